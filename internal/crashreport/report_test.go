@@ -144,3 +144,18 @@ func TestSummaryFitsAJob(t *testing.T) {
 		t.Errorf("%d bytes, ending in %q", len(page), page[len(page)-80:])
 	}
 }
+
+func TestThinEvidenceIsCalledThin(t *testing.T) {
+	for states, thin := range map[int64]bool{1: true, 25: true, 999: true, 1000: false} {
+		for _, findings := range [][]results.Violation{nil, {violation()}} {
+			crash := result("mine")
+			crash.Known, crash.Stores = append(crash.Known, violation().Signature), crash.Stores[:1]
+			crash.Stores[0].States, crash.Stores[0].Violations = states, findings
+			crash.Decide()
+			terminal, _, markdown := outputs(t, crash)
+			if crash.Verdict() != results.Held || strings.Contains(terminal, "thin evidence") != thin || strings.Contains(markdown, "thin evidence") != thin {
+				t.Errorf("%d states: want held, and thin %v:\n%s\n%s", states, thin, terminal, markdown)
+			}
+		}
+	}
+}

@@ -56,7 +56,7 @@ func (c Campaign) Standing() Standing {
 	case c.Shard != "1/1":
 		standing.Detail = "only shard " + c.Shard + ": merge the shards first"
 	default:
-		standing.Status, standing.Detail = Held, "no violation in "+humanize.Comma(c.States)+" states"
+		standing.Status, standing.Detail = Held, "no violation in "+humanize.Comma(c.States)+" states"+c.Caveat()
 	}
 	return standing
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"example.com/commitlab/internal/units"
 )
 
 // Decide marks the known violations, and sets each campaign's verdict and reason
@@ -43,8 +45,21 @@ func (c Campaign) decide() (Verdict, string) {
 			return Undecided, fmt.Sprintf("no %s fault fired", class)
 		}
 	}
+	reason := "no violation in " + units.Counted(c.States, "state")
 	if len(c.Violations) > 0 {
-		return Held, fmt.Sprintf("nothing new in %d states, beside %d known findings", c.States, len(c.Violations))
+		reason = fmt.Sprintf("nothing new in %s, beside %s", units.Counted(c.States, "state"), units.Counted(len(c.Violations), "known finding"))
 	}
-	return Held, fmt.Sprintf("no violation in %d states", c.States)
+	return Held, reason + c.Caveat()
+}
+
+// fewStates is the number of states below which a pass says little.
+const fewStates = 1000
+
+// Caveat is what to add to a statement that the store held: nothing, unless few
+// states were checked.
+func (c Campaign) Caveat() string {
+	if c.States >= fewStates {
+		return ""
+	}
+	return "; that is thin evidence, so run for longer"
 }
