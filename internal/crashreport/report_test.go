@@ -98,7 +98,7 @@ func outputs(t *testing.T, crash results.Crash) (terminal, junit, markdown strin
 
 func TestReportsSayWhatWasCovered(t *testing.T) {
 	terminal, _, markdown := outputs(t, result("mine"))
-	for _, want := range []string{"1,500", "power×3,000", "roll×2", "never hit: expire", "damage", "timed out", "opens/refused", "KNOWN VIOLATION", "crashtest replay"} {
+	for _, want := range []string{"1,500", "power×3,000", "roll×2", "never hit: expire", "damage", "timed out", "not seen in this run", "opens/refused", "KNOWN VIOLATION", "crashtest replay"} {
 		if !strings.Contains(terminal, want) || !strings.Contains(markdown, want) {
 			t.Errorf("%q is not in both:\n%s\n%s", want, terminal, markdown)
 		}

@@ -147,7 +147,7 @@ func Remarks(result results.Crash) []Fact {
 		facts = append(facts, Fact{"Partial result", []string{result.Partial}})
 	}
 	if len(result.KnownUnseen) > 0 {
-		facts = append(facts, Fact{"Known findings that no longer occur", result.KnownUnseen})
+		facts = append(facts, Fact{"Known findings not seen in this run", result.KnownUnseen})
 	}
 	return facts
 }
