@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/commitlab/internal/ondisk"
 	"example.com/commitlab/internal/progress"
 	"example.com/commitlab/internal/units"
-	"example.com/commitlab/property/replay"
 )
 
 // folderFlags are the broker's settings that verify, dump and repair cannot always infer.
 type folderFlags struct {
-	options     replay.Options
+	options     ondisk.Options
 	delayLevels string
 }
 
@@ -29,17 +29,17 @@ func (f *folderFlags) register(cmd *cobra.Command) {
 	flags.Int64Var(&f.options.BatchFileSize, "batch-file-size", 0, "mapperFileSizeBatchConsumeQueue in `BYTES` (default: inferred)")
 }
 
-func (f *folderFlags) settings() (replay.Options, error) {
+func (f *folderFlags) settings() (ondisk.Options, error) {
 	options := f.options
 	for _, size := range []int64{options.LogFileSize, options.QueueFileSize, options.BatchFileSize} {
 		if size < 0 || size >= 1<<31 {
 			return options, fmt.Errorf("a file size must be between 1 byte and 2 GiB, and %d is not", size)
 		}
 	}
-	if entry := replay.Batch.EntrySize(); options.BatchFileSize%entry != 0 {
+	if entry := ondisk.Batch.EntrySize(); options.BatchFileSize%entry != 0 {
 		return options, fmt.Errorf("--batch-file-size: %d is not a multiple of %d", options.BatchFileSize, entry)
 	}
-	entry := replay.Simple.EntrySize() // the broker rounds this one up
+	entry := ondisk.Simple.EntrySize() // the broker rounds this one up
 	options.QueueFileSize = (options.QueueFileSize + entry - 1) / entry * entry
 	for level := range strings.FieldsSeq(f.delayLevels) {
 		unit := map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour}[level[len(level)-1]]

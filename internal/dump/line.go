@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/commitlab/internal/ondisk"
 	"example.com/commitlab/internal/plain"
-	"example.com/commitlab/property/replay"
 )
 
 const previewBytes = 64
@@ -32,11 +32,11 @@ type line struct {
 	Properties  map[string]string `json:"properties,omitempty"`
 	Body        []byte            `json:"body_base64,omitzero"`
 
-	record *replay.Record // nil if none could be read
+	record *ondisk.Record // nil if none could be read
 }
 
-func (l *line) describe(r *replay.Record) {
-	if r.Flaw != replay.Sound {
+func (l *line) describe(r *ondisk.Record) {
+	if r.Flaw != ondisk.Sound {
 		l.Problem = "the log has " + r.Flaw.String()
 	}
 	if r.Body() != nil {

@@ -27,10 +27,11 @@ var mayImport = map[string][]string{
 	"workloads":       {"store", "internal/keyed"},
 	"faults":          {"internal/hook", "internal/keyed"},
 	"property":        {"store", "internal/keyed"},
-	"property/replay": {},
+	"property/replay": {"internal/ondisk"},
 	"internal":        everything,
 	"internal/hook":   {},
 	"internal/keyed":  {},
+	"internal/ondisk": {},
 	"storetest":       everything,
 	"cmd":             everything,
 	"peers":           {"store"},
@@ -90,8 +91,17 @@ func TestImportsFollowTheFlowOfData(t *testing.T) {
 }
 
 func TestAReplayThatBorrowsRefstoresDecoderIsCaught(t *testing.T) {
-	tree := fstest.MapFS{"property/replay/x.go": {Data: []byte(`package replay; import _ "` + module + `refstore"`)}}
-	if found, _ := offences(t, tree); len(found) != 1 {
-		t.Errorf("found %q", found)
+	for _, test := range []struct{ dir, imported string }{
+		{"property/replay", "refstore"},
+		{"property/replay", "internal/verify"},
+		{"internal/ondisk", "refstore"},
+		{"internal/ondisk", "store/ref"},
+		{"internal/ondisk", "internal/refdriver"},
+		{"refstore", "internal/ondisk"},
+	} {
+		tree := fstest.MapFS{test.dir + "/x.go": {Data: []byte(`package x; import _ "` + module + test.imported + `"`)}}
+		if found, _ := offences(t, tree); len(found) != 1 {
+			t.Errorf("%s importing %s: found %q", test.dir, test.imported, found)
+		}
 	}
 }

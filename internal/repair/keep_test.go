@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"example.com/commitlab/internal/fixture"
+	"example.com/commitlab/internal/ondisk"
 	"example.com/commitlab/internal/repair"
-	"example.com/commitlab/property/replay"
 )
 
 func TestOwnTimesOfDeliveryAreKept(t *testing.T) {
@@ -25,26 +25,26 @@ func TestOwnTimesOfDeliveryAreKept(t *testing.T) {
 	if err != nil || !bytes.Equal(fixture.Peek(t, queue, 0, 100), own) || !strings.Contains(left.String(), "--delay-levels") {
 		t.Errorf("without levels: %v\n%v", err, left)
 	}
-	_, err = apply(t, dir, t.TempDir(), repair.Options{Settings: replay.Options{DelayLevels: []time.Duration{5 * time.Second}}})
+	_, err = apply(t, dir, t.TempDir(), repair.Options{Settings: ondisk.Options{DelayLevels: []time.Duration{5 * time.Second}}})
 	if err != nil || !bytes.Equal(fixture.Peek(t, queue, 0, 100), sound) {
 		t.Errorf("with levels, the time was not mended: %v", err)
 	}
 }
 
 func TestTheOnlyRecordOfAMaxOffsetStopsARepair(t *testing.T) {
-	wantStop := func(label, dir string, settings replay.Options) {
+	wantStop := func(label, dir string, settings ondisk.Options) {
 		before := fixture.Fingerprint(t, dir)
 		if left, err := apply(t, dir, t.TempDir(), repair.Options{Settings: settings}); err != nil || len(left.Blockers) == 0 {
 			t.Errorf("%s: %v\n%v", label, err, left)
 		}
 		wantUnchanged(t, label, dir, before)
 	}
-	wantStop("wrong size", fixture.Mixed(t, 2), replay.Options{QueueFileSize: 40})
+	wantStop("wrong size", fixture.Mixed(t, 2), ondisk.Options{QueueFileSize: 40})
 	for queue, start := range map[string]int64{"consumequeue/retired/0": 200, "batchconsumequeue/retired-batch/0": 460} {
 		dir := fixture.Mixed(t, 2)
 		queues, path := queuesOf(t, dir), file(dir, queue, start)
 		fixture.Must(t, os.Rename(path, path+".bak"))
-		wantStop(queue+" misnamed", dir, replay.Options{})
+		wantStop(queue+" misnamed", dir, ondisk.Options{})
 		fixture.Must(t, os.Link(path+".bak", path))
 		mend(t, queue+" beside a copy", dir, t.TempDir(), queues)
 	}

@@ -13,14 +13,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"example.com/commitlab/internal/ondisk"
 	"example.com/commitlab/internal/plain"
 	"example.com/commitlab/internal/verify"
-	"example.com/commitlab/property/replay"
 )
 
 // Options adjust a repair.
 type Options struct {
-	Settings replay.Options
+	Settings ondisk.Options
 	Topic    string                            // empty for the whole store
 	Progress func(doneBytes, totalBytes int64) // may be nil
 }
@@ -88,7 +88,7 @@ func makePlan(ctx context.Context, dir string, options Options, heldLock *os.Fil
 	if report.Reason != "" {
 		return nil, fmt.Errorf("%s: %s", dir, report.Reason)
 	}
-	if options.Topic != "" && !slices.ContainsFunc(report.Folder.Queues, func(q *replay.Queue) bool { return q.Topic == options.Topic }) {
+	if options.Topic != "" && !slices.ContainsFunc(report.Folder.Queues, func(q *ondisk.Queue) bool { return q.Topic == options.Topic }) {
 		return nil, fmt.Errorf("--topic: %s has no queue and no record of a topic %q", dir, options.Topic)
 	}
 	p := &Plan{report: report}

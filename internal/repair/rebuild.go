@@ -9,8 +9,8 @@ import (
 	"math"
 	"slices"
 
+	"example.com/commitlab/internal/ondisk"
 	"example.com/commitlab/internal/verify"
-	"example.com/commitlab/property/replay"
 )
 
 // runBytes is the most that waits to be written for one queue.
@@ -19,10 +19,10 @@ const runBytes = 4 << 10
 // rebuild brings queues into line with the log. It runs twice: once to learn
 // which files differ, and once to write them.
 type rebuild struct {
-	folder  *replay.Folder
+	folder  *ondisk.Folder
 	logEnd  int64
 	targets []*target
-	byQueue map[*replay.Queue]*target
+	byQueue map[*ondisk.Queue]*target
 
 	write func(t *target, position int64, entries []byte) error
 	err   error
@@ -31,9 +31,9 @@ type rebuild struct {
 // target is the layout that a queue must get: pad in the slots from start to
 // anchor, unless they hold expired entries, then the log's entries up to end.
 type target struct {
-	*replay.Queue
-	first              replay.Entry // zero if all its records have expired
-	pad                replay.Entry
+	*ondisk.Queue
+	first              ondisk.Entry // zero if all its records have expired
+	pad                ondisk.Entry
 	start, anchor, end int64
 
 	run     []byte // entries for consecutive slots, not yet written
@@ -44,9 +44,9 @@ func (t *target) perFile() int64 { return t.FileSize / t.Kind.EntrySize() }
 
 func (t *target) fileStart(slot int64) int64 { return slot - slot%t.perFile() }
 
-func (t *target) wholeExpired() bool { return t.first == replay.Entry{} }
+func (t *target) wholeExpired() bool { return t.first == ondisk.Entry{} }
 
-func newRebuild(report *verify.Report, sources []*verify.Source, settings replay.Options) (*rebuild, error) {
+func newRebuild(report *verify.Report, sources []*verify.Source, settings ondisk.Options) (*rebuild, error) {
 	batchTopics := map[string]bool{}
 	for _, source := range sources {
 		if source.Kind != source.Queue.Kind {
@@ -54,17 +54,17 @@ func newRebuild(report *verify.Report, sources []*verify.Source, settings replay
 		}
 	}
 	settings.LogFileSize = report.Log.FileSize
-	settings.Declared = func(topic string) replay.Kind {
+	settings.Declared = func(topic string) ondisk.Kind {
 		if batchTopics[topic] {
-			return replay.Batch
+			return ondisk.Batch
 		}
 		return report.Folder.KindOf(topic)
 	}
-	folder, err := replay.Open(report.Folder.Dir, settings)
+	folder, err := ondisk.Open(report.Folder.Dir, settings)
 	if err != nil {
 		return nil, err
 	}
-	r := &rebuild{folder: folder, logEnd: report.Log.End, byQueue: map[*replay.Queue]*target{}}
+	r := &rebuild{folder: folder, logEnd: report.Log.End, byQueue: map[*ondisk.Queue]*target{}}
 	for _, source := range sources {
 		old := source.Queue
 		if q := folder.Queue(old.Topic, old.ID); r.byQueue[q] == nil && old == report.Folder.Queue(old.Topic, old.ID) {
@@ -75,13 +75,13 @@ func newRebuild(report *verify.Report, sources []*verify.Source, settings replay
 	return r, nil
 }
 
-func (r *rebuild) layOut(q *replay.Queue, source *verify.Source) *target {
-	t := &target{Queue: q, first: source.First, pad: replay.Entry{Size: math.MaxInt32}}
+func (r *rebuild) layOut(q *ondisk.Queue, source *verify.Source) *target {
+	t := &target{Queue: q, first: source.First, pad: ondisk.Entry{Size: math.MaxInt32}}
 	if source.Expired.Valid() {
 		t.anchor = source.ExpiredSlot + 1
 	}
 	switch {
-	case q.Kind == replay.Batch:
+	case q.Kind == ondisk.Batch:
 		t.pad = source.Expired // a batch queue knows no fillers
 		if !t.wholeExpired() && (!t.pad.Valid() || t.pad.Next() != t.first.Offset) {
 			t.anchor = q.FirstSlot()
@@ -118,7 +118,7 @@ func (r *rebuild) writeEntries(ctx context.Context) error {
 	from := r.logEnd
 	for _, t := range r.targets {
 		for t.end = t.start; t.end < t.anchor; t.end++ {
-			if e := t.Slot(t.end); !e.Valid() || !e.Filler() && e.Position >= r.folder.Log.Start() || t.Kind == replay.Batch && e.Offset > t.pad.Offset {
+			if e := t.Slot(t.end); !e.Valid() || !e.Filler() && e.Position >= r.folder.Log.Start() || t.Kind == ondisk.Batch && e.Offset > t.pad.Offset {
 				r.put(t, t.end, t.Kind.Append(nil, t.pad))
 			}
 		}
@@ -126,11 +126,11 @@ func (r *rebuild) writeEntries(ctx context.Context) error {
 			from = min(from, t.first.Position)
 		}
 	}
-	err := r.folder.Scan(ctx, from, func(record *replay.Record) error {
+	err := r.folder.Scan(ctx, from, func(record *ondisk.Record) error {
 		if record.Position >= r.logEnd {
 			return errLogEnd
 		}
-		if record.Flaw != replay.Sound {
+		if record.Flaw != ondisk.Sound {
 			return fmt.Errorf("the log has changed since it was verified: it has %s at position %d", record.Flaw, record.Position)
 		}
 		r.folder.Dispatch(record, r.place)
@@ -142,7 +142,7 @@ func (r *rebuild) writeEntries(ctx context.Context) error {
 	return cmp.Or(err, r.flushAll())
 }
 
-func (r *rebuild) place(q *replay.Queue, want replay.Entry) {
+func (r *rebuild) place(q *ondisk.Queue, want ondisk.Entry) {
 	if t := r.byQueue[q]; t != nil && !t.wholeExpired() && want.Position >= t.first.Position {
 		if fields := q.Diff(q.Slot(t.end), want); fields != nil && !verify.IsOwnDelay(fields) {
 			var encoded [64]byte
@@ -153,7 +153,7 @@ func (r *rebuild) place(q *replay.Queue, want replay.Entry) {
 }
 
 // leftovers calls visit with what lies beyond each queue's end in its last file.
-func (r *rebuild) leftovers(visit func(t *target, slot int64, e replay.Entry)) error {
+func (r *rebuild) leftovers(visit func(t *target, slot int64, e ondisk.Entry)) error {
 	for _, t := range r.targets {
 		for slot, e := range t.Written(t.end, t.fileStart(t.end+t.perFile()-1)) {
 			visit(t, slot, e)
@@ -166,11 +166,11 @@ func (r *rebuild) leftovers(visit func(t *target, slot int64, e replay.Entry)) e
 // a whole entry can tear, and leave one that passes for expired and so raises
 // the max offset of a queue that has nothing else to go by.
 func (r *rebuild) invalidateLeftovers() error {
-	return r.leftovers(func(t *target, slot int64, e replay.Entry) {
+	return r.leftovers(func(t *target, slot int64, e ondisk.Entry) {
 		if !t.wholeExpired() {
 			return
 		}
-		if t.Kind == replay.Batch {
+		if t.Kind == ondisk.Batch {
 			e.Count = 0
 		} else {
 			e.Size = 0
@@ -180,7 +180,7 @@ func (r *rebuild) invalidateLeftovers() error {
 }
 
 func (r *rebuild) eraseLeftovers() error {
-	return r.leftovers(func(t *target, slot int64, _ replay.Entry) { r.put(t, slot, make([]byte, t.Kind.EntrySize())) })
+	return r.leftovers(func(t *target, slot int64, _ ondisk.Entry) { r.put(t, slot, make([]byte, t.Kind.EntrySize())) })
 }
 
 func (r *rebuild) put(t *target, slot int64, entry []byte) {

@@ -18,9 +18,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/ondisk"
 	"example.com/commitlab/internal/results"
 	"example.com/commitlab/internal/verify"
-	"example.com/commitlab/property/replay"
 )
 
 // An undo folder has a subfolder for each run, with numbered copies and a
@@ -177,16 +177,16 @@ func (u *undoFolder) adopt(run string, m manifest) error {
 // back would take the entries of newer messages away. It looks from the last
 // record on, since a broker may write over a blank that follows it.
 func (u *undoFolder) checkLogEnd(ctx context.Context, m manifest) error {
-	settings := replay.Options{LogFileSize: max(0, m.LogFileSize)}
+	settings := ondisk.Options{LogFileSize: max(0, m.LogFileSize)}
 	for _, dir := range m.LogDirs {
 		settings.LogDirs = append(settings.LogDirs, string(dir))
 	}
-	folder, err := replay.Open(u.store, settings)
+	folder, err := ondisk.Open(u.store, settings)
 	if err != nil {
 		return err
 	}
-	err = folder.Scan(ctx, max(0, m.RecordsEnd), func(r *replay.Record) error {
-		if r.Flaw == replay.Sound || r.Position != m.LogEnd || folder.Log.Start() > m.LogEnd {
+	err = folder.Scan(ctx, max(0, m.RecordsEnd), func(r *ondisk.Record) error {
+		if r.Flaw == ondisk.Sound || r.Position != m.LogEnd || folder.Log.Start() > m.LogEnd {
 			return fmt.Errorf("the log has grown since the repair that %s records, so those files no longer fit it; a new repair needs a new undo folder", u.dir)
 		}
 		return errLogEnd

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/commitlab/property/replay"
+	"example.com/commitlab/internal/ondisk"
 )
 
 // This file follows the recovery of RocketMQ 5.5.1 with default settings, so
@@ -31,7 +31,7 @@ type broker struct {
 
 // brokerQueue is what recovery would make of one queue.
 type brokerQueue struct {
-	files    []replay.File // those that it keeps at load
+	files    []ondisk.File // those that it keeps at load
 	loaded   int64         // the slot after the last entry that it accepts
 	next     int64         // the slot that it appends at
 	mark     int64         // it dispatches only records above this
@@ -54,7 +54,7 @@ func (c *checker) loadBroker() error {
 	}
 	b.dispatchedTo = b.indexedTo
 
-	b.scanFrom = c.lastLogFile(recoveredLogFiles, func(first *replay.Record) bool {
+	b.scanFrom = c.lastLogFile(recoveredLogFiles, func(first *ondisk.Record) bool {
 		switch {
 		case stopsBroker(first.Flaw) || first.StoreTime == 0:
 			return false
@@ -65,13 +65,13 @@ func (c *checker) loadBroker() error {
 		}
 		return first.StoreTime <= indexedTime
 	})
-	b.lastWrittenFile = c.lastLogFile(len(c.Folder.Log.Files), func(first *replay.Record) bool { return first.Flaw != replay.Unwritten })
+	b.lastWrittenFile = c.lastLogFile(len(c.Folder.Log.Files), func(first *ondisk.Record) bool { return first.Flaw != ondisk.Unwritten })
 	return nil
 }
 
 // lastLogFile returns the start of the last file whose first record suits,
 // going back over no more than limit files.
-func (c *checker) lastLogFile(limit int, suits func(first *replay.Record) bool) (start int64) {
+func (c *checker) lastLogFile(limit int, suits func(first *ondisk.Record) bool) (start int64) {
 	for _, file := range slices.Backward(loadedFiles(&c.Folder.Log)) {
 		start = file.Start
 		if limit--; limit == 0 || suits(c.Folder.RecordAt(start)) {
@@ -81,12 +81,12 @@ func (c *checker) lastLogFile(limit int, suits func(first *replay.Record) bool) 
 	return start
 }
 
-func stopsBroker(flaw replay.Flaw) bool {
-	return flaw == replay.Unwritten || flaw == replay.BadFrame || flaw == replay.BadBodyCRC || flaw == replay.BadNumber
+func stopsBroker(flaw ondisk.Flaw) bool {
+	return flaw == ondisk.Unwritten || flaw == ondisk.BadFrame || flaw == ondisk.BadBodyCRC || flaw == ondisk.BadNumber
 }
 
 // loadedFiles leaves out an empty last file, which the broker deletes.
-func loadedFiles(stream *replay.Stream) []replay.File {
+func loadedFiles(stream *ondisk.Stream) []ondisk.File {
 	if last := len(stream.Files) - 1; last >= 0 && stream.Files[last].Length == 0 {
 		return stream.Files[:last]
 	}
@@ -95,7 +95,7 @@ func loadedFiles(stream *replay.Stream) []replay.File {
 
 // loadQueue finds the first invalid entry in a queue's last files. The broker
 // trusts all before it and forgets all after it.
-func loadQueue(q *replay.Queue) brokerQueue {
+func loadQueue(q *ondisk.Queue) brokerQueue {
 	b, size := brokerQueue{files: loadedFiles(&q.Stream), mark: -1}, q.Kind.EntrySize()
 scan:
 	for i := max(0, len(b.files)-recoveredQueueFiles); i < len(b.files); i++ {
@@ -113,20 +113,20 @@ scan:
 	return b
 }
 
-func markOf(q *replay.Queue, e replay.Entry) int64 {
-	if q.Kind == replay.Batch {
+func markOf(q *ondisk.Queue, e ondisk.Entry) int64 {
+	if q.Kind == ondisk.Batch {
 		return e.Position
 	}
 	return e.Position + int64(e.Size)
 }
 
 // dispatch reports whether recovery would write this entry, and in its proper slot.
-func (b *broker) dispatch(s *queueState, want replay.Entry) bool {
+func (b *broker) dispatch(s *queueState, want ondisk.Entry) bool {
 	q, mark := &s.broker, markOf(s.Queue, want)
 	if mark <= q.mark || want.Position < b.scanFrom || !b.aborted && want.Position <= b.indexedTo {
 		return false
 	}
-	if s.Kind == replay.Simple {
+	if s.Kind == ondisk.Simple {
 		if len(q.files) == 0 && !q.appended {
 			q.next = want.Offset // it pads a new queue with fillers
 		}
@@ -136,7 +136,7 @@ func (b *broker) dispatch(s *queueState, want replay.Entry) bool {
 	}
 	q.mark, q.appended, b.dispatchedTo = mark, true, max(b.dispatchedTo, mark)
 	q.next++
-	return s.Kind == replay.Batch || want.Offset == q.next-1
+	return s.Kind == ondisk.Batch || want.Offset == q.next-1
 }
 
 // finalSlot returns where a queue ends once the broker has cut it to the log.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/hjson/hjson-go/v4"
 
-	"example.com/commitlab/property/replay"
+	"example.com/commitlab/internal/ondisk"
 )
 
 const maxConfigBytes = 32 << 20
@@ -33,14 +33,14 @@ type topicConfig struct {
 	Attributes map[string]string `json:"attributes"`
 }
 
-func (c *config) declared(topic string) replay.Kind {
+func (c *config) declared(topic string) ondisk.Kind {
 	switch {
 	case c.topics == nil:
 		return 0
 	case c.topics[topic].Attributes["queue.type"] == "BatchCQ":
-		return replay.Batch
+		return ondisk.Batch
 	}
-	return replay.Simple
+	return ondisk.Simple
 }
 
 // whatIsLost names the files without which a broker does not start, and what
@@ -194,7 +194,7 @@ func (c *checker) checkConsumerOffsets() {
 	for _, key := range slices.Sorted(maps.Keys(c.config.consumerOffsets)) {
 		topic, group, _ := strings.Cut(key, "@")
 		_, static := c.config.staticTopics[topic] // whose offsets are not those of the files
-		if _, declared := c.config.topics[topic]; static || c.config.topics != nil && !declared && !exists(topicDir(c.Folder, replay.Simple, topic)) {
+		if _, declared := c.config.topics[topic]; static || c.config.topics != nil && !declared && !exists(topicDir(c.Folder, ondisk.Simple, topic)) {
 			continue
 		}
 		for _, id := range slices.Sorted(maps.Keys(c.config.consumerOffsets[key])) {

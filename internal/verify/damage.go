@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"example.com/commitlab/property/replay"
+	"example.com/commitlab/internal/ondisk"
 )
 
 // maxSpans bounds memory on a log that is damaged all over. Later damage joins the last span.
@@ -27,7 +27,7 @@ type logState struct {
 // span is a stretch of the log between sound records.
 type span struct {
 	start, end    int64
-	flaw          replay.Flaw // the first, other than zeros if there is one
+	flaw          ondisk.Flaw // the first, other than zeros if there is one
 	opensAccepted bool        // the broker takes its first record for sound
 	storeTime     int64       // of that record, if it can be read
 	staleRecords  int64
@@ -38,16 +38,16 @@ type span struct {
 }
 
 // noteRecord keeps track of damage, and reports whether r is a message of the log.
-func (c *checker) noteRecord(r *replay.Record) bool {
+func (c *checker) noteRecord(r *ondisk.Record) bool {
 	l := &c.log
-	if r.Flaw == replay.Sound && !l.inSpan {
+	if r.Flaw == ondisk.Sound && !l.inSpan {
 		l.lastEnd, l.lastTime, l.newestTime = r.Position+r.Size, r.StoreTime, max(l.newestTime, r.StoreTime)
 		return true
 	}
 	if !l.inSpan && len(l.spans) < maxSpans {
 		l.spans = append(l.spans, &span{
 			start: r.Position, flaw: r.Flaw, storeTime: r.StoreTime, recordsBefore: c.Records,
-			opensAccepted: !stopsBroker(r.Flaw) && r.Flaw != replay.MissingFile,
+			opensAccepted: !stopsBroker(r.Flaw) && r.Flaw != ondisk.MissingFile,
 		})
 	}
 	if !l.inSpan {
@@ -55,8 +55,8 @@ func (c *checker) noteRecord(r *replay.Record) bool {
 	}
 	s := l.spans[len(l.spans)-1]
 	switch {
-	case r.Flaw != replay.Sound:
-		if s.flaw == replay.Unwritten {
+	case r.Flaw != ondisk.Sound:
+		if s.flaw == ondisk.Unwritten {
 			s.flaw = r.Flaw
 		}
 		if l.cutAt == nil && stopsBroker(r.Flaw) && r.Position >= c.broker.scanFrom {
@@ -76,11 +76,11 @@ func (c *checker) noteRecord(r *replay.Record) bool {
 }
 
 // noteGaps finds the files that are missing before the scan's start.
-func (l *logState) noteGaps(log *replay.Stream) {
+func (l *logState) noteGaps(log *ondisk.Stream) {
 	next := log.Start()
 	for _, file := range log.Files {
 		if file.Start > next && file.Start <= l.from {
-			l.spans = append(l.spans, &span{start: next, end: file.Start, flaw: replay.MissingFile})
+			l.spans = append(l.spans, &span{start: next, end: file.Start, flaw: ondisk.MissingFile})
 		}
 		next = file.Start + log.FileSize
 	}
@@ -118,7 +118,7 @@ func (s *span) claim(q *queueState, from, to int64) {
 
 // logEnd returns where the broker would append, if all before the tail were sound.
 func (c *checker) logEnd() int64 {
-	if tail := c.log.tail(); tail.flaw == replay.MissingFile && tail.start == tail.end && c.Records > 0 {
+	if tail := c.log.tail(); tail.flaw == ondisk.MissingFile && tail.start == tail.end && c.Records > 0 {
 		return c.log.lastEnd // it overwrites the blank that ends the last file
 	}
 	return c.Log.End
@@ -144,11 +144,11 @@ func (c *checker) reportDamage() {
 func (c *checker) lossIn(s *span) Problem {
 	kind, remedy := "damaged-record", remedyRestoreLog
 	switch s.flaw {
-	case replay.MissingFile:
+	case ondisk.MissingFile:
 		kind, remedy = "file-gap", remedyFindLog
-	case replay.BadBodyCRC, replay.BadRecordCRC:
+	case ondisk.BadBodyCRC, ondisk.BadRecordCRC:
 		kind = "bad-checksum"
-	case replay.Misplaced:
+	case ondisk.Misplaced:
 		kind = "misplaced-record"
 	}
 	p := problem(kind, LosesData, Stop, remedy, "The log has %s at position %d", s.flaw, s.start)
@@ -163,7 +163,7 @@ func (c *checker) lossIn(s *span) Problem {
 	case s == c.log.cutAt && beyond > 0:
 		p.Message += ". The broker would end the log here and discard them all."
 		p.Dropped = c.droppedMessages()
-	case s.flaw == replay.MissingFile:
+	case s.flaw == ondisk.MissingFile:
 		p.Message += ". The broker would start, without the messages in it."
 	case s.opensAccepted || s.start < c.broker.scanFrom:
 		p.Message += ". The broker would not notice, and would serve these bytes as they are."
@@ -187,7 +187,7 @@ func (c *checker) droppedMessages() (ranges []Queue) {
 // crash can leave a new file empty, but not with part of its length.
 func (c *checker) isCutThrough(tail *span) bool {
 	log := &c.Folder.Log
-	return slices.ContainsFunc(log.Files, func(file replay.File) bool {
+	return slices.ContainsFunc(log.Files, func(file ondisk.File) bool {
 		cut := file.Start + file.Length
 		return file.Length > 0 && file.Length < log.FileSize && tail.start < file.Start+log.FileSize &&
 			(cut < tail.indexedTo || tail.start < cut && cut <= tail.end && tail.staleRecords == 0)
@@ -196,7 +196,7 @@ func (c *checker) isCutThrough(tail *span) bool {
 
 // judgeTail tells what a crash leaves after the last record from the loss of stored messages.
 func (c *checker) judgeTail(s *span) (p Problem, found bool) {
-	hasBytes, indexed := s.flaw != replay.Unwritten && s.flaw != replay.MissingFile, len(s.damaged) > 0
+	hasBytes, indexed := s.flaw != ondisk.Unwritten && s.flaw != ondisk.MissingFile, len(s.damaged) > 0
 	wasFlushed := c.broker.flushedTime > c.log.newestTime
 	switch {
 	case c.isCutThrough(s) || c.marks != nil && max(s.start, c.marks.logStart) < c.marks.logSynced:
@@ -208,10 +208,10 @@ func (c *checker) judgeTail(s *span) (p Problem, found bool) {
 		return p, hasBytes || s.staleRecords > 0
 	case s.opensAccepted || indexed && wasFlushed:
 		c.log.tailLost = true
-	case s.flaw == replay.MissingFile:
+	case s.flaw == ondisk.MissingFile:
 		c.log.tailLost = indexed || wasFlushed && c.Records > 0
 	case c.Log.Clean:
-		c.log.tailLost = indexed && hasBytes && s.staleRecords == 0 || s.flaw == replay.BadBodyCRC && s.storeTime <= c.broker.flushedTime
+		c.log.tailLost = indexed && hasBytes && s.staleRecords == 0 || s.flaw == ondisk.BadBodyCRC && s.storeTime <= c.broker.flushedTime
 	}
 	switch {
 	case len(c.Folder.Log.Files) == 0 && indexed:

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/commitlab/property/replay"
+	"example.com/commitlab/internal/ondisk"
 )
 
 // queueState follows one queue through the replay.
 type queueState struct {
 	source Source
-	*replay.Queue
+	*ondisk.Queue
 	broker brokerQueue
 
 	nextOffset, nextSlot int64
@@ -31,13 +31,13 @@ type queueState struct {
 // fault counts the entries of one queue that are wrong in one way.
 type fault struct {
 	kind   string
-	stream *replay.Stream
+	stream *ondisk.Stream
 	at     int64 // the position of the first
 	detail string
 	count  int64
 }
 
-func (c *checker) state(q *replay.Queue) *queueState {
+func (c *checker) state(q *ondisk.Queue) *queueState {
 	for len(c.queues) <= q.Index {
 		next := c.Folder.Queues[len(c.queues)]
 		s := &queueState{source: Source{Queue: next, Kind: next.Kind}, Queue: next, broker: loadQueue(next), minOffset: -1, firstAfterCut: math.MaxInt64}
@@ -57,7 +57,7 @@ func (s *queueState) fault(kind string) *fault {
 }
 
 // noteAt counts a fault. Only the first of a kind is described.
-func (s *queueState) noteAt(kind string, stream *replay.Stream, position int64, describe func() string) {
+func (s *queueState) noteAt(kind string, stream *ondisk.Stream, position int64, describe func() string) {
 	if f := s.fault(kind); f != nil {
 		f.count++
 	} else {
@@ -70,10 +70,10 @@ func (s *queueState) note(kind string, slot int64, describe func() string) {
 }
 
 // checkEntry compares one entry that the log calls for with the queue's files.
-func (c *checker) checkEntry(q *replay.Queue, want replay.Entry) {
+func (c *checker) checkEntry(q *ondisk.Queue, want ondisk.Entry) {
 	s := c.state(q)
 	if want.Count > 1 && len(q.Files) == 0 && c.config.topics == nil {
-		s.source.Kind = replay.Batch
+		s.source.Kind = ondisk.Batch
 	}
 	if (!s.hasRecords() || want.Offset != s.nextOffset) && !c.acceptJump(s, want) {
 		return
@@ -113,7 +113,7 @@ func (c *checker) checkEntry(q *replay.Queue, want replay.Entry) {
 
 // acceptJump deals with a queue's first record, or one that does not follow the
 // one before, and reports whether it should be compared with its slot.
-func (c *checker) acceptJump(s *queueState, want replay.Entry) bool {
+func (c *checker) acceptJump(s *queueState, want ondisk.Entry) bool {
 	if !s.hasRecords() && s.since == 0 {
 		if head := s.Slot(0); head.Offset == 0 && head.Position > want.Position {
 			if own, found := c.entryAt(s, head.Position); found && own.Offset == 0 {
@@ -148,9 +148,9 @@ func (c *checker) acceptJump(s *queueState, want replay.Entry) bool {
 }
 
 // entryAt returns the entry that the record at a position calls for in this queue.
-func (c *checker) entryAt(s *queueState, position int64) (entry replay.Entry, found bool) {
-	if r := c.Folder.RecordAt(position); r.Flaw == replay.Sound {
-		c.Folder.Dispatch(r, func(q *replay.Queue, e replay.Entry) {
+func (c *checker) entryAt(s *queueState, position int64) (entry ondisk.Entry, found bool) {
+	if r := c.Folder.RecordAt(position); r.Flaw == ondisk.Sound {
+		c.Folder.Dispatch(r, func(q *ondisk.Queue, e ondisk.Entry) {
 			if q == s.Queue {
 				entry, found = e, true
 			}
@@ -160,7 +160,7 @@ func (c *checker) entryAt(s *queueState, position int64) (entry replay.Entry, fo
 }
 
 // compare notes how an entry differs, and reports whether a consumer can rely on it.
-func (c *checker) compare(s *queueState, slot int64, got, want replay.Entry) bool {
+func (c *checker) compare(s *queueState, slot int64, got, want ondisk.Entry) bool {
 	fields := s.Diff(got, want)
 	if fields == nil {
 		return true
@@ -180,17 +180,17 @@ func (c *checker) compare(s *queueState, slot int64, got, want replay.Entry) boo
 	return kind == kindExt || kind == kindDelayLevels
 }
 
-func (s *queueState) describe(e replay.Entry) string {
+func (s *queueState) describe(e ondisk.Entry) string {
 	text := fmt.Sprintf("position %d, size %d, tags code %d", e.Position, e.Size, e.TagsCode)
-	if s.Kind == replay.Batch {
+	if s.Kind == ondisk.Batch {
 		text += fmt.Sprintf(", store time %d, offset %d, count %d", e.StoreTime, e.Offset, e.Count)
 	}
 	return text
 }
 
-func (c *checker) classify(s *queueState, slot int64, got, want replay.Entry, fields []string) string {
+func (c *checker) classify(s *queueState, slot int64, got, want ondisk.Entry, fields []string) string {
 	switch {
-	case got == replay.Entry{}:
+	case got == ondisk.Entry{}:
 		return s.classifyAbsent(slot)
 	case fields[0] == "ext address":
 		return kindExt
@@ -219,7 +219,7 @@ func (s *queueState) classifyAbsent(slot int64) string {
 		return kindNoQueue
 	}
 	position := slot * s.Kind.EntrySize()
-	i, found := slices.BinarySearchFunc(s.Files, position-position%s.FileSize, func(f replay.File, start int64) int { return int(f.Start - start) })
+	i, found := slices.BinarySearchFunc(s.Files, position-position%s.FileSize, func(f ondisk.File, start int64) int { return int(f.Start - start) })
 	if !found && i < len(s.Files) {
 		return kindGap
 	}
@@ -267,8 +267,8 @@ func (c *checker) sweep(s *queueState, end int64) {
 
 // isPassableRepeat reports whether e is a batch queue's second entry for a
 // record, and every later record would still have an entry after it.
-func (c *checker) isPassableRepeat(s *queueState, e replay.Entry) bool {
-	if s.Kind != replay.Batch || e.Offset != s.source.Last.Offset && (!s.broker.appended || e.Position < c.broker.scanFrom) {
+func (c *checker) isPassableRepeat(s *queueState, e ondisk.Entry) bool {
+	if s.Kind != ondisk.Batch || e.Offset != s.source.Last.Offset && (!s.broker.appended || e.Position < c.broker.scanFrom) {
 		return false
 	}
 	own, found := c.entryAt(s, e.Position)
@@ -276,7 +276,7 @@ func (c *checker) isPassableRepeat(s *queueState, e replay.Entry) bool {
 }
 
 // trust accepts an entry whose record has expired, or lies before a quick scan.
-func (c *checker) trust(s *queueState, slot int64, e replay.Entry) {
+func (c *checker) trust(s *queueState, slot int64, e ondisk.Entry) {
 	if s.minOffset >= 0 && slot > s.endSlot {
 		s.broken = true
 		s.note(s.classifyAbsent(s.endSlot), s.endSlot, func() string { return fmt.Sprintf("it is offset %d", s.nextOffset) })

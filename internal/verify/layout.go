@@ -11,12 +11,12 @@ import (
 	"slices"
 	"strconv"
 
-	"example.com/commitlab/property/replay"
+	"example.com/commitlab/internal/ondisk"
 )
 
 const remedyMoveAside = "Run `crashtest repair`, which moves it out of the store."
 
-func topicDir(f *replay.Folder, kind replay.Kind, topic string) string {
+func topicDir(f *ondisk.Folder, kind ondisk.Kind, topic string) string {
 	return filepath.Join(f.Dir, kind.Tree(), topic)
 }
 
@@ -57,12 +57,12 @@ func (c *checker) checkLayout() error {
 }
 
 // sortsLast reports whether the broker would come to this name last in its stream.
-func sortsLast(stream *replay.Stream, path string) bool {
+func sortsLast(stream *ondisk.Stream, path string) bool {
 	later := func(other string) bool { return filepath.Base(other) > filepath.Base(path) }
 	return !slices.ContainsFunc(stream.Strays, later) && (len(stream.Files) == 0 || !later(stream.Files[len(stream.Files)-1].Path))
 }
 
-func (c *checker) wrongLength(stream *replay.Stream, file replay.File) Problem {
+func (c *checker) wrongLength(stream *ondisk.Stream, file ondisk.File) Problem {
 	if file.Length == 0 && c.refstoreCrashed() {
 		return problem("wrong-length", SelfHeals, Leave, "", "This file is empty, as a crash leaves a new one. refstore takes it for absent.")
 	}
@@ -115,7 +115,7 @@ func (c *checker) checkTree(s *queueState) {
 	why := "config/topics.json does not give it queue.type BatchCQ"
 	if c.config.topics == nil {
 		why = "its other queues are in " + should.Tree()
-	} else if should == replay.Batch {
+	} else if should == ondisk.Batch {
 		why = "config/topics.json gives it queue.type BatchCQ"
 	}
 	p := problem("queue-type", BlocksStart, Stop,
@@ -128,7 +128,7 @@ func (c *checker) checkTree(s *queueState) {
 }
 
 // checkStrays takes the stream's queue, or nil for the log.
-func (c *checker) checkStrays(stream *replay.Stream, s *queueState) error {
+func (c *checker) checkStrays(stream *ondisk.Stream, s *queueState) error {
 	lastName := ""
 	for _, path := range stream.Strays {
 		lastName = max(lastName, filepath.Base(path))
@@ -211,7 +211,7 @@ func (c *checker) keepIfSoleCopy(path string, p *Problem) {
 		return
 	}
 	proper, _ := c.Folder.Log.Locate(position)
-	if filepath.Base(proper) == filepath.Base(path) || c.Folder.RecordAt(position).Flaw != replay.Sound {
+	if filepath.Base(proper) == filepath.Base(path) || c.Folder.RecordAt(position).Flaw != ondisk.Sound {
 		p.Fix = Stop
 		p.Remedy = "It holds records from position " + strconv.FormatInt(position, 10) + ". See that the log has exactly one file named " +
 			filepath.Base(proper) + ", the most complete one, and move any other away."

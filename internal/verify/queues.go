@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/commitlab/property/replay"
+	"example.com/commitlab/internal/ondisk"
 )
 
 // The ways in which a queue's entries go wrong.
@@ -63,7 +63,7 @@ func (c *checker) reportQueue(s *queueState) {
 		return
 	}
 	if s.Queue == c.Folder.Queue(s.Topic, s.ID) && (len(s.Files) > 0 || s.hasRecords() || exists(s.Dir)) {
-		if s.source.Expired == (replay.Entry{}) && !s.hasRecords() && s.Kind == replay.Simple {
+		if s.source.Expired == (ondisk.Entry{}) && !s.hasRecords() && s.Kind == ondisk.Simple {
 			s.nextOffset = s.FirstSlot()
 		}
 		if s.minOffset < 0 {
@@ -89,7 +89,7 @@ func (c *checker) reportQueue(s *queueState) {
 		}
 		explained = explained || p.Effect == LosesData
 		if f.kind == kindNoQueue && s.source.Kind != s.Kind { // its first record did not give the kind away
-			f.stream, f.at = &replay.Stream{Dir: filepath.Join(topicDir(c.Folder, s.source.Kind, s.Topic), strconv.Itoa(s.ID)), FileSize: 1}, 0
+			f.stream, f.at = &ondisk.Stream{Dir: filepath.Join(topicDir(c.Folder, s.source.Kind, s.Topic), strconv.Itoa(s.ID)), FileSize: 1}, 0
 		}
 		c.addAt(f.stream, f.at, p)
 	}
@@ -156,7 +156,7 @@ func (c *checker) reportPhantom(s *queueState, mended bool) (found bool) {
 		return false
 	}
 	p := s.rebuild("phantom-entry", LosesData, "%s ends with a file that is all zeros. The broker would take its first slot for an entry", s.name())
-	if s.Kind == replay.Batch {
+	if s.Kind == ondisk.Batch {
 		p.Message += ", restart the queue's offsets at 0, and lose what follows at the restart after that"
 	}
 	if c.broker.dispatchedTo < c.logEnd() {
@@ -178,5 +178,5 @@ func (c *checker) isOfDeletedTopic(s *queueState) bool {
 	}
 	neverDeclared := func(prefix string) bool { return strings.HasPrefix(s.Topic, prefix) }
 	return !slices.ContainsFunc([]string{"%LMQ%", "rmq_sys_", "RMQ_SYS_", "SCHEDULE_TOPIC_"}, neverDeclared) &&
-		!exists(topicDir(c.Folder, replay.Simple, s.Topic)) && !exists(topicDir(c.Folder, replay.Batch, s.Topic))
+		!exists(topicDir(c.Folder, ondisk.Simple, s.Topic)) && !exists(topicDir(c.Folder, ondisk.Batch, s.Topic))
 }

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/commitlab/property/replay"
+	"example.com/commitlab/internal/ondisk"
 )
 
 // The layout of refstore.meta, as in docs/format.md.
@@ -76,7 +76,7 @@ func (c *checker) refstoreMends(s *queueState) bool {
 }
 
 // noteSynced counts a slot among those that refstore trusts, if its entry lies below the mark.
-func (c *checker) noteSynced(s *queueState, slot int64, e replay.Entry) {
+func (c *checker) noteSynced(s *queueState, slot int64, e ondisk.Entry) {
 	if c.marks != nil && e.Position < c.marks.indexSynced {
 		s.syncedSlots = slot + 1
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/commitlab/internal/ondisk"
 	"example.com/commitlab/internal/results"
-	"example.com/commitlab/property/replay"
 )
 
 // Verdict is the answer for a whole folder.
@@ -46,7 +46,7 @@ type Report struct {
 	Queues   []Queue   `json:"queues"`
 	Findings []Finding `json:"findings"`
 
-	Folder   *replay.Folder `json:"-"`
+	Folder   *ondisk.Folder `json:"-"`
 	Problems []Problem      `json:"-"` // the findings before grouping
 }
 
@@ -117,10 +117,10 @@ type Problem struct {
 
 // Source says what a queue must be rebuilt from.
 type Source struct {
-	Queue       *replay.Queue
-	Kind        replay.Kind  // Batch if the records need it, where no folder says
-	First, Last replay.Entry // of its records in the log; zero if all have expired
-	Expired     replay.Entry // the last entry that points below the log, if any
+	Queue       *ondisk.Queue
+	Kind        ondisk.Kind  // Batch if the records need it, where no folder says
+	First, Last ondisk.Entry // of its records in the log; zero if all have expired
+	Expired     ondisk.Entry // the last entry that points below the log, if any
 	ExpiredSlot int64
 }
 

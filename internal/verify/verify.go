@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"example.com/commitlab/internal/ondisk"
 	"example.com/commitlab/internal/results"
-	"example.com/commitlab/property/replay"
 )
 
 // progressStepBytes is how much of the log is read between calls of Progress.
@@ -20,7 +20,7 @@ const progressStepBytes = 4 << 20
 
 // Options adjust a [Run].
 type Options struct {
-	Settings replay.Options
+	Settings ondisk.Options
 	Quick    bool // read only the end of the log
 
 	// HeldLock is the lock file, if the caller holds the store's lock. Merely
@@ -38,7 +38,7 @@ type checker struct {
 	broker broker
 	marks  *marks // nil unless the folder is refstore's
 	log    logState
-	queues []*queueState // by replay.Queue.Index
+	queues []*queueState // by ondisk.Queue.Index
 
 	oldestServed map[string]int64 // for each topic, the position of the first record that has its entry
 }
@@ -79,7 +79,7 @@ func (c *checker) check(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	c.Settings.Declared = c.config.declared
-	if c.Folder, err = replay.Open(dir, c.Settings); err != nil {
+	if c.Folder, err = ondisk.Open(dir, c.Settings); err != nil {
 		return err
 	}
 	c.assumeDefaultLogSize()
@@ -119,7 +119,7 @@ func (c *checker) scanLog(ctx context.Context) error {
 	c.Log = &Log{Start: log.Start(), FileSize: log.FileSize, Clean: !c.broker.aborted}
 	total, reported := c.broker.lastWrittenFile+log.FileSize-c.log.from, c.log.from-progressStepBytes
 	checkEntry := c.checkEntry
-	return c.Folder.Scan(ctx, c.log.from, func(r *replay.Record) error {
+	return c.Folder.Scan(ctx, c.log.from, func(r *ondisk.Record) error {
 		if c.Progress != nil && r.Position-reported >= progressStepBytes {
 			reported = r.Position
 			c.Progress(min(total, reported-c.log.from), total)
@@ -150,7 +150,7 @@ func (c *checker) add(dir, path string, offset int64, p Problem) {
 }
 
 // addAt records a problem at a position of a stream.
-func (c *checker) addAt(stream *replay.Stream, position int64, p Problem) {
+func (c *checker) addAt(stream *ondisk.Stream, position int64, p Problem) {
 	path, offset := stream.Locate(position)
 	c.add(c.Folder.Dir, path, offset, p)
 }

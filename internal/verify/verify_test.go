@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"example.com/commitlab/internal/fixture"
+	"example.com/commitlab/internal/ondisk"
 	"example.com/commitlab/internal/verify"
-	"example.com/commitlab/property/replay"
 )
 
 func file(dir, stream string, start int64) string {
@@ -185,7 +185,7 @@ func TestLogInSeveralFolders(t *testing.T) {
 		fixture.Must(t, os.Rename(file(dir, "commitlog", start), file(other, "", start)))
 	}
 	want(t, full(t, dir), verify.Inconsistent, "loses-data file-gap", "loses-data file-gap")
-	options := verify.Options{Settings: replay.Options{LogDirs: []string{other, filepath.Join(dir, "commitlog")}}}
+	options := verify.Options{Settings: ondisk.Options{LogDirs: []string{other, filepath.Join(dir, "commitlog")}}}
 	want(t, run(t, dir, options), verify.Consistent)
 	fixture.Put(t, file(other, "", 0), string(fixture.Peek(t, file(dir, "commitlog", 0), 0, fixture.LogFileSize)))
 	want(t, run(t, dir, options), verify.Inconsistent, "loses-data file-name")
@@ -206,8 +206,8 @@ func TestQuickReadsOnlyTheTailAndSaysSo(t *testing.T) {
 
 func TestOwnDelayLevels(t *testing.T) {
 	dir := fixture.Mixed(t, 0)
-	want(t, run(t, dir, verify.Options{Settings: replay.Options{DelayLevels: []time.Duration{5 * time.Second}}}), verify.Consistent)
-	want(t, run(t, dir, verify.Options{Settings: replay.Options{DelayLevels: []time.Duration{time.Second}}}), verify.Inconsistent, "loses-data wrong-field")
+	want(t, run(t, dir, verify.Options{Settings: ondisk.Options{DelayLevels: []time.Duration{5 * time.Second}}}), verify.Consistent)
+	want(t, run(t, dir, verify.Options{Settings: ondisk.Options{DelayLevels: []time.Duration{time.Second}}}), verify.Inconsistent, "loses-data wrong-field")
 }
 
 func TestOtherFormatsAreUndecided(t *testing.T) {

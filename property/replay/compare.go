@@ -5,9 +5,9 @@ import (
 	"math"
 	"path/filepath"
 	"strings"
-)
 
-const compareChunkBytes = 16 << 10
+	"example.com/commitlab/internal/ondisk"
+)
 
 // Served is the range [Min, Max) that an open store reports for one queue.
 type Served struct {
@@ -23,7 +23,7 @@ type Served struct {
 //	extra        the queue serves an offset for which the log has no record
 //	expired      the same, where the entry points below the start of the log
 //	duplicate    the log has a second record for a queue offset
-//	bad-record   the queue serves a record that has a [Flaw]
+//	bad-record   the queue serves a record that is malformed or fails a checksum
 type Mismatch struct {
 	Kind, Topic string
 	Queue       int
@@ -40,16 +40,16 @@ type Mismatch struct {
 // The log ends at the first bytes that are no record, and what lies beyond that
 // end or beyond a queue's is not looked at. The store may be open, but must be idle.
 func Compare(dir string, served []Served) ([]Mismatch, error) {
-	f, err := Open(dir, Options{})
+	f, err := ondisk.Open(dir, ondisk.Options{})
 	if err != nil {
 		return nil, err
 	}
-	c := comparison{folder: f, everyQueue: served == nil, queues: map[*Queue]*progress{}}
+	c := comparison{folder: f, everyQueue: served == nil, queues: map[*ondisk.Queue]*progress{}}
 	for _, s := range served {
 		first := max(0, s.Min) // an empty batch queue reports -1
 		c.queues[f.Queue(s.Topic, s.Queue)] = &progress{min: first, max: s.Max, next: first}
 	}
-	if err := c.replay(); err != nil {
+	if err := f.Walk(c.replay); err != nil {
 		return nil, err
 	}
 	for _, q := range f.Queues {
@@ -64,9 +64,9 @@ func Compare(dir string, served []Served) ([]Mismatch, error) {
 }
 
 type comparison struct {
-	folder     *Folder
+	folder     *ondisk.Folder
 	everyQueue bool
-	queues     map[*Queue]*progress
+	queues     map[*ondisk.Queue]*progress
 	found      []Mismatch
 }
 
@@ -80,18 +80,18 @@ type progress struct {
 }
 
 // progressOf returns nil for a queue that is not being compared.
-func (c *comparison) progressOf(q *Queue) *progress {
+func (c *comparison) progressOf(q *ondisk.Queue) *progress {
 	p := c.queues[q]
 	if p == nil && c.everyQueue {
 		p = &progress{}
-		p.min, p.max = storedRange(q)
+		p.min, p.max = c.storedRange(q)
 		p.next, c.queues[q] = p.min, p
 	}
 	return p
 }
 
 // storedRange returns the offsets from the first live entry to the first invalid one.
-func storedRange(q *Queue) (first, end int64) {
+func (c *comparison) storedRange(q *ondisk.Queue) (first, end int64) {
 	live := false
 	for slot := q.FirstSlot(); ; slot++ {
 		e := q.Slot(slot)
@@ -100,41 +100,30 @@ func storedRange(q *Queue) (first, end int64) {
 		}
 		if end = e.Next(); !live {
 			first = end
-			if live = !e.Filler() && e.Position >= q.folder.Log.Start(); live {
+			if live = !e.Filler() && e.Position >= c.folder.Log.Start(); live {
 				first = e.Offset
 			}
 		}
 	}
 }
 
-func (c *comparison) replay() error {
-	log := &c.folder.Log
-	s := scanner{log: log, position: log.Start(), chunkBytes: compareChunkBytes}
-	var batch chunk
-	for !s.done {
-		if err := s.next(&batch); err != nil {
-			return err
-		}
-		batch.inspect()
-		for i := range batch.records {
-			r := &batch.records[i]
-			if r.Flaw == MissingFile {
-				continue
-			}
-			if r.Flaw != Sound && !c.servesFlawed(r) {
-				return nil
-			}
-			c.folder.Dispatch(r, c.check)
-		}
+// replay checks one record, and reports whether the log goes on after it.
+func (c *comparison) replay(r *ondisk.Record) bool {
+	if r.Flaw == ondisk.MissingFile {
+		return true
 	}
-	return nil
+	if r.Flaw != ondisk.Sound && !c.servesFlawed(r) {
+		return false
+	}
+	c.folder.Dispatch(r, c.check)
+	return true
 }
 
 // servesFlawed decides whether the log goes on at a flawed record. Stores
 // differ in the flaws that they look for, so it ends there unless the store
 // serves the record.
-func (c *comparison) servesFlawed(r *Record) (serves bool) {
-	c.folder.Dispatch(r, func(q *Queue, want Entry) {
+func (c *comparison) servesFlawed(r *ondisk.Record) (serves bool) {
+	c.folder.Dispatch(r, func(q *ondisk.Queue, want ondisk.Entry) {
 		if p := c.progressOf(q); p != nil && want.Offset >= p.next && want.Offset < p.max {
 			serves = true
 			c.report(q, p, "bad-record", &c.folder.Log, r.Position, "offset %d is %s", want.Offset, r.Flaw)
@@ -143,7 +132,7 @@ func (c *comparison) servesFlawed(r *Record) (serves bool) {
 	return serves
 }
 
-func (c *comparison) check(q *Queue, want Entry) {
+func (c *comparison) check(q *ondisk.Queue, want ondisk.Entry) {
 	p := c.progressOf(q)
 	switch {
 	case p == nil:
@@ -160,7 +149,7 @@ func (c *comparison) check(q *Queue, want Entry) {
 	if want.Offset > p.next || p.matched && slot > p.nextSlot {
 		c.reportUnbacked(q, p, want.Offset)
 	}
-	if at := slot * q.Kind.EntrySize(); got == (Entry{}) {
+	if at := slot * q.Kind.EntrySize(); got == (ondisk.Entry{}) {
 		c.report(q, p, "missing", &q.Stream, at, "offset %d, at position %d of the log, has no entry", want.Offset, want.Position)
 	} else if fields := q.Diff(got, want); fields != nil {
 		c.report(q, p, "wrong-field", &q.Stream, at, "the entry for offset %d differs in %s: it is %+v, and the log gives %+v",
@@ -172,14 +161,14 @@ func (c *comparison) check(q *Queue, want Entry) {
 	}
 }
 
-func (c *comparison) finish(q *Queue, p *progress) {
+func (c *comparison) finish(q *ondisk.Queue, p *progress) {
 	if p.next < p.max {
 		c.reportUnbacked(q, p, p.max)
 	}
 }
 
 // reportUnbacked reports the served offsets from p.next to end, which have no record.
-func (c *comparison) reportUnbacked(q *Queue, p *progress, end int64) {
+func (c *comparison) reportUnbacked(q *ondisk.Queue, p *progress, end int64) {
 	slot, kind := slotNear(q, p, p.next), "extra"
 	e := q.Slot(slot)
 	if e.Valid() && e.Position < c.folder.Log.Start() {
@@ -189,9 +178,9 @@ func (c *comparison) reportUnbacked(q *Queue, p *progress, end int64) {
 }
 
 // slotNear returns the slot at which to look for a queue offset.
-func slotNear(q *Queue, p *progress, offset int64) int64 {
-	if q.Kind == Simple {
-		return min(offset, maxQueueOffset)
+func slotNear(q *ondisk.Queue, p *progress, offset int64) int64 {
+	if q.Kind == ondisk.Simple {
+		return min(offset, ondisk.MaxQueueOffset)
 	}
 	if p.matched {
 		return p.nextSlot
@@ -206,7 +195,7 @@ func slotNear(q *Queue, p *progress, offset int64) int64 {
 	return next
 }
 
-func (c *comparison) report(q *Queue, p *progress, kind string, in *Stream, position int64, format string, args ...any) {
+func (c *comparison) report(q *ondisk.Queue, p *progress, kind string, in *ondisk.Stream, position int64, format string, args ...any) {
 	if p.reported[kind] {
 		return
 	}

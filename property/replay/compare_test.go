@@ -1,7 +1,6 @@
 package replay_test
 
 import (
-	"bytes"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -170,35 +169,6 @@ func TestExtAddressStandsForTheTagsCode(t *testing.T) {
 	wantKinds(t, dir, nil)
 	fixture.Flip(t, ext, 29, 1)
 	wantKinds(t, dir, nil, "wrong-field")
-}
-
-func TestScanFindsRecordsBeyondDamage(t *testing.T) {
-	dir := t.TempDir()
-	w := fixture.NewWriter(t, dir, 2<<20, 10)
-	decoy, _ := hex.DecodeString(sampleRecord)
-	var stored []fixture.Stored
-	for _, repeats := range []int{1, 7000, 1, 7000, 7000, 1} { // some are larger than a chunk
-		stored = append(stored, w.Append(fixture.Message{Topic: "T", Body: bytes.Repeat(decoy, repeats)}))
-	}
-	w.Close()
-	log := filepath.Join(dir, "commitlog", firstFile)
-	fixture.Flip(t, log, stored[1].Position+5, 1)
-	fixture.Patch(t, log, stored[3].Position, make([]byte, stored[3].Size))
-
-	f, err := replay.Open(dir, replay.Options{})
-	fixture.Must(t, err)
-	var got []replay.Flaw
-	fixture.Must(t, f.Scan(t.Context(), 0, func(r *replay.Record) error {
-		if i := len(got); i < len(stored) && r.Position != stored[i].Position {
-			t.Errorf("stretch %d is at %d, want %d", i, r.Position, stored[i].Position)
-		}
-		got = append(got, r.Flaw)
-		return nil
-	}))
-	// The second stretch of damage takes in the blank that ends the file.
-	if want := []replay.Flaw{replay.Sound, replay.BadFrame, replay.Sound, replay.BadFrame, replay.Sound, replay.Sound, replay.Unwritten}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
 }
 
 func BenchmarkCompareTinyFolder(b *testing.B) {

@@ -1,4 +1,4 @@
-package replay
+package ondisk
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ const (
 	maxRecordBytes = 64 << 20
 
 	scanChunkBytes  = 512 << 10
+	walkChunkBytes  = 16 << 10
 	maxChunksAhead  = 8
 	searchStepBytes = 64 << 10
 	lookupBytes     = 4 << 10
@@ -159,6 +160,26 @@ func findHeader(data []byte, start, after int64) int64 {
 			return position
 		}
 	}
+}
+
+// Walk calls visit for each record from the start of the log, until visit returns
+// false or has seen the first bytes that form no record. Unlike [Folder.Scan] it
+// starts no goroutine and reads little at a time, which suits small folders.
+func (f *Folder) Walk(visit func(*Record) bool) error {
+	s := scanner{log: &f.Log, position: f.Log.Start(), chunkBytes: walkChunkBytes}
+	var c chunk
+	for !s.done {
+		if err := s.next(&c); err != nil {
+			return err
+		}
+		c.inspect()
+		for i := range c.records {
+			if !visit(&c.records[i]) {
+				return nil
+			}
+		}
+	}
+	return nil
 }
 
 // Scan calls visit for each record from a position on, and for each stretch of

@@ -1,4 +1,4 @@
-package replay
+package ondisk
 
 import (
 	"bytes"
@@ -39,8 +39,8 @@ const (
 
 	scheduleTopic = "SCHEDULE_TOPIC_XXXX"
 
-	// maxQueueOffset keeps an entry's byte position within an int64.
-	maxQueueOffset = 1 << 56
+	// MaxQueueOffset keeps an entry's byte position within an int64.
+	MaxQueueOffset = 1 << 56
 )
 
 var be = binary.BigEndian
@@ -200,7 +200,7 @@ func (r *Record) inspect() {
 		r.Flaw = BadRecordCRC
 	case int64(be.Uint64(raw[28:])) != r.Position:
 		r.Flaw = Misplaced
-	case r.indexed && (!isFolderName(r.Topic()) || r.Offset < 0 || r.Offset > maxQueueOffset || r.Count < 1):
+	case r.indexed && (!isFolderName(r.Topic()) || r.Offset < 0 || r.Offset > MaxQueueOffset || r.Count < 1):
 		r.Flaw = BadAddress
 	}
 }
