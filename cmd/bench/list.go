@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/commitlab/internal/bench"
 	"example.com/commitlab/internal/benchtext"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/store/protocol"
@@ -69,5 +68,5 @@ func greet(cmd *cobra.Command, name string) (protocol.Hello, error) {
 	if err != nil {
 		return protocol.Hello{}, err
 	}
-	return bench.Greet(cmd.Context(), spec, nil, 10*time.Second)
+	return driver.Greet(cmd.Context(), spec, protocol.Open{}, 10*time.Second)
 }

@@ -100,7 +100,7 @@ func (s *session) prepare(ctx context.Context) (err error) {
 		}
 	}
 	for _, subject := range s.subjects {
-		hello, err := Greet(ctx, subject.Spec, subject.options, s.Timeout)
+		hello, err := driver.Greet(ctx, subject.Spec, protocol.Open{Options: subject.options}, s.Timeout)
 		for i := 0; err == nil && i < len(s.loads); i++ {
 			_, err = driver.ChoosePromise(hello, s.loads[i].Promise)
 		}
@@ -112,16 +112,6 @@ func (s *session) prepare(ctx context.Context) (err error) {
 		return fmt.Errorf("--out: %w", err)
 	}
 	return nil
-}
-
-// Greet starts a store's driver just to have it describe itself.
-func Greet(ctx context.Context, spec driver.Spec, options map[string]string, timeout time.Duration) (protocol.Hello, error) {
-	d, err := driver.Start(spec, driver.Options{Timeout: timeout})
-	if err != nil {
-		return protocol.Hello{}, err
-	}
-	defer d.Stop(stopGrace)
-	return d.Hello(ctx, protocol.Open{Options: options})
 }
 
 // measure runs every store on one load. A store that fails drops out, and the

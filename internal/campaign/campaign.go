@@ -182,7 +182,7 @@ func plan(ctx context.Context, c Config, dir string) ([]*row, error) {
 			greeting, cancel = context.WithTimeoutCause(ctx, c.Duration/time.Duration(len(c.Stores)), errFinished)
 		}
 		var err error
-		base.hello, err = greet(greeting, spec, base.options, c.OpTimeout)
+		base.hello, err = driver.Greet(greeting, spec, base.helloArguments(), c.OpTimeout)
 		if interrupted(greeting, err) {
 			err = fmt.Errorf("%s: the driver %w: the campaign ended before it said hello", spec.Name, driver.ErrTimeout)
 		}

@@ -70,7 +70,7 @@ func (r *Replay) subject(ctx context.Context, c ReplayConfig) (*subject, error) 
 	maps.Copy(base.options, r.Options)
 	maps.Copy(base.options, c.Options)
 	var err error
-	if base.hello, err = greet(ctx, c.Store, base.options, c.OpTimeout); err != nil {
+	if base.hello, err = driver.Greet(ctx, c.Store, base.helloArguments(), c.OpTimeout); err != nil {
 		return nil, err
 	}
 	s, err := base.under(store.Promise(r.Promise))

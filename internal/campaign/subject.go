@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,14 +47,9 @@ type subject struct {
 	opTimeout  time.Duration
 }
 
-// greet asks a store to describe itself, with files as small as a scenario's.
-func greet(ctx context.Context, spec driver.Spec, options map[string]string, timeout time.Duration) (protocol.Hello, error) {
-	d, err := driver.Start(spec, driver.Options{Timeout: timeout})
-	if err != nil {
-		return protocol.Hello{}, err
-	}
-	defer d.Stop(stopGrace)
-	return d.Hello(ctx, protocol.Open{Options: options, LogFileBytes: 4 * disk.PageSize, QueueFileEntries: 16})
+// helloArguments returns the options, with files as small as a scenario's.
+func (s *subject) helloArguments() protocol.Open {
+	return protocol.Open{Options: s.options, LogFileBytes: 4 * disk.PageSize, QueueFileEntries: 16}
 }
 
 // under returns the subject judged against promise.
