@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/commitlab/internal/queuename"
 	"example.com/commitlab/store"
 )
 
@@ -327,15 +328,4 @@ func (j *judge) because(g ground) duty {
 }
 
 // name returns a queue's topic and its number there.
-func (j *judge) name(queue int) string { return QueueName(j.rules.Topics, queue) }
-
-// QueueName returns "topic/id" for a queue that is numbered through all topics.
-func QueueName(topics []store.Topic, queue int) string {
-	for _, topic := range topics {
-		if queue < topic.Queues {
-			return fmt.Sprintf("%s/%d", topic.Name, queue)
-		}
-		queue -= topic.Queues
-	}
-	return "an unknown queue"
-}
+func (j *judge) name(queue int) string { return queuename.Of(j.rules.Topics, queue) }

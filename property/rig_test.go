@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 	"example.com/commitlab/internal/hook"
 	"example.com/commitlab/property"
 )
@@ -83,7 +84,7 @@ func (r *rig) perform(call hook.Call, do func(hook.Call) error) error {
 	case call.Op == hook.Sync:
 		do = func(hook.Call) error { return nil } // the model, not the disk, decides what survives
 	}
-	return r.recorder.Perform(call, do)
+	return feed.Of(r.recorder).Perform(call, do)
 }
 
 func (r *rig) fail(kind property.Kind, errno syscall.Errno) func(hook.Call) error {

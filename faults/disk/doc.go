@@ -5,6 +5,7 @@
 // is at risk. A [Moment] freezes that difference, and each of its [State]s is
 // the image plus a part of the difference that a [Model] allows. Since the
 // recorder compares bytes, it sees writes through a mapping without tracing them.
+// Package supervisor tells it of the syncs of any program.
 package disk
 
 // Model is a set of rules for the order in which changes reach the disk.

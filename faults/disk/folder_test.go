@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 )
 
 func TestAFolderSurvivesJSONAndTheDiskSparsely(t *testing.T) {
@@ -76,22 +77,17 @@ func FuzzFolderJSON(f *testing.F) {
 	})
 }
 
-func Example() {
-	dir := must(os.MkdirTemp("", "example"))
-	defer os.RemoveAll(dir)
-	recorder := must(disk.NewRecorder(dir))
-	defer recorder.Close()
-
-	// Write and sync a file, but not its directory.
-	path := filepath.Join(dir, "log")
+func TestASyncedFileCanLoseItsNameOnlyUnderPosix(t *testing.T) {
+	s := newScript(t)
+	path := filepath.Join(s.Dir(), "log")
 	check(os.WriteFile(path, []byte("hello"), 0o644))
-	finish := recorder.BeginSync(disk.IDOf(must(os.Stat(path))), disk.Scope{})
-	finish(true)
+	s.BeginSync(feed.IDOf(must(os.Stat(path))), feed.Scope{})(true)
 
-	for state := range must(recorder.Observe()).States(disk.Posix, 1) {
-		fmt.Println(state.Folder().Files(), state.Needs(), state.Losses())
+	var got string
+	for state := range must(s.Observe()).States(disk.Posix, 1) {
+		got += fmt.Sprintln(state.Folder().Files(), state.Needs(), state.Losses())
 	}
-	// Output:
-	// [] posix [log: its name never reached the disk]
-	// [log] linux []
+	if want := "[] posix [log: its name never reached the disk]\n[log] linux []\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"example.com/commitlab/internal/feed"
 	"example.com/commitlab/internal/hook"
 )
 
@@ -36,7 +37,7 @@ func (r *Recorder) open(path string) *node {
 		return nil
 	}
 	r.lastNode++
-	n := &node{id: r.lastNode, fileID: IDOf(info), handle: handle, lastDataEntry: r.now.after + 1}
+	n := &node{id: r.lastNode, fileID: feed.IDOf(info), handle: handle, lastDataEntry: r.now.after + 1}
 	if !info.IsDir() {
 		n.history = &history{}
 	}
@@ -50,7 +51,7 @@ func (r *Recorder) nodeAt(path string) *node {
 	if err != nil {
 		return nil
 	}
-	return r.byID[IDOf(info)]
+	return r.byID[feed.IDOf(info)]
 }
 
 func (r *Recorder) pathOf(s slot) string {
@@ -219,7 +220,7 @@ func (s *survey) identify(path string) (n *node, isNew bool) {
 	if !ok {
 		return nil, false
 	}
-	if n := s.byID[IDOf(info)]; n != nil {
+	if n := s.byID[feed.IDOf(info)]; n != nil {
 		return n, false
 	}
 	return s.open(path), true

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,15 +19,6 @@ const (
 )
 
 var errTooLarge = errors.New("the folder is past the disk model's limits of 1 GiB of data, 1 TiB in a file and 1,048,576 names")
-
-// FileID identifies a file or directory, whatever its names.
-type FileID struct{ Device, Inode uint64 }
-
-// IDOf returns the identity of the file that info, from package os, describes.
-func IDOf(info fs.FileInfo) FileID {
-	stat := info.Sys().(*syscall.Stat_t)
-	return FileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is narrower on macOS
-}
 
 // modelled reports whether a name belongs in a folder. Sockets and pipes hold
 // no data, but what lies behind a symbolic link would be missed in silence.

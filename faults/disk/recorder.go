@@ -9,14 +9,16 @@ import (
 	"slices"
 	"sync"
 
+	"example.com/commitlab/internal/feed"
 	"example.com/commitlab/internal/hook"
 )
 
 // Recorder follows one folder. It outlives the processes that write there: what
 // they left in the page cache stays at risk. It is safe for concurrent use.
 //
-// It must hear of every sync. If it loses track of the folder, the calls that it
-// wraps still run, and [Recorder.Observe] reports the cause from then on.
+// It hears of syncs from a supervisor that watches it, and takes whatever else is
+// written as unsynced. If it loses track of the folder, [Recorder.Observe]
+// reports the cause from then on.
 type Recorder struct {
 	dir string
 
@@ -24,7 +26,7 @@ type Recorder struct {
 	err       error
 	now       stamp
 	nodes     map[nodeID]*node
-	byID      map[FileID]*node
+	byID      map[feed.FileID]*node
 	lastNode  nodeID
 	pages     int  // of data in all nodes
 	live      tree // the names as last seen
@@ -37,7 +39,7 @@ type Recorder struct {
 // not used again while a crash could bring it back.
 type node struct {
 	id      nodeID
-	fileID  FileID
+	fileID  feed.FileID
 	handle  *os.File
 	history *history // nil for a directory
 	name    slot     // the latest
@@ -56,7 +58,7 @@ func NewRecorder(dir string) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Recorder{dir: dir, nodes: map[nodeID]*node{}, byID: map[FileID]*node{}, live: tree{}}
+	r := &Recorder{dir: dir, nodes: map[nodeID]*node{}, byID: map[feed.FileID]*node{}, live: tree{}}
 	if root := r.open(dir); root != nil && root.history != nil {
 		r.fail(errors.New("not a directory"))
 	}
@@ -111,10 +113,14 @@ func (r *Recorder) Observe() (*Moment, error) {
 	return m, nil
 }
 
-// Perform records a call, which it runs by passing it to do, and returns what
-// do returns. A Sync for which do fails is a failed sync. Changes to names and
-// lengths run one at a time, so do must not use the recorder.
-func (r *Recorder) Perform(call hook.Call, do func(hook.Call) error) error {
+// feeder is a recorder as a [feed.Feed], which documents its methods.
+type feeder struct{ *Recorder }
+
+func init() {
+	feed.Of = func(recorder any) feed.Feed { return feeder{recorder.(*Recorder)} }
+}
+
+func (r feeder) Perform(call hook.Call, do func(hook.Call) error) error {
 	if call.Op != hook.Sync && call.Op != hook.Write {
 		return r.change(call, do)
 	}
@@ -122,7 +128,7 @@ func (r *Recorder) Perform(call hook.Call, do func(hook.Call) error) error {
 	if err != nil {
 		return do(call) // the file has been removed
 	}
-	id := IDOf(info)
+	id := feed.IDOf(info)
 	if call.Op == hook.Write {
 		err := do(call)
 		if err == nil {
@@ -131,7 +137,7 @@ func (r *Recorder) Perform(call hook.Call, do func(hook.Call) error) error {
 		return err
 	}
 	r.Mapped(id) // this feed does not tell which files are
-	finish := r.BeginSync(id, Scope{Offset: call.Offset, Length: call.Length, DataOnly: call.Length != 0})
+	finish := r.BeginSync(id, feed.Scope{Offset: call.Offset, Length: call.Length, DataOnly: call.Length != 0})
 	err = do(call)
 	finish(err == nil)
 	return err
@@ -164,9 +170,7 @@ func (r *Recorder) change(call hook.Call, do func(hook.Call) error) error {
 	return err
 }
 
-// Name returns the latest name of a file, relative to the folder, and whether
-// the recorder follows that file.
-func (r *Recorder) Name(id FileID) (string, bool) {
+func (r feeder) Name(id feed.FileID) (string, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	n := r.byID[id]
@@ -176,8 +180,7 @@ func (r *Recorder) Name(id FileID) (string, bool) {
 	return r.pathOf(n.name), true
 }
 
-// Discover looks for changes to names that no call has announced.
-func (r *Recorder) Discover() {
+func (r feeder) Discover() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err == nil {
@@ -185,9 +188,7 @@ func (r *Recorder) Discover() {
 	}
 }
 
-// Wrote notes a write call. It dirties pages that a failed sync left clean, even
-// if it does not change their bytes.
-func (r *Recorder) Wrote(id FileID, offset, length int64) {
+func (r feeder) Wrote(id feed.FileID, offset, length int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if n := r.byID[id]; n != nil && n.history != nil && length > 0 && slices.ContainsFunc(n.history.risks, risk.stranded) {
@@ -195,9 +196,7 @@ func (r *Recorder) Wrote(id FileID, offset, length int64) {
 	}
 }
 
-// Mapped notes that a file has a shared mapping, through which it can be
-// rewritten unseen.
-func (r *Recorder) Mapped(id FileID) {
+func (r feeder) Mapped(id feed.FileID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if n := r.byID[id]; n != nil {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 	"example.com/commitlab/internal/hook"
 )
 
@@ -32,11 +33,13 @@ func must[T any](value T, err error) T {
 // offsets and lengths count sectors.
 type script struct {
 	*disk.Recorder
+	feed.Feed
 	finish func(bool) // of the sync that "begin" began
 }
 
 func newScript(t testing.TB) *script {
-	s := &script{Recorder: must(disk.NewRecorder(t.TempDir()))}
+	recorder := must(disk.NewRecorder(t.TempDir()))
+	s := &script{Recorder: recorder, Feed: feed.Of(recorder)}
 	t.Cleanup(s.Close)
 	return s
 }
@@ -84,7 +87,7 @@ func (s *script) call(words []string) error {
 	case "sync":
 		return perform(hook.Sync, func() error { return nil })
 	case "begin":
-		s.finish = s.BeginSync(disk.IDOf(must(os.Stat(path))), disk.Scope{})
+		s.finish = s.BeginSync(feed.IDOf(must(os.Stat(path))), feed.Scope{})
 	case "succeed", "fail":
 		s.finish(words[0] == "succeed")
 	case "settle":

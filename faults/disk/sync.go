@@ -3,19 +3,11 @@ package disk
 import (
 	"maps"
 	"slices"
+
+	"example.com/commitlab/internal/feed"
 )
 
-// Scope is what a sync covers. The zero value is fsync.
-type Scope struct {
-	Offset, Length int64 // Length 0 is the whole file
-	DataOnly       bool  // fdatasync and msync
-}
-
-// BeginSync notes the entry of a sync of a file or directory. If finish is told
-// that it succeeded, what the file held at the entry becomes durable, and nothing
-// written since. If not, the pages stay at risk until they are written again. A
-// sync that never finishes has no effect.
-func (r *Recorder) BeginSync(id FileID, scope Scope) (finish func(succeeded bool)) {
+func (r feeder) BeginSync(id feed.FileID, scope feed.Scope) (finish func(succeeded bool)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if n := r.byID[id]; r.err == nil && (n == nil || n.history == nil) {
@@ -45,8 +37,7 @@ func (r *Recorder) BeginSync(id FileID, scope Scope) (finish func(succeeded bool
 	}
 }
 
-// SyncAll notes a sync of the whole file system.
-func (r *Recorder) SyncAll() {
+func (r feeder) SyncAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err != nil {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 	"example.com/commitlab/internal/hook"
 )
 
@@ -51,7 +52,7 @@ func (p *program) someName() string {
 func (p *program) change(op hook.Op, name, to string, do func(path, to string) error) {
 	check(do(filepath.Join(p.real, name), filepath.Join(p.real, to)))
 	call := hook.Call{Op: op, Path: filepath.Join(p.recorded, name), To: filepath.Join(p.recorded, to)}
-	check(p.recorder.Perform(call, func(c hook.Call) error { return do(c.Path, c.To) }))
+	check(feed.Of(p.recorder).Perform(call, func(c hook.Call) error { return do(c.Path, c.To) }))
 }
 
 func (p *program) changeFile(op hook.Op, name string, do func(fd int) error) {
@@ -61,9 +62,9 @@ func (p *program) changeFile(op hook.Op, name string, do func(fd int) error) {
 	})
 }
 
-func (p *program) sync(name string, flags int, scope disk.Scope, do func(fd int) error) {
+func (p *program) sync(name string, flags int, scope feed.Scope, do func(fd int) error) {
 	withFile(filepath.Join(p.real, name), flags, do)
-	p.recorder.BeginSync(disk.IDOf(must(os.Stat(filepath.Join(p.recorded, name)))), scope)(true)
+	feed.Of(p.recorder).BeginSync(feed.IDOf(must(os.Stat(filepath.Join(p.recorded, name)))), scope)(true)
 }
 
 func (p *program) step() {
@@ -114,20 +115,20 @@ func (p *program) syncSomething(name string, size int64) {
 	case how == 0:
 		dir := p.someDir()
 		p.note("fsync", dir)
-		p.sync(dir, os.O_RDONLY, disk.Scope{}, unix.Fsync)
+		p.sync(dir, os.O_RDONLY, feed.Scope{}, unix.Fsync)
 	case how == 1:
 		p.note("fdatasync", name)
-		p.sync(name, os.O_RDWR, disk.Scope{DataOnly: true}, unix.Fdatasync)
+		p.sync(name, os.O_RDWR, feed.Scope{DataOnly: true}, unix.Fdatasync)
 	case how == 2 && size > 0:
 		offset := p.random.Int64N(size) / disk.PageSize * disk.PageSize
 		length := 1 + p.random.Int64N(size-offset)
 		p.note("msync", name, offset, length)
-		p.sync(name, os.O_RDWR, disk.Scope{Offset: offset, Length: length, DataOnly: true}, func(fd int) error {
+		p.sync(name, os.O_RDWR, feed.Scope{Offset: offset, Length: length, DataOnly: true}, func(fd int) error {
 			return withMapping(fd, size, func(mapping []byte) error { return unix.Msync(mapping[offset:][:length], unix.MS_SYNC) })
 		})
 	default:
 		p.note("fsync", name)
-		p.sync(name, os.O_RDWR, disk.Scope{}, unix.Fsync)
+		p.sync(name, os.O_RDWR, feed.Scope{}, unix.Fsync)
 	}
 }
 

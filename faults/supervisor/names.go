@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 	"example.com/commitlab/internal/hook"
 )
 
@@ -18,10 +18,16 @@ import (
 // supervisor makes the calls that change names and lengths itself, for the
 // recorder to take them one at a time and see their effect.
 
+// recordedAs gives the recorder's name for each of those calls.
+var recordedAs = map[Op]hook.Op{
+	Create: hook.Create, Mkdir: hook.Mkdir, Rename: hook.Rename,
+	Remove: hook.Remove, Truncate: hook.Truncate, Allocate: hook.Allocate,
+}
+
 // change has a call decided, and then has the recorder run do.
 func (r *request) change(call Call, recorded hook.Call, do func() error) error {
 	if r.ask(call) == Proceed {
-		return r.recorder.Perform(recorded, func(hook.Call) error { return do() })
+		return r.feed.Perform(recorded, func(hook.Call) error { return do() })
 	}
 	if call.Op == Remove {
 		return unix.EIO
@@ -30,7 +36,7 @@ func (r *request) change(call Call, recorded hook.Call, do func() error) error {
 }
 
 func (r *request) changeName(op Op, t target, do func() error) error {
-	return r.change(Call{Op: op, Path: t.name}, hook.Call{Op: op, Path: r.recorded(t)}, do)
+	return r.change(Call{Op: op, Path: t.name}, hook.Call{Op: recordedAs[op], Path: r.recorded(t)}, do)
 }
 
 func (r *request) masked(mode uint32) uint32 {
@@ -114,7 +120,7 @@ func (r *request) rename(fromFD int, fromAddress uint64, toFD int, toAddress uin
 	}
 	return outcome(0, r.change(
 		Call{Op: Rename, Path: cmp.Or(from.name, from.reach), To: cmp.Or(to.name, to.reach)},
-		hook.Call{Op: Rename, Path: r.recorded(from), To: r.recorded(to)},
+		hook.Call{Op: hook.Rename, Path: r.recorded(from), To: r.recorded(to)},
 		func() error { return unix.Renameat2(cwd, from.reach, cwd, to.reach, uint(flags)) }))
 }
 
@@ -129,7 +135,7 @@ func (r *request) link(fromFD int, fromAddress uint64, toFD int, toAddress uint6
 	}
 	// As with a rename, the file may come from outside, with bytes synced there.
 	return outcome(0, r.change(Call{Op: Create, Path: to.name},
-		hook.Call{Op: Rename, Path: r.recorded(to), To: r.recorded(to)},
+		hook.Call{Op: hook.Rename, Path: r.recorded(to), To: r.recorded(to)},
 		func() error { return unix.Linkat(cwd, from, cwd, to.reach, flags) }))
 }
 
@@ -156,7 +162,7 @@ func (r *request) truncateFile(t target) reply {
 
 func (r *request) changeLength(call Call, t target, do func(fd int) error) error {
 	call.Path = t.name
-	return r.change(call, hook.Call{Op: call.Op, Path: t.reach}, func() error { return r.reopen(t, 0, do) })
+	return r.change(call, hook.Call{Op: recordedAs[call.Op], Path: t.reach}, func() error { return r.reopen(t, 0, do) })
 }
 
 func (r *request) fallocate() reply {
@@ -175,7 +181,7 @@ func (r *request) fallocate() reply {
 	case mode&(unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_ZERO_RANGE) != 0:
 		// These zeros are an entry of the file system's log, not pages that could
 		// be lost on their own. Taking them as durable raises no false alarm.
-		r.recorder.BeginSync(t.fileID, disk.Scope{Offset: offset, Length: length})(true)
+		r.feed.BeginSync(t.fileID, feed.Scope{Offset: offset, Length: length})(true)
 	}
 	return outcome(0, err)
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 )
 
 // A request is one held system call.
@@ -62,7 +63,7 @@ type target struct {
 	reach   string // a path that leads the supervisor to it
 	watched bool
 	name    string      // relative to the folder, if watched
-	fileID  disk.FileID // for a file
+	fileID  feed.FileID // for a file
 }
 
 // file identifies the file that path leads to.
@@ -75,8 +76,8 @@ func (r *request) file(path string) target {
 		}
 		return t
 	}
-	t.fileID = disk.IDOf(info)
-	t.name, t.watched = r.recorder.Name(t.fileID)
+	t.fileID = feed.IDOf(info)
+	t.name, t.watched = r.feed.Name(t.fileID)
 	return t
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 )
 
 // Supervisor follows one command and its descendants. It is safe for concurrent use.
@@ -36,6 +37,7 @@ type Supervisor struct {
 
 type watch struct {
 	recorder *disk.Recorder
+	feed     feed.Feed // of the recorder
 	decide   func(Call) Answer
 	calls    sync.WaitGroup
 }
@@ -87,7 +89,7 @@ func (s *Supervisor) connect(socket int) (err error) {
 func (s *Supervisor) Watch(recorder *disk.Recorder, decide func(Call) Answer) {
 	var next *watch
 	if recorder != nil {
-		next = &watch{recorder: recorder, decide: decide}
+		next = &watch{recorder: recorder, feed: feed.Of(recorder), decide: decide}
 		if s.options.CountOnly {
 			s.doubt(errors.New("a supervisor that only counts cannot watch a folder"))
 		}

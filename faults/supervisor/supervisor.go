@@ -8,7 +8,6 @@ package supervisor
 
 import (
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/hook"
 )
 
 // Options choose what a supervisor does. With the zero value it records syncs
@@ -27,19 +26,19 @@ type Options struct {
 }
 
 // Op is a kind of call.
-type Op = hook.Op
+type Op uint8
 
 // The kinds of call. A hard link is a Create, an open that empties a file is a
 // Truncate, and a write with O_SYNC or O_DSYNC is a Write and then a Sync.
 const (
-	Sync     = hook.Sync
-	Write    = hook.Write
-	Create   = hook.Create
-	Mkdir    = hook.Mkdir
-	Rename   = hook.Rename
-	Remove   = hook.Remove
-	Truncate = hook.Truncate
-	Allocate = hook.Allocate
+	Sync Op = iota + 1
+	Write
+	Create
+	Mkdir
+	Rename
+	Remove
+	Truncate
+	Allocate
 )
 
 // Call is a system call on the watched folder, held at its entry.

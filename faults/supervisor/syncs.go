@@ -8,15 +8,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 )
 
 // sync has a sync decided and recorded, and reports whether it succeeded.
-func (r *request) sync(t target, scope disk.Scope) bool {
+func (r *request) sync(t target, scope feed.Scope) bool {
 	if !r.supervisor.options.Writes {
-		r.recorder.Mapped(t.fileID) // any rewrite goes unseen
+		r.feed.Mapped(t.fileID) // any rewrite goes unseen
 	}
-	finish := r.recorder.BeginSync(t.fileID, scope)
+	finish := r.feed.BeginSync(t.fileID, scope)
 	answer := r.ask(Call{Op: Sync, Path: t.name, Offset: scope.Offset, Length: scope.Length})
 	if answer == Kill {
 		return false
@@ -41,13 +41,13 @@ func (r *request) synced(succeeded bool) reply {
 func (r *request) fsync(dataOnly bool) reply {
 	t := r.descriptor(r.int(0))
 	if !t.watched && t.reach != "" {
-		r.recorder.Discover() // the file may have been made by a call that is not trapped
-		t.name, t.watched = r.recorder.Name(t.fileID)
+		r.feed.Discover() // the file may have been made by a call that is not trapped
+		t.name, t.watched = r.feed.Name(t.fileID)
 	}
 	if !t.watched {
 		return letRun
 	}
-	return r.synced(r.sync(t, disk.Scope{DataOnly: dataOnly}))
+	return r.synced(r.sync(t, feed.Scope{DataOnly: dataOnly}))
 }
 
 func (r *request) msync() reply {
@@ -65,7 +65,7 @@ func (r *request) msync() reply {
 		if !t.watched {
 			continue
 		}
-		if !r.sync(t, disk.Scope{Offset: int64(m.offset), Length: int64(m.end - m.start), DataOnly: true}) {
+		if !r.sync(t, feed.Scope{Offset: int64(m.offset), Length: int64(m.end - m.start), DataOnly: true}) {
 			return r.synced(false)
 		}
 		length -= m.end - m.start
@@ -79,7 +79,7 @@ func (r *request) msync() reply {
 // mapped identifies a mapping's file. On btrfs and older overlayfs, the device
 // or inode that /proc shows is not the one that stat gives, so the path decides.
 func (r *request) mapped(m mapping) target {
-	if name, watched := r.recorder.Name(m.id); watched {
+	if name, watched := r.feed.Name(m.id); watched {
 		return target{watched: true, name: name, fileID: m.id}
 	}
 	return r.file(m.path)
@@ -87,7 +87,7 @@ func (r *request) mapped(m mapping) target {
 
 func (r *request) mmap() reply {
 	if t := r.descriptor(r.int(4)); t.watched {
-		r.recorder.Mapped(t.fileID)
+		r.feed.Mapped(t.fileID)
 	}
 	return letRun
 }
@@ -100,7 +100,7 @@ func (r *request) noteMappings() {
 	}
 	for _, m := range mappings {
 		if t := r.mapped(m); t.watched {
-			r.recorder.Mapped(t.fileID)
+			r.feed.Mapped(t.fileID)
 		}
 	}
 }
@@ -115,7 +115,7 @@ func (r *request) syncfs() reply {
 // syncAll cannot fail, as sync(2) has no way to say so.
 func (r *request) syncAll() reply {
 	if r.ask(Call{Op: Sync, Path: "."}) != Kill {
-		r.recorder.SyncAll()
+		r.feed.SyncAll()
 	}
 	return r.synced(true)
 }

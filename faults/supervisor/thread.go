@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 )
 
 // thread is the id of a thread of the program, which is seen through /proc.
@@ -110,7 +110,7 @@ func (t thread) borrow(fd int) (int, error) {
 // A mapping is part of a file, shared in memory.
 type mapping struct {
 	start, end, offset uint64
-	id                 disk.FileID
+	id                 feed.FileID
 	path               string
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 )
 
 const (
@@ -58,7 +58,7 @@ func (r *request) write(form writeForm) reply {
 	case answer != Proceed:
 		return outcome(0, unix.ENOSPC)
 	case w.flags&unix.O_DSYNC == 0:
-		r.recorder.Wrote(w.fileID, w.offset, w.length)
+		r.feed.Wrote(w.fileID, w.offset, w.length)
 		return letRun
 	}
 	if err := w.perform(); err != nil || w.flags&unix.O_APPEND != 0 || w.positioned {
@@ -149,8 +149,8 @@ func (w *write) perform() error {
 	if err := w.reopen(w.target, int(flags), func(fd int) error { return w.put(fd, data) }); err != nil {
 		return err
 	}
-	w.recorder.Wrote(w.fileID, w.offset, w.length)
-	scope := disk.Scope{Offset: w.offset, Length: w.length, DataOnly: w.flags&unix.O_SYNC != unix.O_SYNC}
+	w.feed.Wrote(w.fileID, w.offset, w.length)
+	scope := feed.Scope{Offset: w.offset, Length: w.length, DataOnly: w.flags&unix.O_SYNC != unix.O_SYNC}
 	if w.flags&unix.O_DSYNC != 0 && !w.sync(w.target, scope) {
 		return unix.EIO
 	}
@@ -175,7 +175,7 @@ func (w *write) put(fd int, data []byte) error {
 // copyInto handles the calls that write a file from another descriptor.
 func (r *request) copyInto(fd int) reply {
 	if t := r.descriptor(fd); t.watched {
-		r.recorder.Mapped(t.fileID) // like a mapping, they can rewrite bytes unseen
+		r.feed.Mapped(t.fileID) // like a mapping, they can rewrite bytes unseen
 		if file, _ := r.writable(fd); file.flags&unix.O_DSYNC != 0 {
 			r.supervisor.doubt(errors.New("the program splices into a file opened O_SYNC, which the supervisor cannot follow"))
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/commitlab/internal/queuename"
 	"example.com/commitlab/internal/results"
 	"example.com/commitlab/property"
 	"example.com/commitlab/store"
@@ -112,9 +113,9 @@ func (s *storyteller) tellAppends() {
 }
 
 func (s *storyteller) describe(a *toldAppend) string {
-	text := fmt.Sprintf("message %d to %s: ", a.number, property.QueueName(s.topics, a.queue))
+	text := fmt.Sprintf("message %d to %s: ", a.number, queuename.Of(s.topics, a.queue))
 	if a.count > 1 {
-		text = fmt.Sprintf("messages %d to %d, a batch for %s: ", a.number, a.number+a.count-1, property.QueueName(s.topics, a.queue))
+		text = fmt.Sprintf("messages %d to %d, a batch for %s: ", a.number, a.number+a.count-1, queuename.Of(s.topics, a.queue))
 	}
 	switch {
 	case a.answer == nil:
@@ -172,7 +173,7 @@ func (s *storyteller) list(queues int, describe func(queue int) (text string, wo
 	var parts []string
 	for queue := range queues {
 		if text, worthTelling := describe(queue); worthTelling {
-			parts = append(parts, property.QueueName(s.topics, queue)+" "+text)
+			parts = append(parts, queuename.Of(s.topics, queue)+" "+text)
 		}
 	}
 	if len(parts) == 0 {

@@ -21,21 +21,23 @@ var everything = []string{"refstore", "store", "workloads", "faults", "property"
 // mayImport lists, for each folder, what its code may import beside what lies
 // below the folder itself. The longest folder that fits applies.
 var mayImport = map[string][]string{
-	"refstore":        {"internal/hook"},
-	"store":           {},
-	"store/ref":       {"store", "refstore"},
-	"workloads":       {"store", "internal/keyed"},
-	"faults":          {"internal/hook", "internal/keyed"},
-	"property":        {"store", "internal/keyed"},
-	"property/replay": {"internal/ondisk"},
-	"internal":        everything,
-	"internal/hook":   {},
-	"internal/keyed":  {},
-	"internal/ondisk": {},
-	"storetest":       everything,
-	"cmd":             everything,
-	"peers":           {"store"},
-	"examples":        {"store", "storetest"},
+	"refstore":           {"internal/hook"},
+	"store":              {},
+	"store/ref":          {"store", "refstore"},
+	"workloads":          {"store", "internal/keyed"},
+	"faults":             {"internal/hook", "internal/feed", "internal/keyed"},
+	"property":           {"store", "internal/keyed", "internal/queuename"},
+	"property/replay":    {"internal/ondisk"},
+	"internal":           everything,
+	"internal/hook":      {},
+	"internal/feed":      {"internal/hook"},
+	"internal/keyed":     {},
+	"internal/queuename": {"store"},
+	"internal/ondisk":    {},
+	"storetest":          everything,
+	"cmd":                everything,
+	"peers":              {"store"},
+	"examples":           {"store", "storetest"},
 }
 
 func within(dir, folder string) bool { return dir == folder || strings.HasPrefix(dir, folder+"/") }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 	"example.com/commitlab/internal/fixture"
 	"example.com/commitlab/internal/hook"
 	"example.com/commitlab/internal/repair"
@@ -109,7 +110,7 @@ func (r *rig) record(killAt int, work func()) (moments []*disk.Moment) {
 		if relative, _ := filepath.Rel(r.root, call.Path); !filepath.IsLocal(relative) {
 			return nil // a sync of a folder above the recorded one
 		}
-		return recorder.Perform(call, func(call hook.Call) error { return skipSyncs(call, do) })
+		return feed.Of(recorder).Perform(call, func(call hook.Call) error { return skipSyncs(call, do) })
 	}})()
 	work()
 	observe()

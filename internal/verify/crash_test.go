@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/feed"
 	"example.com/commitlab/internal/fixture"
 	"example.com/commitlab/internal/hook"
 	"example.com/commitlab/internal/verify"
@@ -23,7 +24,7 @@ func refstoreMoments(t *testing.T) (moments []*disk.Moment) {
 	recorder, err := disk.NewRecorder(dir)
 	fixture.Must(t, err)
 	defer recorder.Close()
-	defer hook.Install(dir, &hook.Hooks{Perform: recorder.Perform})()
+	defer hook.Install(dir, &hook.Hooks{Perform: feed.Of(recorder).Perform})()
 	store, err := refstore.Open(dir, refstore.Options{
 		LogFileSize: 16 << 10, QueueFileEntries: 30, BatchQueueFileEntries: 15, Topics: map[string]refstore.QueueType{"batch": refstore.BatchQueue},
 	})
