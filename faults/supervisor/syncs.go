@@ -56,7 +56,7 @@ func (r *request) msync() reply {
 	if from%pageSize != 0 || length == 0 || r.int(2)&unix.MS_ASYNC != 0 {
 		return letRun
 	}
-	mappings, err := r.thread.sharedMappings(from, from+length)
+	mappings, err := sharedMappings(r.thread.openMaps, from, from+length)
 	if err != nil {
 		r.unseen(err)
 	}
@@ -94,7 +94,7 @@ func (r *request) mmap() reply {
 
 // noteMappings finds the mappings that were made before the folder was watched.
 func (r *request) noteMappings() {
-	mappings, err := r.thread.sharedMappings(0, math.MaxUint64)
+	mappings, err := sharedMappings(r.thread.openMaps, 0, math.MaxUint64)
 	if err != nil {
 		r.unseen(err)
 	}

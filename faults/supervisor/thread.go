@@ -3,16 +3,12 @@
 package supervisor
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/commitlab/internal/feed"
 )
 
 // thread is the id of a thread of the program, which is seen through /proc.
@@ -105,51 +101,4 @@ func (t thread) borrow(fd int) (int, error) {
 	}
 	defer unix.Close(process)
 	return unix.PidfdGetfd(process, fd, 0)
-}
-
-// A mapping is part of a file, shared in memory.
-type mapping struct {
-	start, end, offset uint64
-	id                 feed.FileID
-	path               string
-}
-
-// sharedMappings returns the parts of shared mappings between two addresses.
-func (t thread) sharedMappings(from, to uint64) ([]mapping, error) {
-	maps, err := os.Open(t.proc("maps"))
-	if err != nil {
-		return nil, err
-	}
-	defer maps.Close()
-	var found []mapping
-	lines := bufio.NewScanner(maps)
-	for lines.Scan() {
-		span, rest, _ := bytes.Cut(lines.Bytes(), []byte(" "))
-		if len(rest) < 4 || rest[3] != 's' {
-			continue
-		}
-		low, high, _ := strings.Cut(string(span), "-")
-		start, _ := strconv.ParseUint(low, 16, 64)
-		end, _ := strconv.ParseUint(high, 16, 64)
-		if end <= from {
-			continue
-		}
-		if start >= to {
-			break
-		}
-		m := mapping{start: max(start, from), end: min(end, to)}
-		var major, minor uint32
-		if _, err := fmt.Sscanf(string(rest[4:]), "%x %x:%x %d", &m.offset, &major, &minor, &m.id.Inode); err != nil {
-			return nil, fmt.Errorf("%s: %q: %w", maps.Name(), lines.Text(), err)
-		}
-		m.offset += m.start - start
-		m.id.Device = unix.Mkdev(major, minor)
-		if i := bytes.IndexByte(rest, '/'); i >= 0 {
-			m.path = string(rest[i:])
-		}
-		if found = append(found, m); end >= to {
-			break
-		}
-	}
-	return found, lines.Err()
 }
