@@ -38,7 +38,7 @@ type Receipt struct {
 // writer is the state of the one append that runs at a time.
 type writer struct {
 	sync.Mutex
-	record   []byte // the record being encoded
+	encoder  format.Encoder
 	clock    clock
 	handoffs []handoff // written and not yet taken by the dispatcher
 }
@@ -139,13 +139,13 @@ func (s *Store) write(b *batch) (Receipt, error) {
 		if !r.born {
 			r.BornTime = storeTime
 		}
-		w.record = r.Encode(w.record, format.Place{Position: pos, QueueOffset: q.next, StoreTime: storeTime})
-		if err := s.log.write(w.record, pos); err != nil {
+		record := w.encoder.Encode(&r.Draft, format.Place{Position: pos, QueueOffset: q.next, StoreTime: storeTime})
+		if err := s.log.write(record, pos); err != nil {
 			return Receipt{}, err
 		}
 		h := grow(&w.handoffs)
 		h.queue = q
-		r.describe(&h.entry, pos, len(w.record), q.next, storeTime)
+		r.describe(&h.entry, pos, len(record), q.next, storeTime)
 		pos, q.next = h.entry.End(), h.entry.Next()
 	}
 	s.log.end.Store(pos)

@@ -1,10 +1,8 @@
 package refstore
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"example.com/commitlab/internal/hook"
 	"example.com/commitlab/refstore/internal/meta"
@@ -139,26 +137,10 @@ func (s *Store) syncQueues(shot snapshot) error {
 }
 
 // overlap runs many syncs at once, so that they share the file system's journal
-// commits. A few, or those of a stepped store, run in order.
+// commits. A few run in order.
 func (s *Store) overlap(count int, syncOne func(n int) error) error {
 	const maxLanes, perLane = 16, 32
-	lanes := min(1+count/perLane, maxLanes)
-	if s.stepped {
-		lanes = 1
-	}
-	failures := make([]error, lanes)
-	run := func(lane int) {
-		for n := lane; n < count && failures[lane] == nil; n += lanes {
-			failures[lane] = syncOne(n)
-		}
-	}
-	var others sync.WaitGroup
-	for lane := 1; lane < lanes; lane++ {
-		others.Go(func() { run(lane) })
-	}
-	run(0)
-	others.Wait()
-	return cmp.Or(failures...)
+	return s.inLanes(count, min(1+count/perLane, maxLanes), func(_ *workspace, n int) error { return syncOne(n) })
 }
 
 // sync syncs the files from the synced slot up to endSlot, and their names.

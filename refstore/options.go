@@ -45,7 +45,8 @@ var queueKinds = [...]struct {
 	BatchQueue:  {"BatchCQ", "batchconsumequeue", format.Batch{}},
 }
 
-// The values of options that are left zero. Sizes are RocketMQ's.
+// The values of options that are left zero. Sizes are RocketMQ's; the others are
+// tuning, and may change between releases.
 const (
 	DefaultLogFileSize        = 1 << 30
 	DefaultQueueFileEntries   = 300_000

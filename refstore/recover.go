@@ -1,6 +1,7 @@
 package refstore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,6 +32,11 @@ type recovery struct {
 	logFiles []stream.Info
 	from     int64 // where the replay starts
 	end      int64 // of the log
+	trimmed  bool  // files of the log have been removed
+
+	// The check of the log notes the entries of its first records in their plans,
+	// so that the replay need not read those again.
+	noted, notedEnd int64
 
 	plans  []*plan
 	byName map[queueName]*plan
@@ -50,11 +56,11 @@ func (s *Store) recover() (clean bool, err error) {
 }
 
 func (r *recovery) repair() error {
-	steps := []func() error{r.repairLog, r.repairQueues, r.finish}
+	steps := []func() error{r.trimLog, r.prepareQueues, r.repairLogAndQueues, r.finish}
 	if r.adopting && r.end == r.known.LogStart {
 		// The log holds no record, and will lose every file. Until there are marks,
 		// those files say where it starts, and queues without them are refused.
-		steps = []func() error{r.repairQueues, r.finish, r.repairLog}
+		steps = []func() error{r.prepareQueues, r.repairQueues, r.finish, r.trimLog, r.repairLog}
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -62,6 +68,21 @@ func (r *recovery) repair() error {
 		}
 	}
 	return nil
+}
+
+// repairLogAndQueues works on the queues while the log waits for the disk. Either
+// may end first, since no entry past the index mark is believed.
+func (r *recovery) repairLogAndQueues() error {
+	if r.stepped {
+		if err := r.repairLog(); err != nil {
+			return err
+		}
+		return r.repairQueues()
+	}
+	logRepaired := make(chan error)
+	go func() { logRepaired <- r.repairLog() }()
+	err := r.repairQueues()
+	return cmp.Or(<-logRepaired, err)
 }
 
 func (r *recovery) loadMarks() (err error) {

@@ -11,6 +11,12 @@ import (
 	"example.com/commitlab/refstore/internal/meta"
 )
 
+// These bound the memory of the noted entries, and keep it in proportion to the store.
+const (
+	maxNotes        = 256 << 10
+	logBytesPerNote = 256
+)
+
 var errSkipsMark = errors.New("no record ends where the log was synced")
 
 // checkLog finds the log's end, and checks every record that will be replayed.
@@ -25,6 +31,7 @@ func (r *recovery) checkLog() error {
 	if r.adopting {
 		r.scanner.sumsFrom = math.MaxInt64
 	}
+	r.notedEnd = r.from
 	for _, p := range r.plans {
 		p.expect(r.from == r.known.LogStart)
 	}
@@ -53,7 +60,14 @@ func (r *recovery) checkLog() error {
 
 // checkRecord checks that a record continues each queue that it belongs to.
 func (r *recovery) checkRecord(record *format.Record, e format.Entry) error {
+	noting := r.noted < min(r.log.FileSize/logBytesPerNote, maxNotes)
+	if noting {
+		r.notedEnd = e.End()
+	}
 	return r.eachTarget(record, e, func(p *plan, e format.Entry) error {
+		if noting {
+			p.noted, r.noted = append(p.noted, e), r.noted+1
+		}
 		if r.adopting && !p.replayed {
 			p.first, p.next = e.Offset, e.Offset
 		}
@@ -105,12 +119,17 @@ func (r *recovery) checkNothingLost() error {
 	return nil
 }
 
+// trimLog removes the files that hold no live record. The queues may need their space.
+func (r *recovery) trimLog() (err error) {
+	r.trimmed, err = removeOutside(r.log.Stream, r.logFiles, r.known.LogStart, r.end)
+	return err
+}
+
 // repairLog erases what lies past the end, so that it cannot come back behind
 // new records, and makes what is kept durable.
 func (r *recovery) repairLog() error {
-	removed, err := removeOutside(r.log.Stream, r.logFiles, r.known.LogStart, r.end)
-	if err != nil || r.clean && !removed {
-		return err
+	if r.clean && !r.trimmed {
+		return nil
 	}
 	if _, err := r.eraseTail(r.log.Stream, r.end); err != nil {
 		return err

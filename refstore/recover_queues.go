@@ -37,6 +37,7 @@ type plan struct {
 	// What the check of the log found.
 	replayed    bool
 	first, next int64
+	noted       []format.Entry
 
 	unwritten []byte // the entries that end at extent.EndSlot
 }
@@ -139,8 +140,8 @@ func (r *recovery) intact(w *workspace, p *plan) (bool, error) {
 	return last.Valid() && last.Next() == x.Max && last.Position >= r.known.LogStart && last.End() <= r.known.IndexSynced, nil
 }
 
-// repairQueues replays the log into the queues, and erases what lies past their ends.
-func (r *recovery) repairQueues() error {
+// prepareQueues replays the log into the plans.
+func (r *recovery) prepareQueues() error {
 	for _, p := range r.plans {
 		if p.rebuild {
 			p.restart(p.queue.firstFile(p.extent) / p.queue.width)
@@ -150,11 +151,11 @@ func (r *recovery) repairQueues() error {
 			return err
 		}
 	}
-	if err := r.replay(); err != nil {
-		return err
-	}
-	return r.eachPlan(r.finishQueue)
+	return r.replay()
 }
+
+// repairQueues writes what the plans hold, and erases what lies past the queues' ends.
+func (r *recovery) repairQueues() error { return r.eachPlan(r.finishQueue) }
 
 // restart empties the extent, and plans fillers from a slot up to its first.
 func (p *plan) restart(fillFrom int64) {
@@ -179,23 +180,35 @@ func (w *workspace) writeFillers(p *plan) error {
 	return nil
 }
 
-// replay is the dispatcher of recovery. It skips the records that a queue's
-// trusted part already has, so replaying one twice changes nothing.
+// add skips an entry that the queue's trusted part already has, so replaying a
+// record twice changes nothing.
+func (p *plan) add(e format.Entry) {
+	if e.Offset < p.extent.Max {
+		return
+	}
+	p.unwritten = p.queue.layout.Append(p.unwritten, e)
+	extend(&p.extent, e)
+}
+
+// replay is the dispatcher of recovery.
 func (r *recovery) replay() error {
+	for _, p := range r.plans {
+		p.unwritten = make([]byte, 0, int64(len(p.noted))*p.queue.width)
+		for _, e := range p.noted {
+			p.add(e)
+		}
+		p.noted = nil
+	}
 	buffered := int64(0)
 	add := func(p *plan, e format.Entry) error {
-		if e.Offset < p.extent.Max {
-			return nil
-		}
-		p.unwritten = p.queue.layout.Append(p.unwritten, e)
-		extend(&p.extent, e)
+		p.add(e)
 		if buffered += p.queue.width; buffered < maxBufferedEntries {
 			return nil
 		}
 		buffered = 0
 		return r.eachPlan(r.writeEntries)
 	}
-	end, err := r.scanner.scan(r.from, r.end, false, func(record *format.Record, e format.Entry) error {
+	end, err := r.scanner.scan(r.notedEnd, r.end, false, func(record *format.Record, e format.Entry) error {
 		return r.eachTarget(record, e, add)
 	})
 	if err == nil && end.reason != nil {

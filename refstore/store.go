@@ -23,10 +23,10 @@ import (
 type Position int64
 
 // A Store is an open folder.
-//
-// Its locks are taken in this order: upkeep, dispatcher, writer, and then any
-// of those inside marks, log and queues.
 type Store struct {
+	// Locks are taken in this order: upkeep, dispatcher, writer, and then any
+	// of those inside marks, log and queues.
+
 	options Options
 	host    format.Host
 	disk    *disk.Disk

@@ -2,8 +2,8 @@ package format
 
 import (
 	"hash/crc32"
+	"math"
 	"net/netip"
-	"slices"
 	"strconv"
 )
 
@@ -93,16 +93,28 @@ func (d *Draft) sysFlag() (flags uint32) {
 	return flags
 }
 
-// Encode writes the record over buffer, which it grows if need be.
-func (d *Draft) Encode(buffer []byte, at Place) []byte {
+// crcBlock is how many bytes the processor's CRC takes at once. The odd bytes at
+// the end of a short record would cost as much as all its blocks.
+const crcBlock = 16
+
+// An Encoder turns drafts into records. The zero value is ready to use.
+type Encoder struct {
+	buffer []byte // crcBlock zeros, and then the record
+}
+
+// Encode returns the record, which is valid until the next call.
+func (e *Encoder) Encode(d *Draft, at Place) []byte {
 	magic := uint32(magicV1)
 	if len(d.Topic) > maxTopicV1 {
 		magic = magicV2
 	}
 	properties := d.PropertiesSize(at.QueueOffset)
 	size := d.sizeBeforeProperties() + properties
-	b := slices.Grow(buffer[:0], size)[:MinRecordSize]
-	be.PutUint32(b, uint32(size))
+	if len(e.buffer) < crcBlock+size {
+		e.buffer = make([]byte, max(crcBlock+size, 2*len(e.buffer)))
+	}
+	b := e.buffer[crcBlock:][:MinRecordSize]
+	be.PutUint32(b, ^uint32(size)) // until it has been checksummed; see crcOfFirst
 	be.PutUint32(b[4:], magic)
 	be.PutUint32(b[8:], d.bodyCRC&checksumMask)
 	be.PutUint32(b[12:], uint32(d.QueueID))
@@ -122,17 +134,27 @@ func (d *Draft) Encode(buffer []byte, at Place) []byte {
 	b = append(append(b, byte(len(d.Topic))), d.Topic...)
 	b = be.AppendUint16(b, uint16(properties))
 	b = d.appendProperties(b, at.QueueOffset)
-	return appendSum(b, d.checksum(b, bodyAt))
+	var crc uint32
+	if len(d.body) < worthCombining {
+		crc = e.crcOfFirst(len(b))
+	} else {
+		crc = combine(e.crcOfFirst(bodyAt), d.bodyCRC, uint32(len(d.body)))
+		crc = crc32.Update(crc, crc32.IEEETable, b[bodyAt+len(d.body):])
+	}
+	be.PutUint32(b, uint32(size))
+	return appendSum(b, crc&checksumMask)
 }
 
-// checksum returns the [Checksum] of a record that holds the body at bodyAt.
-func (d *Draft) checksum(record []byte, bodyAt int) uint32 {
-	const worthCombining = 512 // a shorter body is read again in less time
-	if len(d.body) < worthCombining {
-		return Checksum(record)
-	}
-	crc := combine(crc32.ChecksumIEEE(record[:bodyAt]), d.bodyCRC, uint32(len(d.body)))
-	return crc32.Update(crc, crc32.IEEETable, record[bodyAt+len(d.body):]) & checksumMask
+// worthCombining is the length below which a body is checksummed again in less
+// time than its CRC can be reused.
+const worthCombining = 512
+
+// crcOfFirst returns the CRC of the record's first n bytes, of which the first
+// four are inverted. That is all that the CRC's usual start does, so it can start
+// from zero instead, where leading zeros change nothing and can fill the blocks.
+func (e *Encoder) crcOfFirst(n int) uint32 {
+	const fromZero = math.MaxUint32 // Update inverts it
+	return crc32.Update(fromZero, crc32.IEEETable, e.buffer[n%crcBlock:crcBlock+n])
 }
 
 // appendOrigin copies a host's whole array, which is faster than its exact

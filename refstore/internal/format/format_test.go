@@ -28,8 +28,21 @@ func example(t testing.TB) (Draft, Place, []byte) {
 
 func TestEncode(t *testing.T) {
 	draft, place, want := example(t)
-	if got := draft.Encode(nil, place); !bytes.Equal(got, want) {
+	if got := new(Encoder).Encode(&draft, place); !bytes.Equal(got, want) {
 		t.Errorf("got  %x\nwant %x", got, want)
+	}
+}
+
+func TestOneEncoderServesEveryLength(t *testing.T) {
+	draft, place, _ := example(t)
+	var encoder Encoder
+	for n := range 2 * worthCombining {
+		body := bytes.Repeat([]byte{byte(n)}, n*37%(2*worthCombining))
+		draft.SetBody(body)
+		var r Record
+		if err := r.Decode(encoder.Encode(&draft, place), 0, true); err != nil || !bytes.Equal(r.Body, body) {
+			t.Fatalf("a body of %d bytes: %v", len(body), err)
+		}
 	}
 }
 
@@ -70,10 +83,10 @@ func FuzzDecode(f *testing.F) {
 	draft, place, raw := example(f)
 	f.Add(raw)
 	draft.Properties = AppendPair(AppendPair(nil, lightQueues, "%LMQ%a,b"), lightOffsets, "1,2")
-	f.Add(draft.Encode(nil, place))
+	f.Add(new(Encoder).Encode(&draft, place))
 	draft.SetBody(AppendItem(nil, &draft))
 	draft.InnerCount, draft.Topic = 1, strings.Repeat("t", 200)
-	f.Add(draft.Encode(nil, place))
+	f.Add(new(Encoder).Encode(&draft, place))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		var r Record
 		_ = r.Decode(raw, 0, false)

@@ -10,7 +10,7 @@ import (
 	"example.com/commitlab/refstore/internal/stream"
 )
 
-// A workspace is what one goroutine of recovery reuses: a buffer, and the file
+// A workspace is what one goroutine reuses from job to job: a buffer, and the file
 // that it opened last.
 type workspace struct {
 	scratch []byte
@@ -20,13 +20,16 @@ type workspace struct {
 	base  int64
 }
 
-// spread runs independent jobs, each on one folder, over the cores. A few, or
-// those of a stepped store, run in order. The error is that of the first job to
-// have one, whatever the timing.
+// spread runs independent jobs, each on one folder, over the cores. A few run in order.
 func (r *recovery) spread(count int, job func(w *workspace, n int) error) error {
 	const perLane = 128
-	lanes := min(1+count/perLane, runtime.GOMAXPROCS(0))
-	if r.stepped {
+	return r.inLanes(count, min(1+count/perLane, runtime.GOMAXPROCS(0)), job)
+}
+
+// inLanes shares jobs among goroutines, unless the store is stepped. The error is
+// that of the first job to have one, whatever the timing.
+func (s *Store) inLanes(count, lanes int, job func(w *workspace, n int) error) error {
+	if s.stepped {
 		lanes = 1
 	}
 	failures := make([]error, lanes)
