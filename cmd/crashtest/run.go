@@ -70,6 +70,10 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("states") && !cmd.Flags().Changed("duration") {
 		f.config.Duration = 0
 	}
+	f.config.Out = cmp.Or(f.config.Out, cli.FreshOut(results.KindCrash))
+	if err := crashreport.Prepare(f.config.Out); err != nil {
+		return fmt.Errorf("--out %s: %w", f.config.Out, err)
+	}
 	if err := f.resolve(); err != nil {
 		return err
 	}
@@ -136,6 +140,5 @@ func (f *runFlags) resolve() (err error) {
 			return err
 		}
 	}
-	c.Out = cmp.Or(c.Out, cli.FreshOut(results.KindCrash))
 	return nil
 }

@@ -2,11 +2,38 @@ package crashreport
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"example.com/commitlab/internal/results"
 )
+
+const (
+	junitName   = "junit.xml"
+	summaryName = "summary.md"
+)
+
+// Prepare checks that Write will be able to use dir, without making it. It removes
+// an earlier result there, which would pass for that of a run that is killed.
+func Prepare(dir string) error {
+	for _, name := range []string{results.FileName, junitName, summaryName} {
+		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	for {
+		probe, err := os.MkdirTemp(dir, ".probe-")
+		if err == nil {
+			return os.Remove(probe)
+		}
+		parent := filepath.Dir(dir)
+		if !errors.Is(err, fs.ErrNotExist) || parent == dir {
+			return err
+		}
+		dir = parent
+	}
+}
 
 // Write stores a result in dir as result.json, junit.xml and summary.md.
 func Write(dir string, result results.Crash) error {
@@ -21,7 +48,7 @@ func Write(dir string, result results.Crash) error {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(dir, "junit.xml"), xml, 0o644),
-		os.WriteFile(filepath.Join(dir, "summary.md"), []byte(summary(result, dir)), 0o644),
+		os.WriteFile(filepath.Join(dir, junitName), xml, 0o644),
+		os.WriteFile(filepath.Join(dir, summaryName), []byte(summary(result, dir)), 0o644),
 	)
 }
