@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"example.com/commitlab/internal/hook"
 	"example.com/commitlab/refstore/internal/format"
 )
@@ -37,6 +39,8 @@ type Receipt struct {
 
 // writer is the state of the one append that runs at a time.
 type writer struct {
+	_ cpu.CacheLinePad // the store's first fields are read by all
+
 	sync.Mutex
 	encoder  format.Encoder
 	clock    clock
@@ -57,12 +61,20 @@ func (s *Store) AppendBatch(topic string, queueID int32, messages []Message) (Re
 	if err != nil {
 		return Receipt{}, err
 	}
+	if len(messages) == 1 && len(messages[0].Properties) == 0 {
+		// The usual append needs no buffer, and is spared the pool.
+		var single [1]draft
+		if err := s.draft(&single[0], q, &messages[0], nil); err != nil {
+			return Receipt{}, err
+		}
+		return s.commit(q, single[:])
+	}
 	b := s.newBatch(q)
 	defer b.free()
 	if err := b.addAll(messages); err != nil {
 		return Receipt{}, err
 	}
-	return s.commit(b)
+	return s.commit(q, b.records)
 }
 
 // AppendInnerBatch stores messages inside one record, which takes as many
@@ -85,18 +97,18 @@ func (s *Store) AppendInnerBatch(topic string, queueID int32, messages []Message
 	if err := b.wrap(); err != nil {
 		return Receipt{}, err
 	}
-	return s.commit(b)
+	return s.commit(q, b.records)
 }
 
-// commit writes a batch, and waits for whatever the flush mode promises.
-func (s *Store) commit(b *batch) (Receipt, error) {
+// commit writes the records of one append, and waits for whatever the flush mode promises.
+func (s *Store) commit(q *queue, records []draft) (Receipt, error) {
 	if s.dispatcher.overrun.Load() {
 		if err := s.dispatch(); err != nil {
 			return Receipt{}, err
 		}
 	}
 	s.writer.Lock()
-	receipt, err := s.write(b)
+	receipt, err := s.write(q, records)
 	end, waiting := s.log.end.Load(), len(s.writer.handoffs)
 	s.writer.Unlock()
 	if err != nil {
@@ -111,20 +123,20 @@ func (s *Store) commit(b *batch) (Receipt, error) {
 			return Receipt{}, err
 		}
 	}
-	s.wakeDispatcher(b.queue, waiting)
+	s.wakeDispatcher(q, waiting)
 	return receipt, nil
 }
 
 // write is the part of an append that holds the writer lock.
-func (s *Store) write(b *batch) (Receipt, error) {
+func (s *Store) write(q *queue, records []draft) (Receipt, error) {
 	if s.closed.Load() {
 		return Receipt{}, ErrClosed
 	}
 	if err := s.disk.Err(); err != nil {
 		return Receipt{}, err
 	}
-	w, q := &s.writer, b.queue
-	size, err := b.sizeAt(q.next, s.log.FileSize)
+	w := &s.writer
+	size, err := sizeAt(records, q.next, s.log.FileSize)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -134,8 +146,8 @@ func (s *Store) write(b *batch) (Receipt, error) {
 	}
 	receipt := Receipt{Offset: q.next, Position: Position(pos)}
 	storeTime := w.clock.now()
-	for i := range b.records {
-		r := &b.records[i]
+	for i := range records {
+		r := &records[i]
 		if !r.born {
 			r.BornTime = storeTime
 		}

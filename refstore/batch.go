@@ -8,20 +8,12 @@ import (
 	"example.com/commitlab/refstore/internal/format"
 )
 
-// A batch is the records of one append. It holds all the checking and
-// checksumming that can be done before the writer lock is taken.
+// A batch is reusable space for the drafts of one append.
 type batch struct {
 	store   *Store
 	queue   *queue
 	records []draft
 	encoded []byte // the records' properties, and the body of an inner batch
-}
-
-type draft struct {
-	format.Draft
-	tagCode int64
-	born    bool  // whether the producer gave the born time
-	delay   int64 // in milliseconds, for a message of the schedule topic
 }
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
@@ -54,66 +46,33 @@ func (b *batch) addAll(messages []Message) error {
 	for i := range messages {
 		bodies += len(messages[i].Body)
 	}
-	if bodies > b.store.options.MaxMessageSize {
-		return fmt.Errorf("%w: %d bytes of body, and MaxMessageSize is %d", ErrTooLarge, bodies, b.store.options.MaxMessageSize)
+	if err := b.store.checkBodies(bodies); err != nil {
+		return err
 	}
 	for i := range messages {
-		if err := b.add(&messages[i]); err != nil {
+		properties, err := b.encodeProperties(&messages[i])
+		if err != nil {
+			return err
+		}
+		if err := b.store.draft(grow(&b.records), b.queue, &messages[i], properties); err != nil { // free has cleared it
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *batch) add(m *Message) (err error) {
-	d := grow(&b.records) // free has cleared it
-	d.Topic, d.QueueID, d.StoreHost = b.queue.topic.name, b.queue.id, b.store.host
-	d.Tag, d.Keys, d.Flag = m.Tag, m.Keys, m.Flag
-	if d.BornHost = format.Localhost; m.BornHost.IsValid() {
-		d.BornHost = format.HostOf(m.BornHost)
-	}
-	if d.Properties, err = b.encodeProperties(m); err != nil {
-		return err
-	}
-	if err := checkPropertiesSize(&d.Draft, 0); err != nil {
-		return err
-	}
-	if d.Topic == format.ScheduleTopic {
-		if d.delay, err = format.Delay(d.Properties); err != nil {
-			return fmt.Errorf("%w: DELAY: %w", ErrInvalid, err)
-		}
-	}
-	if d.born = !m.BornTime.IsZero(); d.born {
-		d.BornTime = m.BornTime.UnixMilli()
-	}
-	d.SetBody(m.Body)
-	d.tagCode = format.TagCode(m.Tag)
-	return nil
-}
-
 func (b *batch) encodeProperties(m *Message) ([]byte, error) {
-	const rule = "must be UTF-8 without the bytes 0x01 and 0x02"
-	if !format.Storable(m.Tag) || !format.Storable(m.Keys) {
-		return nil, fmt.Errorf("%w: a tag and keys %s", ErrInvalid, rule)
-	}
 	start := len(b.encoded)
 	for _, p := range m.Properties {
 		if p.Name == "" || format.Reserved(p.Name) {
 			return nil, fmt.Errorf("%w: a property cannot be named %q", ErrInvalid, p.Name)
 		}
 		if !format.Storable(p.Name) || !format.Storable(p.Value) {
-			return nil, fmt.Errorf("%w: property %.40q %s", ErrInvalid, p.Name, rule)
+			return nil, fmt.Errorf("%w: property %.40q %s", ErrInvalid, p.Name, textRule)
 		}
 		b.encoded = format.AppendPair(b.encoded, p.Name, p.Value)
 	}
 	return b.encoded[start:], nil
-}
-
-func checkPropertiesSize(d *format.Draft, offset int64) error {
-	if size := d.PropertiesSize(offset); size > format.MaxProperties {
-		return fmt.Errorf("%w: %d bytes of properties, and a record holds %d", ErrTooLarge, size, format.MaxProperties)
-	}
-	return nil
 }
 
 // wrap replaces the records with one inner batch that holds them.
@@ -134,30 +93,4 @@ func (b *batch) wrap() error {
 	clear(b.records)
 	b.records = append(b.records[:0], outer)
 	return nil
-}
-
-// sizeAt returns the length of the records, which for an inner batch depends on
-// the digits of its queue offset.
-func (b *batch) sizeAt(offset, logFileSize int64) (size int64, err error) {
-	if d := &b.records[0]; d.InnerCount > 0 {
-		if err := checkPropertiesSize(&d.Draft, offset); err != nil {
-			return 0, err
-		}
-	}
-	for i := range b.records {
-		size += int64(b.records[i].Size(offset))
-	}
-	if room := logFileSize - format.BlankSize; size > room {
-		return 0, fmt.Errorf("%w: %d bytes of records, and a log file holds %d", ErrTooLarge, size, room)
-	}
-	return size, nil
-}
-
-// describe sets e to what [format.Record.Entry] would derive from the written record.
-func (d *draft) describe(e *format.Entry, pos int64, size int, offset, storeTime int64) {
-	e.Position, e.Size, e.TagCode, e.StoreTime = pos, int32(size), d.tagCode, storeTime
-	e.Offset, e.Count = offset, int32(max(d.InnerCount, 1))
-	if d.delay > 0 {
-		e.TagCode = storeTime + d.delay
-	}
 }

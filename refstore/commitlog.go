@@ -9,7 +9,12 @@ import (
 	"example.com/commitlab/refstore/internal/stream"
 )
 
-const mappedLogFiles = 256
+const (
+	mappedLogFiles = 256
+	// prefetchLead is how far ahead the writer asks for memory. The preparer's pages have
+	// left the cache, and an append's atomic operations wait for all its stores to land.
+	prefetchLead = 1024
+)
 
 // A commitLog is the stream of records. Its positions keep this order:
 //
@@ -127,7 +132,10 @@ func (l *commitLog) put(p []byte, pos int64) error {
 	if l.staged {
 		return l.stage.add(p, pos)
 	}
-	return l.tail.WriteHeadLast(p, sizeField, pos-l.tail.Base)
+	at := pos - l.tail.Base
+	err := l.tail.WriteHeadLast(p, sizeField, at)
+	l.tail.Prefetch(at+int64(len(p))+prefetchLead, min(int64(len(p)), disk.PageSize))
+	return err
 }
 
 // close unmaps the log. Appends must have ended.

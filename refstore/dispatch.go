@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sys/cpu"
+
 	"example.com/commitlab/refstore/internal/format"
 )
 
@@ -29,11 +31,15 @@ type handoff struct {
 // A dispatcher follows the log and writes each record's entry: RocketMQ's
 // ReputMessageService.
 type dispatcher struct {
+	_ cpu.CacheLinePad // these fields change with every entry, and must not share a line with the writer's
+
 	sync.Mutex
 	taken   []handoff // from the writer, in log order
 	done    int       // how many of them have their entry
 	scratch []byte
 	touched []*queue // have entries to show
+
+	_ cpu.CacheLinePad
 
 	reached atomic.Int64 // every record below has its entry
 	overrun atomic.Bool  // the writers are too far ahead
@@ -115,10 +121,13 @@ func (d *dispatcher) show() {
 	d.touched = d.touched[:0]
 }
 
-// wakeDispatcher has a new record dispatched at once if a consumer waits for it.
-// Otherwise entries gather briefly, since waking a thread costs several appends.
+// wakeDispatcher lets entries gather briefly, since waking a thread costs several
+// appends. If a consumer waits for the record, the writer dispatches it itself.
 func (s *Store) wakeDispatcher(q *queue, handoffs int) {
-	if handoffs >= dispatchBurst || q.awaited.Load() > 0 {
+	if q.awaited.Load() > 0 {
+		_ = s.dispatch() // the worker tries again
+	}
+	if handoffs >= dispatchBurst {
 		s.workers.dispatch.hurry()
 	} else {
 		s.workers.dispatch.kick()

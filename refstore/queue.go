@@ -34,7 +34,6 @@ type queue struct {
 	width  int64
 	files  *stream.Stream
 
-	next    int64        // the next offset to give; guarded by the writer lock
 	awaited atomic.Int32 // how many calls of Wait are in progress
 	audited atomic.Int32 // whether the entries have been found to match their digest
 
@@ -44,7 +43,11 @@ type queue struct {
 	oldestFile int64 // no file starts below
 	keptFile   int64 // the saved table needs no file that starts below
 
-	_ cpu.CacheLinePad // writers use the fields above, while the dispatcher changes those below
+	// Writers and the dispatcher both read the first fields, so what either changes
+	// for each message is kept on other cache lines.
+	_    cpu.CacheLinePad
+	next int64 // the next offset to give; guarded by the writer lock
+	_    cpu.CacheLinePad
 
 	// Guarded by the dispatcher lock.
 	allocated int64 // bytes below have blocks

@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	dispatchPause = time.Millisecond
+	// dispatchPause can be long, since nobody who reads or waits is left to it.
+	dispatchPause = 10 * time.Millisecond
 	retryPause    = 100 * time.Millisecond
 	// checkpointRest is how many times its own duration a checkpoint waits before the next.
 	checkpointRest = 9
@@ -49,7 +50,7 @@ func (s *Store) startWorkers() {
 		_ = s.log.prepareAhead() // the writer meets the same error when it gets there
 		return nil
 	})
-	s.start(&all.dispatch, dispatchPause, 0, func() error {
+	s.start(&all.dispatch, min(dispatchPause, s.options.FlushInterval/4), 0, func() error {
 		all.flush.kick()
 		defer all.checkpoint.kick()
 		return s.dispatch()

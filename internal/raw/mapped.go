@@ -11,7 +11,12 @@ import (
 	"example.com/commitlab/store"
 )
 
-const mappedFileBytes = 16 << 20
+const (
+	mappedFileBytes = 16 << 20
+
+	// Each append asks for the memory of a later one.
+	prefetchLead, prefetchMost = 1024, 4096
+)
 
 // mappedLog survives a kill: it copies into shared mappings whose page faults
 // have been taken in the background.
@@ -52,7 +57,9 @@ func (l *mappedLog) Append(queue int, messages []store.Message) (first int64, er
 		}
 		if size := headerBytes + int(uint32(head)); size <= len(l.free) {
 			appendRecord(l.free[:0], head, m)
-			l.free = l.free[size:]
+			if l.free = l.free[size:]; len(l.free) > prefetchLead+prefetchMost {
+				prefetch(l.free[prefetchLead:][:min(size, prefetchMost)])
+			}
 		} else {
 			l.writeAcrossFiles(appendRecord(nil, head, m))
 		}

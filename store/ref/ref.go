@@ -4,7 +4,6 @@ package ref
 import (
 	"context"
 	"math"
-	"runtime"
 	"slices"
 	"sync"
 	"unsafe"
@@ -13,8 +12,7 @@ import (
 	"example.com/commitlab/store"
 )
 
-// Driver describes refstore to the harness. Opening a store with full-sized
-// files raises the process's GOMAXPROCS by two, once.
+// Driver describes refstore to the harness.
 func Driver() store.Driver {
 	return store.Driver{
 		Name:     "refstore",
@@ -48,9 +46,6 @@ func open(config store.Config) (store.Store, error) {
 	options, err := optionsFor(config)
 	if err != nil {
 		return nil, err
-	}
-	if options.LogFileSize > tinyLogFile {
-		runtime.GOMAXPROCS(benchmarkProcs)
 	}
 	a := &adapter{queues: make([]queue, 0, config.Queues())}
 	options.Topics = make(map[string]refstore.QueueType, len(config.Topics))

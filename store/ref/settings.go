@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,11 +16,6 @@ import (
 
 // tinyLogFile is the size up to which log files are taken to mean a crash test.
 const tinyLogFile = 1 << 20
-
-// benchmarkProcs is GOMAXPROCS for full-sized files. Two background workers spend
-// milliseconds in system calls, and Go can take 10 ms to give their processors
-// to a waiting writer or reader.
-var benchmarkProcs = runtime.GOMAXPROCS(0) + 2
 
 // A setting is one option that a user can override.
 type setting struct {
@@ -126,9 +120,6 @@ func describe(config store.Config) (store.Offer, error) {
 	}
 	for name, s := range settingsOf(&options) {
 		offer.Settings[name] = s.get()
-	}
-	if options.LogFileSize > tinyLogFile {
-		offer.Settings["GOMAXPROCS"] = strconv.Itoa(benchmarkProcs)
 	}
 	// The claim goes with the promise, so that an override that breaks it is caught.
 	if config.Promise == store.Power {

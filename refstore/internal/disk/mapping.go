@@ -85,6 +85,13 @@ func (m *Mapping) WriteHeadLast(p []byte, head int, offset int64) error {
 	return nil
 }
 
+// Prefetch says that some bytes, if the file reaches that far, will soon be used.
+func (m *Mapping) Prefetch(offset, size int64) {
+	if offset+size <= int64(len(m.data)) {
+		prefetch(m.data[offset:][:size])
+	}
+}
+
 // copyMapped survives the SIGBUS of a page that cannot be read or allocated.
 func copyMapped(dst, src []byte, head int) (ok bool) {
 	previous := debug.SetPanicOnFault(true)
