@@ -10,10 +10,15 @@ var epoch = time.Now()
 // now reads the monotonic clock, in nanoseconds.
 func now() int64 { return int64(time.Since(epoch)) }
 
+// The kernel may queue a woken thread behind a spinning one, even while another
+// core is idle, and leave it there for milliseconds. So spinning yields at times.
+const yieldEveryNS, yieldTakesNS = 100_000, 2_000
+
 // pacer holds one producer back until its next append is due.
 type pacer struct {
-	spinNS int64
-	alarm  alarm
+	spinNS    int64
+	yieldedAt int64
+	alarm     alarm
 }
 
 // waitUntil returns the time, once it is due.
@@ -28,8 +33,11 @@ func (p *pacer) waitUntil(due int64) int64 {
 		// run now if it slept, so spinning must not hold them up.
 		runtime.Gosched()
 	}
-	for t < due {
-		t = now()
+	for ; t < due; t = now() {
+		if t-p.yieldedAt > yieldEveryNS && due-t > yieldTakesNS {
+			p.yieldedAt = t
+			yieldCore()
+		}
 	}
 	return t
 }

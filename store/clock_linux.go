@@ -55,3 +55,5 @@ func (a *alarm) close() {
 		_ = a.file.Close() // nothing was written
 	}
 }
+
+func yieldCore() { _, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0) } // it cannot fail

@@ -10,3 +10,5 @@ type alarm struct{}
 func (alarm) sleep(d time.Duration) { time.Sleep(d) }
 
 func (alarm) close() {}
+
+func yieldCore() {}

@@ -23,6 +23,7 @@ final class Producer implements Run.Job {
     Wire.Producer plan = run.request.producers().get(index);
     long durationNs = run.request.durationNs();
     long deadline = durationNs > 0 ? run.startNs + durationNs : Long.MAX_VALUE;
+    Pacer pacer = new Pacer(run.request.spinNs());
     long sent = 0;
     int next = 0;
     long clock = Clock.now(); // one reading ends an append and starts the next
@@ -31,7 +32,7 @@ final class Producer implements Run.Job {
       if (due >= deadline || clock >= deadline || run.failed()) {
         return;
       }
-      long started = clock < due ? Clock.waitUntil(due, run.request.spinNs()) : clock;
+      long started = clock < due ? pacer.waitUntil(due) : clock;
       Operations.Append append = round[next];
       clock = perform(append, plan.intervalNs() == 0 ? started : due);
       if (timings.add(started, clock)) {
