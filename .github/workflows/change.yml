@@ -39,7 +39,7 @@ jobs:
           name: crash-${{ matrix.disk }}
           path: crash
 
-  # Both sides are measured on one runner: compare is undecided across machines.
+  # The builds take turns in one benchmark, since a shared runner's speed drifts.
   benchmark:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
@@ -54,6 +54,9 @@ jobs:
         with:
           go-version-file: go.mod
       - run: make build && make -C base build
-      - run: base/bin/bench run --store refstore --store raw --workload max-1k --workload sync-64 --runs 10 --out old
-      - run: bin/bench run --store refstore --store raw --workload max-1k --workload sync-64 --runs 10 --out new
-      - run: bin/bench compare old new --fail-on 10%
+      - name: Measure both builds in turn
+        env:
+          OLD: exec:env COMMITLAB_SERVE=refstore base/bin/bench
+        run: |
+          bin/bench run --store "$OLD" --store refstore --workload max-1k --workload sync-64 --runs 20 --duration 1s --out both
+          bin/bench compare both both --old-store "$OLD" --new-store refstore --fail-on 10%

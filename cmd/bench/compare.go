@@ -14,17 +14,23 @@ import (
 )
 
 func compareCommand() *cobra.Command {
-	var failOn string
+	var failOn, oldStore, newStore string
 	cmd := &cobra.Command{
 		Use:   "compare OLD NEW",
 		Short: "Gate a change on throughput and p99",
 		Long: `Compare two results of 'bench run', each a folder or its result.json.
 Both need six or more runs of the same workloads on the same machine.
 
+On a machine whose speed drifts, measure both builds in one run, where they take
+turns, and pick them out of it with --old-store and --new-store.
+
 Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided.`,
 		Example: `  bench run --store refstore --store raw --runs 6 --out old
   bench run --store refstore --store raw --runs 6 --out new
-  bench compare old new --fail-on 10%`,
+  bench compare old new --fail-on 10%
+
+  bench run --store exec:./old --store exec:./new --runs 20 --out both
+  bench compare both both --old-store exec:./old --new-store exec:./new`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			number, isPercent := strings.CutSuffix(failOn, "%")
@@ -32,8 +38,8 @@ Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided.`,
 			if !isPercent || err != nil || !(percent >= 0 && percent <= 1000) {
 				return fmt.Errorf("--fail-on %q: it must be from 0%% to 1000%%, with the %% sign", failOn)
 			}
-			before, beforeErr := results.Read[results.Bench](results.Locate(args[0]), results.KindBench)
-			after, afterErr := results.Read[results.Bench](results.Locate(args[1]), results.KindBench)
+			before, beforeErr := readSide(args[0], oldStore)
+			after, afterErr := readSide(args[1], newStore)
 			if err := errors.Join(beforeErr, afterErr); err != nil {
 				return err
 			}
@@ -49,5 +55,18 @@ Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided.`,
 		},
 	}
 	cmd.Flags().StringVar(&failOn, "fail-on", "10%", "the `percentage` by which throughput may fall, or p99 rise")
+	cmd.Flags().StringVar(&oldStore, "old-store", "", "take only this `store` from OLD")
+	cmd.Flags().StringVar(&newStore, "new-store", "", "take only this `store` from NEW")
 	return cmd
+}
+
+func readSide(path, store string) (results.Bench, error) {
+	result, err := results.Read[results.Bench](results.Locate(path), results.KindBench)
+	if err != nil || store == "" {
+		return result, err
+	}
+	if result, err = compare.Only(result, store); err != nil {
+		return result, fmt.Errorf("%s: %w", path, err)
+	}
+	return result, nil
 }

@@ -23,6 +23,22 @@ func TestCompareExitCodes(t *testing.T) {
 	result.Runs = result.Runs[:5]
 	few := save()
 
+	result = b.result(0)
+	for _, run := range result.Runs {
+		run.Store, run.MessagesPerSecond = "slower", new(*run.MessagesPerSecond/1e6)
+		result.Runs = append(result.Runs, run)
+	}
+	result.Summaries = append(result.Summaries, result.Summaries[0])
+	result.Summaries[1].Store = "slower"
+	for i := range result.Runs {
+		result.Runs[i].AppendNS.P99 = 1000
+	}
+	both := save()
+
+	runBench(t, "compare", both, both).expect(0, "Verdict: held")
+	runBench(t, "compare", both, both, "--old-store=refstore", "--new-store=slower").expect(1, "refstore → slower")
+	runBench(t, "compare", both, both, "--old-store=slower", "--new-store=refstore").expect(0, "slower → refstore")
+	runBench(t, "compare", both, both, "--new-store=other").expect(2, `no store "other", only ["refstore" "slower"]`)
 	runBench(t, "compare", b.out, b.out).expect(0, "Verdict: held")
 	runBench(t, "compare", b.out, slower, "--fail-on", "10%").expect(1, "Verdict: REGRESSION")
 	runBench(t, "compare", b.out, few).expect(3, "Verdict: undecided")

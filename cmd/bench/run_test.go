@@ -32,7 +32,7 @@ func TestStoresAreInterleavedReadBackAndSummarised(t *testing.T) {
 	var order []string
 	for _, run := range result.Runs {
 		order = append(order, run.Store)
-		if _, err := os.Stat(filepath.Join(b.out, run.Histogram)); err != nil || *run.MessagesPerSecond <= 0 || run.AppendNS.P99 <= 0 || len(run.Timeline) == 0 {
+		if _, err := os.Stat(filepath.Join(b.out, run.Histogram)); err != nil || *run.MessagesPerSecond <= 0 || run.AppendNS.P99 <= 0 || len(run.Timeline) == 0 || run.YardstickNS <= 0 {
 			t.Errorf("%+v, %v", run, err)
 		}
 	}

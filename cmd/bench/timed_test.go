@@ -57,15 +57,15 @@ func TestTimedKnownDelayIsMeasuredWithin5Percent(t *testing.T) {
 func TestTimedGateSparesRefstoreAndCatchesASlowdown(t *testing.T) {
 	timed(t)
 	workload := runBench(t, "list", "max-1k").stdout.String()
-	measure := func(store string) string {
-		b := startRun(t, workload, "--store", store, "--runs=6", "--duration=500ms")
+	measure := func() string {
+		b := startRun(t, workload, "--store=refstore", "--runs=6", "--duration=500ms")
 		b.result(0)
 		return b.out
 	}
 	const comparisons = 20
-	codes, last := map[int]int{}, measure("refstore")
+	codes, last := map[int]int{}, measure()
 	for range comparisons {
-		next := measure("refstore")
+		next := measure()
 		comparison := runBench(t, "compare", last, next)
 		if codes[comparison.code]++; comparison.code != 0 {
 			t.Log("\n", &comparison.stdout)
@@ -76,7 +76,10 @@ func TestTimedGateSparesRefstoreAndCatchesASlowdown(t *testing.T) {
 	if codes[0]+codes[3] < comparisons-1 {
 		t.Fail()
 	}
-	comparison := runBench(t, "compare", last, measure(testStore(t, "slowed")))
+	slowed := testStore(t, "slowed")
+	b := startRun(t, workload, "--store=refstore", "--store", slowed, "--runs=24", "--duration=500ms")
+	b.result(0)
+	comparison := runBench(t, "compare", b.out, b.out, "--old-store=refstore", "--new-store", slowed)
 	t.Log("\n", &comparison.stdout)
 	comparison.expect(1)
 }

@@ -40,10 +40,12 @@ type repetition struct {
 // repeat makes a repetition, and adds its row to the result whatever happens.
 func (c *contender) repeat(ctx context.Context, number int) error {
 	r, began := &repetition{measured: newRecording()}, time.Now()
+	var before float64
 	err := c.inTouchedFolder(ctx, func(f *folder) error {
-		r.folder, began = f, time.Now()
+		r.folder, before, began = f, c.yardstick(), time.Now()
 		return r.run(ctx)
 	})
+	after := c.yardstick()
 	if c.script.load.Reopen {
 		c.stop() // the new process has not been warmed up
 	}
@@ -58,6 +60,9 @@ func (c *contender) repeat(ctx context.Context, number int) error {
 	row := c.row(number, m, err)
 	row.Partial, row.Backlog, row.ColdRead = !r.complete, r.backlog, r.coldRead
 	row.OpenAfterKillNS, row.OpenAfterCloseNS = int64(r.openAfterKill), int64(r.openAfterClose)
+	if before > 0 && after > 0 {
+		row.YardstickNS = (before + after) / 2
+	}
 	if r.folder != nil {
 		row.CreateNS = int64(r.created)
 	}
@@ -71,6 +76,15 @@ func (c *contender) repeat(ctx context.Context, number int) error {
 		c.script.expect(m)
 	}
 	return err
+}
+
+// yardstick times what the store mostly waits for. It is 0 if that cannot be done.
+func (c *contender) yardstick() float64 {
+	if c.ranUnder != store.Power {
+		return machine.ComputeTime()
+	}
+	ns, _ := machine.SyncTime(c.session.scratch) // the run itself reports a failing disk
+	return float64(ns)
 }
 
 var unsafeInNames = regexp.MustCompile(`[^A-Za-z0-9]+`)

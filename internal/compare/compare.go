@@ -7,18 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/perf/benchmath"
-
-	"example.com/commitlab/internal/bench"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/results"
 	"example.com/commitlab/internal/units"
 )
 
-const (
-	leastRuns = 6
-	alpha     = 0.05
-)
+const leastRuns = 6
 
 // Verdict is the outcome of a comparison. A greater one outweighs a lesser.
 type Verdict int
@@ -91,6 +85,7 @@ func Results(before, after results.Bench, threshold float64) Comparison {
 	all := pairs(before, after)
 	for _, p := range all {
 		p.otherMachine, p.threshold = machines != "", threshold
+		p.interleaved = before.Started.Equal(after.Started)
 		c.Rows = append(c.Rows, p.rows(all)...)
 	}
 	if !slices.ContainsFunc(c.Rows, func(row Row) bool { return row.Verdict != NotGated }) {
@@ -165,56 +160,4 @@ func (p *pair) obstacle() (Verdict, string) {
 		return Undecided, fmt.Sprintf("each side needs %d scored runs (--runs %d)", leastRuns, leastRuns)
 	}
 	return Held, ""
-}
-
-func (p *pair) judge(metric *Metric) Row {
-	before, after := p.before.values(metric, 1), p.after.values(metric, 1)
-	row := Row{Case: p.id, Metric: metric, Before: bench.Estimate(before), After: bench.Estimate(after), P: pValue(before, after), Verdict: Held}
-	if row.After.Median != row.Before.Median {
-		row.Change = row.After.Median/row.Before.Median - 1
-	}
-	sure := row.P < alpha
-	if metric.volatile {
-		sure = pValue(p.before.values(metric, 1+metric.worse*p.threshold), after) < alpha
-	}
-	switch beyond := row.Change*metric.worse > p.threshold; {
-	case beyond && sure:
-		row.Verdict = Regression
-	case beyond:
-		row.Verdict, row.Reason = Undecided, "worse, but within the noise; use more or longer runs, or a quieter machine"
-	}
-	return row
-}
-
-func pValue(a, b []float64) float64 {
-	sample := func(values []float64) *benchmath.Sample {
-		return benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds)
-	}
-	return benchmath.AssumeNothing.Compare(sample(a), sample(b)).P
-}
-
-// doubt says why the machine, and not the store, may be behind a row's verdict.
-func (p *pair) doubt(row Row, all []*pair) string {
-	busier := bench.Interference(p.after.scored) - bench.Interference(p.before.scored)
-	switch {
-	case row.Verdict == Held && busier < -bench.NotableInterference:
-		return "other programs took more of the CPU during OLD, which could hide a regression"
-	case row.Verdict == Regression && busier > bench.NotableInterference:
-		return "other programs took more of the CPU during NEW"
-	case row.Verdict == Regression && p.machineSlowedAsMuch(row.Metric, row.Change, all):
-		return "raw changed with it, so the machine may be the cause"
-	}
-	return ""
-}
-
-// machineSlowedAsMuch reports whether raw, on the same load, surely got worse by
-// enough to bring the change within the threshold.
-func (p *pair) machineSlowedAsMuch(metric *Metric, change float64, all []*pair) bool {
-	for _, raw := range all {
-		if raw.id.Store == driver.Raw && raw.id.Load() == p.id.Load() && len(raw.before.scored) > 0 && len(raw.after.scored) > 0 {
-			control := raw.judge(metric)
-			return control.P < alpha && ((1+change)/(1+control.Change)-1)*metric.worse <= p.threshold
-		}
-	}
-	return false
 }

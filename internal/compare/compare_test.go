@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/commitlab/internal/results"
 )
@@ -15,7 +16,7 @@ type measured struct {
 }
 
 func result(rng *rand.Rand, runs int, stores ...measured) results.Bench {
-	b := results.Bench{Machine: results.Machine{CPU: "cpu", Cores: 2, MemoryBytes: 1 << 30}}
+	b := results.Bench{Started: time.Unix(rng.Int64N(1e9), 0), Machine: results.Machine{CPU: "cpu", Cores: 2, MemoryBytes: 1 << 30}}
 	for _, m := range stores {
 		id := results.BenchCase{Store: m.store, Workload: "w", Promise: "kill"}
 		b.Summaries = append(b.Summaries, results.BenchSummary{BenchCase: id})
@@ -39,6 +40,22 @@ func TestVerdicts(t *testing.T) {
 			b.Runs[i].Interference = 0.4
 		}
 	}
+	// timed gives the runs a yardstick, which wavers by a share from run to run.
+	timed := func(b results.Bench, ns, wavering float64) results.Bench {
+		for i := range b.Runs {
+			b.Runs[i].YardstickNS = ns * (1 + wavering*float64(i%3-1))
+		}
+		return b
+	}
+	speeds := func(each ...float64) results.Bench {
+		b := six(same)
+		for i := range b.Runs {
+			b.Runs[i].MessagesPerSecond = &each[i]
+		}
+		return b
+	}
+	usual, wild := timed(six(same), 100, 0.003), speeds(1e5, 2e5, 3e5, 4e5, 5e5, 6e5)
+	beside := func(other, b results.Bench) results.Bench { b.Started = other.Started; return b }
 	for name, c := range map[string]struct {
 		before, after results.Bench
 		want          Verdict
@@ -65,11 +82,16 @@ func TestVerdicts(t *testing.T) {
 		"lost messages": {six(same), with(result(rng, 1, same), func(b *results.Bench) {
 			b.Runs[0].Verdict, b.Runs[0].MessagesPerSecond = results.BenchViolated, nil
 		}), Regression, "NEW lost messages"},
-		"noisy": {six(same), with(six(same), func(b *results.Bench) {
-			for i, speed := range []float64{7e5, 7e5, 7e5, 7e5, 2e6, 2e6} {
-				b.Runs[i].MessagesPerSecond = &speed
-			}
-		}), Undecided, "within the noise"},
+		"noisy and worse":      {six(same), speeds(7e5, 7e5, 7e5, 7e5, 2e6, 2e6), Undecided, "within the noise"},
+		"too noisy to pass":    {six(same), speeds(4e5, 5e5, 9e5, 11e5, 2e6, 2e6), Undecided, "rule out a fall of 20%"},
+		"steady yardstick":     {usual, timed(six(slow), 100, 0.003), Regression, "REGRESSION"},
+		"machine drifted down": {usual, timed(six(slow), 125, 0.003), Undecided, "machine's own speed changed"},
+		"machine drifted up":   {usual, timed(six(same), 80, 0.003), Undecided, "machine was faster"},
+		"drift is not all":     {usual, timed(six(measured{"a", 0.6, 1, 0.005}), 125, 0.003), Regression, "REGRESSION"},
+		"store ignores drift":  {timed(six(same), 100, 0.2), timed(six(slow), 125, 0.2), Regression, "REGRESSION"},
+		"interleaved":          {usual, beside(usual, timed(six(slow), 125, 0.003)), Regression, "REGRESSION"},
+		"worse in each round":  {wild, beside(wild, speeds(8e4, 16e4, 24e4, 32e4, 40e4, 48e4)), Regression, "REGRESSION"},
+		"equal in each round":  {wild, wild, Held, "Verdict: held"},
 	} {
 		comparison := Results(c.before, c.after, 0.1)
 		var text strings.Builder

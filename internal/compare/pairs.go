@@ -2,6 +2,8 @@ package compare
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/results"
@@ -12,6 +14,7 @@ type pair struct {
 	id            results.BenchCase
 	before, after side
 	otherMachine  bool
+	interleaved   bool // both come from one benchmark, and so met the same drift
 	threshold     float64
 }
 
@@ -32,12 +35,28 @@ func (s *side) add(run results.BenchRun) {
 	}
 }
 
-func (s *side) values(metric *Metric, scale float64) []float64 {
+func (s *side) values(metric *Metric) []float64 {
 	values := make([]float64, len(s.scored))
 	for i, run := range s.scored {
-		values[i] = scale * metric.of(run)
+		values[i] = metric.of(run)
 	}
 	return values
+}
+
+// Only returns the part of a result that measured one store.
+func Only(result results.Bench, store string) (results.Bench, error) {
+	var stores []string
+	for _, summary := range result.Summaries {
+		if !slices.Contains(stores, summary.Store) {
+			stores = append(stores, summary.Store)
+		}
+	}
+	if !slices.Contains(stores, store) {
+		return result, fmt.Errorf("the result has no store %q, only %q", store, stores)
+	}
+	result.Runs = slices.DeleteFunc(slices.Clone(result.Runs), func(r results.BenchRun) bool { return r.Store != store })
+	result.Summaries = slices.DeleteFunc(slices.Clone(result.Summaries), func(s results.BenchSummary) bool { return s.Store != store })
+	return result, nil
 }
 
 // pairs matches cases by name. If each result has one store besides raw, those

@@ -26,7 +26,7 @@ func Describe(dir string) (results.Machine, error) {
 	describeSystem(&m, dir)
 	var freeErr, syncErr error
 	m.FreeBytes, freeErr = FreeBytes(dir)
-	m.SyncNS, syncErr = syncTime(dir)
+	m.SyncNS, syncErr = SyncTime(dir)
 	return m, errors.Join(freeErr, syncErr)
 }
 
@@ -57,7 +57,8 @@ func timerCost() int64 {
 	return int64(best / readings)
 }
 
-func syncTime(dir string) (int64, error) {
+// SyncTime returns how many nanoseconds it takes to overwrite one page in dir and sync it.
+func SyncTime(dir string) (int64, error) {
 	file, err := os.CreateTemp(dir, "sync-")
 	if err != nil {
 		return 0, err

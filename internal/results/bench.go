@@ -122,6 +122,10 @@ type BenchRun struct {
 	// hypervisor took during the run.
 	Interference float64 `json:"interference"`
 
+	// YardstickNS is how long the machine took for a fixed piece of work, just before
+	// and after the run: a sync if it ran under power, and otherwise computing.
+	YardstickNS float64 `json:"yardstick_ns,omitempty"`
+
 	Backlog  *Backlog  `json:"backlog,omitempty"`
 	ColdRead *ColdRead `json:"cold_read,omitempty"`
 

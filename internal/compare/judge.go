@@ -1,0 +1,118 @@
+package compare
+
+import (
+	"fmt"
+	"slices"
+
+	"golang.org/x/perf/benchmath"
+
+	"example.com/commitlab/internal/bench"
+	"example.com/commitlab/internal/driver"
+)
+
+const (
+	alpha = 0.05
+
+	// passMargin is how far beyond the threshold a pass must rule out a fall in throughput.
+	passMargin = 0.1
+
+	advice = "use more runs, or interleave the two builds"
+)
+
+func (p *pair) judge(metric *Metric) Row {
+	return p.judgeValues(metric, p.before.values(metric), p.after.values(metric))
+}
+
+func (p *pair) judgeValues(metric *Metric, before, after []float64) Row {
+	row := Row{Case: p.id, Metric: metric, Before: bench.Estimate(before), After: bench.Estimate(after), P: pValue(before, after), Verdict: Held}
+	if row.After.Median != row.Before.Median {
+		row.Change = row.After.Median/row.Before.Median - 1
+	}
+	bar := before
+	if metric.volatile {
+		bar = scaled(before, 1+metric.worse*p.threshold)
+	}
+	sure := pValue(bar, after) < alpha || p.roundsAgree(bar, after, metric.worse)
+	switch beyond := row.Change*metric.worse > p.threshold; {
+	case beyond && sure:
+		row.Verdict = Regression
+	case beyond:
+		row.Verdict, row.Reason = Undecided, "worse, but within the noise; "+advice
+	}
+	return row
+}
+
+// roundsAgree reports whether after surely lies on one side of before, round by
+// round. That cancels whatever drift the runs of a round share.
+func (p *pair) roundsAgree(before, after []float64, side float64) bool {
+	if !p.interleaved || len(before) != len(after) {
+		return false
+	}
+	leads := make([]float64, len(before))
+	for i := range leads {
+		leads[i] = side * (after[i] - before[i])
+	}
+	low := bench.Estimate(leads).Low
+	return low != nil && *low > 0
+}
+
+func scaled(values []float64, factor float64) []float64 {
+	values = slices.Clone(values)
+	for i := range values {
+		values[i] *= factor
+	}
+	return values
+}
+
+// pValue is that of the two-sided Mann-Whitney test.
+func pValue(a, b []float64) float64 {
+	sample := func(values []float64) *benchmath.Sample {
+		return benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds)
+	}
+	return benchmath.AssumeNothing.Compare(sample(a), sample(b)).P
+}
+
+// doubt says why the machine, and not the store, may be behind a row's verdict.
+func (p *pair) doubt(row Row, all []*pair) string {
+	busier := bench.Interference(p.after.scored) - bench.Interference(p.before.scored)
+	corrected := row.Verdict
+	if before, after, ok := p.withoutDrift(row.Metric); ok {
+		corrected = p.judgeValues(row.Metric, before, after).Verdict
+	}
+	switch {
+	case row.Verdict == Held && busier < -bench.NotableInterference:
+		return "other programs took more of the CPU during OLD, which could hide a regression"
+	case row.Verdict == Held && corrected != Held:
+		return "the machine was faster during NEW, which could hide a regression; " + advice
+	case row.Verdict == Held && p.tooNoisyToPass(row.Metric):
+		return fmt.Sprintf("too noisy to rule out a fall of %.0f%%; %s", 100*(p.threshold+passMargin), advice)
+	case row.Verdict == Regression && busier > bench.NotableInterference:
+		return "other programs took more of the CPU during NEW"
+	case row.Verdict == Regression && p.rawSlowedAsMuch(row.Metric, row.Change, all):
+		return "raw changed with it, so the machine may be the cause"
+	case row.Verdict == Regression && corrected != Regression:
+		return "the machine's own speed changed, and may be the cause; " + advice
+	}
+	return ""
+}
+
+func (p *pair) tooNoisyToPass(metric *Metric) bool {
+	if metric.volatile {
+		return false
+	}
+	bar, after := scaled(p.before.values(metric), 1+metric.worse*(p.threshold+passMargin)), p.after.values(metric)
+	const oneSided = 2 * alpha
+	return pValue(bar, after) >= oneSided && !p.roundsAgree(bar, after, -metric.worse)
+}
+
+// rawSlowedAsMuch reports whether raw, on the same load, surely got worse by
+// enough to bring the change within the threshold.
+func (p *pair) rawSlowedAsMuch(metric *Metric, change float64, all []*pair) bool {
+	for _, raw := range all {
+		if raw.id.Store == driver.Raw && raw.id.Load() == p.id.Load() && len(raw.before.scored) > 0 && len(raw.after.scored) > 0 {
+			control := raw.judge(metric)
+			return control.P < alpha && ((1+change)/(1+control.Change)-1)*metric.worse <= p.threshold
+		}
+	}
+	return false
+}
