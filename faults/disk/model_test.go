@@ -236,3 +236,22 @@ func BenchmarkBuildAState(b *testing.B) {
 		}
 	}
 }
+
+func TestHasGap(t *testing.T) {
+	for calls, want := range map[string]string{
+		"create a; write a 0 3 o; settle; write a 0 3 x":                         "a=oox a=oxo a=oxx a=xox",
+		"create a; truncate a 9; settle; write a 0 1 x; write a 8 1 y":           "a=........y",
+		"create a; truncate a 9; write a 8 1 y; settle; write a 0 1 x":           "",
+		"create a; create b; truncate a 1; settle; write a 0 1 x; write b 1 1 y": "",
+	} {
+		var gaps []string
+		for state := range newScript(t).run(calls).States(disk.Linux, 1) {
+			if state.HasGap() {
+				gaps = append(gaps, show(state.Folder()))
+			}
+		}
+		if slices.Sort(gaps); strings.Join(gaps, " ") != want {
+			t.Errorf("%s: the states with a gap are %q, want %q", calls, gaps, want)
+		}
+	}
+}

@@ -2,12 +2,13 @@ package disk
 
 import (
 	"iter"
+	"math/bits"
 	"slices"
 	"sync"
 )
 
-// State is one folder that a power cut could leave. It is immutable. Folder is
-// cheap; the other methods explain the state, and are meant for findings.
+// State is one folder that a power cut could leave. It is immutable. Folder and
+// HasGap are cheap; the other methods explain the state, and are meant for findings.
 type State struct {
 	space  *space
 	choice choice
@@ -20,6 +21,25 @@ type State struct {
 
 // Folder returns the names and bytes that the cut left.
 func (s *State) Folder() *Folder { return s.folder }
+
+// HasGap reports whether some file keeps unsynced bytes beyond others that it lost.
+func (s *State) HasGap() bool {
+	for id, h := range s.space.files {
+		if len(h.risks) == 0 {
+			continue
+		}
+		left, lostEarlier := s.space.outlook(id, s.choice.kept).content(s.choice.picks[s.space.firstPick[id]:]), false
+		for _, r := range h.risks {
+			page := left.page(r.index)
+			lost, kept := uint8(page.differing(h.live.page(r.index))), uint8(page.differing(h.durable.page(r.index)))
+			if lostEarlier && kept != 0 || bits.Len8(kept) > bits.TrailingZeros8(lost)+1 {
+				return true
+			}
+			lostEarlier = lostEarlier || lost != 0
+		}
+	}
+	return false
+}
 
 // Needs returns [Linux] if that model allows the state, and otherwise [Posix].
 func (s *State) Needs() Model { return s.explanation().space.model }

@@ -120,11 +120,13 @@ func (w *worker) cuts(s *scenario.Scenario, session int, m moment, rng *rand.Ran
 			stride = []int{1, 1, 3, 10}[rng.IntN(4)]
 		}
 		for state := range m.States(disk.Model(w.subject.disk), rng.Uint64()) {
-			if rng.IntN(stride) > 0 {
+			// What lies beyond a gap does its harm only once new writes have filled the gap.
+			gap := state.HasGap()
+			if rng.IntN(stride) > 0 && !gap {
 				continue
 			}
 			c := &cut{moment: m, state: state}
-			if len(s.Sequels) > 0 && (focused || rng.IntN(5) == 0) {
+			if len(s.Sequels) > 0 && (focused || gap || rng.IntN(5) == 0) {
 				c.sequel = s.Sequels[rng.IntN(len(s.Sequels))]
 			}
 			if !yield(branch{c.trial(), session, c}) {
