@@ -20,7 +20,7 @@ PEERS_PARTS     ?= kill power steady open history
 PEERS_STORES    ?= refstore raw rocketmq kafka jetstream pebble wal
 PEERS_KILL      ?= max-1k max-100b queues-10k
 PEERS_POWER     ?= sync-1 sync-64
-PEERS_DURATION  ?= 1s
+PEERS_DURATION  ?= 2s
 PEERS_RUNS      ?= 6
 PEERS_OUT       ?= results/local/peers
 PEERS_FLAGS     ?=
@@ -28,7 +28,7 @@ PEERS_FLAGS     ?=
 peers-run = bin/bench run --runs $(PEERS_RUNS) --count-syncs=false $(PEERS_FLAGS)
 peers-pair = --store refstore --store rocketmq
 
-peers-table = $(peers-run) $(PEERS_STORES:%=--store %) --duration $(PEERS_DURATION) --warmup 1s
+peers-table = $(peers-run) $(PEERS_STORES:%=--store %) --duration $(PEERS_DURATION)
 peers-kill = $(peers-table) $(PEERS_KILL:%=--workload %)
 # With no batches to spoil, this is RocketMQ's fastest way to keep the promise.
 peers-power = $(peers-table) $(PEERS_POWER:%=--workload %) $(if $(filter rocketmq,$(PEERS_STORES)),--opt rocketmq.writeWithoutMmap=true)

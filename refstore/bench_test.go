@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	"example.com/commitlab/internal/hook"
 	"example.com/commitlab/refstore"
@@ -101,4 +103,23 @@ func BenchmarkOpenAfterKill(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkIdle reports the process's CPU time once the background work that an append causes is over.
+func BenchmarkIdle(b *testing.B) {
+	const interval = 10 * time.Millisecond
+	s := open(b, b.TempDir(), refstore.Options{FlushInterval: interval, CheckpointInterval: interval})
+	fill(b, s, "orders", 0, 0, 1000)
+	time.Sleep(time.Second)
+	used := func() time.Duration {
+		var usage syscall.Rusage
+		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	before := used()
+	for b.Loop() {
+		time.Sleep(time.Second)
+	}
+	b.ReportMetric(float64((used()-before).Microseconds())/float64(b.N), "cpu-µs/s")
+	b.ReportMetric(0, "ns/op")
 }

@@ -22,6 +22,8 @@ for part; do
 	case $part in
 	speed)
 		section targets "refstore's speed targets" '^ *figure ' make bench-peers
+		section footprint "refstore's allocations, and its CPU time when idle" '^Benchmark' \
+			go test ./refstore -run NONE -bench 'Append|Read|Idle' -benchtime 2s
 		;;
 	crash)
 		# The peers have real faults, so a violation is a result like any other.
@@ -52,7 +54,8 @@ done
 
 case " $* " in *" page "*)
 	go run ./internal/baseline -out results \
-		-append "$work/targets.md" -append "$work/mutants.md" -append "$work/states.md" -append "$work/verify.md" \
+		-append "$work/targets.md" -append "$work/footprint.md" \
+		-append "$work/mutants.md" -append "$work/states.md" -append "$work/verify.md" \
 		results/local/peers/kill results/local/peers/power "$work/kill" "$work/power"
 	;;
 esac

@@ -156,7 +156,7 @@ func weigh(campaigns []Campaign) Standing {
 		}
 	}
 	detail := fmt.Sprintf("%s states (%s) on %s", humanize.Comma(states), strings.Join(faults, ", "), strings.Join(disks, " and "))
-	return Standing{Held, detail, campaigns[i].ID}
+	return Standing{Held, detail + results.Campaign{States: states}.Caveat(), campaigns[i].ID}
 }
 
 func appendNew[T comparable](list []T, item T) []T {
