@@ -75,7 +75,7 @@ clean:
 
 include bench.mk
 
-# The published results. It needs Java, a quiet machine, 12 GiB of disk and about 40 minutes.
+# The published results. It needs Java, a quiet machine, 12 GiB of disk and about an hour.
 .PHONY: baseline
 BASELINE_PARTS ?= speed crash mutants states verify page
 baseline: peers

@@ -16,11 +16,13 @@ bench-formats:
 	COMMITLAB_HDRHISTOGRAM_JAR=$(CURDIR)/bin/test/HdrHistogram-2.2.2.jar $(GO) test ./internal/latency -run Java -count 1 -v
 
 # refstore's speed targets. Parts that are left out keep their last results.
+# Runs are brief because a virtual machine's host may take free memory back every 2 s, which stalls any store.
 PEERS_PARTS     ?= kill power steady open history
 PEERS_STORES    ?= refstore raw rocketmq kafka jetstream pebble wal
 PEERS_KILL      ?= max-1k max-100b queues-10k
 PEERS_POWER     ?= sync-1 sync-64
-PEERS_DURATION  ?= 2s
+PEERS_DURATION  ?= 1s
+PEERS_STEADY    ?= 1500ms
 PEERS_RUNS      ?= 6
 PEERS_OUT       ?= results/local/peers
 PEERS_FLAGS     ?=
@@ -28,13 +30,14 @@ PEERS_FLAGS     ?=
 peers-run = bin/bench run --runs $(PEERS_RUNS) --count-syncs=false $(PEERS_FLAGS)
 peers-pair = --store refstore --store rocketmq
 
-peers-table = $(peers-run) $(PEERS_STORES:%=--store %) --duration $(PEERS_DURATION)
+peers-table = $(peers-run) $(PEERS_STORES:%=--store %) --duration $(PEERS_DURATION) --warmup 2s
+peers-paced = $(peers-run) --workload steady --duration $(PEERS_STEADY) --warmup 2s
 peers-kill = $(peers-table) $(PEERS_KILL:%=--workload %)
 # With no batches to spoil, this is RocketMQ's fastest way to keep the promise.
 peers-power = $(peers-table) $(PEERS_POWER:%=--workload %) $(if $(filter rocketmq,$(PEERS_STORES)),--opt rocketmq.writeWithoutMmap=true)
-peers-steady = $(peers-run) --store rocketmq --workload steady --rate 0 --runs 1 --out $(PEERS_OUT)/search && \
+peers-steady = $(peers-paced) --store rocketmq --rate 0 --runs 1 --out $(PEERS_OUT)/search && \
 	rate=$$($(GO) run ./internal/targets -half-rate $(PEERS_OUT)/search) && \
-	$(peers-run) $(peers-pair) --workload steady --rate $$rate
+	$(peers-paced) $(peers-pair) --rate $$rate
 peers-open = $(peers-run) $(peers-pair) --workload reopen --sweep queues=10000
 peers-history = $(peers-run) --store refstore --workload reopen --sweep history=128MiB,1280MiB
 

@@ -28,8 +28,8 @@ for part; do
 	crash)
 		# The peers have real faults, so a violation is a result like any other.
 		stores='--store refstore --store rocketmq --store kafka --store jetstream --store pebble --store wal'
-		bin/crashtest run $stores --promise kill --duration 4m --out "$work/kill" || [ $? -ne 2 ]
-		bin/crashtest run $stores --promise power --opt rocketmq.writeWithoutMmap=true --duration 4m --out "$work/power" || [ $? -ne 2 ]
+		bin/crashtest run $stores --promise kill --duration 5m --out "$work/kill" || [ $? -ne 2 ]
+		bin/crashtest run $stores --promise power --opt rocketmq.writeWithoutMmap=true --duration 5m --out "$work/power" || [ $? -ne 2 ]
 		;;
 	mutants)
 		make mutants SEEDS=1,2,3
