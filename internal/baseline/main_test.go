@@ -33,7 +33,7 @@ func TestPublish(t *testing.T) {
 	}
 	for name, wants := range map[string][]string{
 		pageFile: {
-			`| \<liar\>\| | ✗ violated: broke durable | 9.00 k/s |` + "\n| sound | ✓ held: 9 states (power) on linux | 1.00 k/s |",
+			`| \<liar\>\| | ✗ violated: broke durable | 9.00 k/s |` + "\n| sound | ✓ held: 9 states (power) on linux; that is thin evidence, so run for longer | 1.00 k/s |",
 			"| sound | not crash-tested | 5.00 k/s |", "promise:** sound", "promise:** none", "Z80", "bench run 'a b'", "\n\n## Planted bugs\n",
 		},
 		chartFile: {"&lt;liar&gt;|", "✗ violated", "✓ held", "not crash-tested", "9.00 k/s", "Z80"},
