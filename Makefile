@@ -77,7 +77,7 @@ include bench.mk
 
 # The published results. It needs Java, a quiet machine, 12 GiB of disk and about an hour.
 .PHONY: baseline
-BASELINE_PARTS ?= speed crash mutants states verify page
+BASELINE_PARTS ?= speed library crash mutants states verify page
 baseline: peers
 	sh scripts/baseline.sh $(BASELINE_PARTS)
 

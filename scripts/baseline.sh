@@ -22,8 +22,10 @@ for part; do
 	case $part in
 	speed)
 		section targets "refstore's speed targets" '^ *figure ' make bench-peers
-		section footprint "refstore's allocations, and its CPU time when idle" '^Benchmark' \
-			go test ./refstore -run NONE -bench 'Append|Read|Idle' -benchtime 2s
+		;;
+	library)
+		section library "refstore as a library: allocations, and CPU time when idle" '^Benchmark' \
+			go test ./refstore -run NONE -bench .
 		;;
 	crash)
 		# The peers have real faults, so a violation is a result like any other.
@@ -46,7 +48,7 @@ for part; do
 		;;
 	page) ;;
 	*)
-		echo "$0: \"$part\" is none of speed, crash, mutants, states, verify and page" >&2
+		echo "$0: \"$part\" is none of speed, library, crash, mutants, states, verify and page" >&2
 		exit 2
 		;;
 	esac
@@ -54,7 +56,7 @@ done
 
 case " $* " in *" page "*)
 	go run ./internal/baseline -out results \
-		-append "$work/targets.md" -append "$work/footprint.md" \
+		-append "$work/targets.md" -append "$work/library.md" \
 		-append "$work/mutants.md" -append "$work/states.md" -append "$work/verify.md" \
 		results/local/peers/kill results/local/peers/power "$work/kill" "$work/power"
 	;;
