@@ -60,6 +60,23 @@ func TestAdoptionOfALogWithoutRecordsCanBeCut(t *testing.T) {
 	wantQueue(t, open(t, copyFolder(t, dir), tiny()), "orders", 0, 0, 1)
 }
 
+func TestAdoptionSyncsTheLogBeforeItChangesAQueue(t *testing.T) {
+	dir := foreign(t, 20)
+	logSynced, queueChanges := false, 0
+	stepped(t, dir, hook.Hooks{Perform: func(call hook.Call, do func(hook.Call) error) error {
+		logSynced = logSynced || call.Op == hook.Sync && call.Path == filepath.Join(dir, "commitlog")
+		if strings.HasPrefix(call.Path, filepath.Join(dir, "consumequeue")) {
+			if queueChanges++; !logSynced {
+				t.Errorf("%+v came first", call)
+			}
+		}
+		return do(call)
+	}})
+	if open(t, dir, tiny()); queueChanges == 0 {
+		t.Error("no queue was written")
+	}
+}
+
 func TestARecreatedTopicIsNamedAsTheCause(t *testing.T) {
 	dir, other := foreign(t, 3), t.TempDir()
 	s := open(t, other, tiny())

@@ -74,8 +74,8 @@ type Options struct {
 	// MaxMessageSize limits a message's body, and a batch's bodies together.
 	MaxMessageSize int
 
-	// FlushInterval is how long after an append the log is synced, and marked
-	// as synced, in the background.
+	// FlushInterval is about how long after an append the log is synced, and
+	// marked as synced, in the background.
 	FlushInterval time.Duration
 
 	// CheckpointInterval is how long after an append the queues are synced,

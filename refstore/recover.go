@@ -57,7 +57,12 @@ func (s *Store) recover() (clean bool, err error) {
 
 func (r *recovery) repair() error {
 	steps := []func() error{r.trimLog, r.prepareQueues, r.repairLogAndQueues, r.finish}
-	if r.adopting && r.end == r.known.LogStart {
+	switch {
+	case r.adopting && r.end > r.known.LogStart:
+		// With no marks, the queue files that a repair removes may be all that remembers
+		// an offset, until the records that follow it are durable.
+		steps = []func() error{r.trimLog, r.repairLog, r.prepareQueues, r.repairQueues, r.finish}
+	case r.adopting:
 		// The log holds no record, and will lose every file. Until there are marks,
 		// those files say where it starts, and queues without them are refused.
 		steps = []func() error{r.prepareQueues, r.repairQueues, r.finish, r.trimLog, r.repairLog}
@@ -73,11 +78,11 @@ func (r *recovery) repair() error {
 // repairLogAndQueues works on the queues while the log waits for the disk. Either
 // may end first, since no entry past the index mark is believed.
 func (r *recovery) repairLogAndQueues() error {
-	if r.stepped {
-		if err := r.repairLog(); err != nil {
+	if r.stepped { // in the order that has more to go wrong
+		if err := r.repairQueues(); err != nil {
 			return err
 		}
-		return r.repairQueues()
+		return r.repairLog()
 	}
 	logRepaired := make(chan error)
 	go func() { logRepaired <- r.repairLog() }()
