@@ -17,10 +17,8 @@ const (
 // Prepare checks that Write will be able to use dir, without making it. It removes
 // an earlier result there, which would pass for that of a run that is killed.
 func Prepare(dir string) error {
-	for _, name := range []string{results.FileName, junitName, summaryName} {
-		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	if err := removeEarlier(dir); err != nil {
+		return err
 	}
 	for {
 		probe, err := os.MkdirTemp(dir, ".probe-")
@@ -33,6 +31,21 @@ func Prepare(dir string) error {
 		}
 		dir = parent
 	}
+}
+
+// removeEarlier removes nothing but a campaign's own files.
+func removeEarlier(dir string) error {
+	if _, err := results.Read[results.Crash](filepath.Join(dir, results.FileName), results.KindCrash); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, name := range []string{junitName, summaryName, results.FileName} {
+		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Write stores a result in dir as result.json, junit.xml and summary.md.
