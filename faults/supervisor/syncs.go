@@ -94,7 +94,13 @@ func (r *request) mmap() reply {
 
 // noteMappings finds the mappings that were made before the folder was watched.
 func (r *request) noteMappings() {
-	mappings, err := sharedMappings(r.thread.openMaps, 0, math.MaxUint64)
+	maps, err := r.thread.openMaps()
+	if err != nil {
+		r.unseen(err)
+		return
+	}
+	defer maps.Close()
+	mappings, _, err := readMappings(maps, 0, math.MaxUint64)
 	if err != nil {
 		r.unseen(err)
 	}
