@@ -38,6 +38,9 @@ Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided.`,
 			if !isPercent || err != nil || !(percent >= 0 && percent <= 1000) {
 				return fmt.Errorf("--fail-on %q: it must be from 0%% to 1000%%, with the %% sign", failOn)
 			}
+			if oldStore != "" && oldStore == newStore && args[0] == args[1] {
+				return fmt.Errorf("--old-store and --new-store are both %q, which would be compared with itself", oldStore)
+			}
 			before, beforeErr := readSide(args[0], oldStore)
 			after, afterErr := readSide(args[1], newStore)
 			if err := errors.Join(beforeErr, afterErr); err != nil {
@@ -57,6 +60,7 @@ Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided.`,
 	cmd.Flags().StringVar(&failOn, "fail-on", "10%", "the `percentage` by which throughput may fall, or p99 rise")
 	cmd.Flags().StringVar(&oldStore, "old-store", "", "take only this `store` from OLD")
 	cmd.Flags().StringVar(&newStore, "new-store", "", "take only this `store` from NEW")
+	cmd.MarkFlagsRequiredTogether("old-store", "new-store")
 	return cmd
 }
 

@@ -43,7 +43,7 @@ func (s *side) values(metric *Metric) []float64 {
 	return values
 }
 
-// Only returns the part of a result that measured one store.
+// Only returns the part of a result that measured one store, and raw.
 func Only(result results.Bench, store string) (results.Bench, error) {
 	var stores []string
 	for _, summary := range result.Summaries {
@@ -54,8 +54,9 @@ func Only(result results.Bench, store string) (results.Bench, error) {
 	if !slices.Contains(stores, store) {
 		return result, fmt.Errorf("the result has no store %q, only %q", store, stores)
 	}
-	result.Runs = slices.DeleteFunc(slices.Clone(result.Runs), func(r results.BenchRun) bool { return r.Store != store })
-	result.Summaries = slices.DeleteFunc(slices.Clone(result.Summaries), func(s results.BenchSummary) bool { return s.Store != store })
+	other := func(name string) bool { return name != store && name != driver.Raw }
+	result.Runs = slices.DeleteFunc(slices.Clone(result.Runs), func(r results.BenchRun) bool { return other(r.Store) })
+	result.Summaries = slices.DeleteFunc(slices.Clone(result.Summaries), func(s results.BenchSummary) bool { return other(s.Store) })
 	return result, nil
 }
 
