@@ -94,13 +94,14 @@ func (s *Supervisor) Watch(recorder *disk.Recorder, decide func(Call) Answer) {
 			s.doubt(errors.New("a supervisor that only counts cannot watch a folder"))
 		}
 	}
+	// New calls are held back meanwhile. If they ran unrecorded, a call that is still
+	// being decided could take a moment with their effects and without their syncs.
 	s.watching.Lock()
-	previous := s.watching.current
-	s.watching.current = next
-	s.watching.Unlock()
-	if previous != nil {
+	defer s.watching.Unlock()
+	if previous := s.watching.current; previous != nil {
 		previous.calls.Wait()
 	}
+	s.watching.current = next
 }
 
 // Observe stops every thread of the program, takes the moment, runs whileStopped

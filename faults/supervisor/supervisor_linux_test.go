@@ -264,6 +264,35 @@ threading.Thread(target=late).start(); os.fsync(f)
 	r.wantDurable(map[string]string{"a": "early"})
 }
 
+func TestNoSyncGoesUnrecordedBeforeTheLastMoment(t *testing.T) {
+	flag := filepath.Join(t.TempDir(), "ending")
+	deciding, moments := make(chan struct{}), make(chan *disk.Moment, 1)
+	r := startPython(t, fmt.Sprintf(`
+f, mark = create("a"), create("mark"); sync_dir(); os.write(f, b"data")
+def flush():
+    while not os.path.exists(%q): time.sleep(0.001)
+    os.fsync(f); os.write(mark, b"synced")
+threading.Thread(target=flush).start(); os.mkdir("slow")
+`, flag), supervisor.Options{}, func(c supervisor.Call) supervisor.Answer {
+		if c.Op == supervisor.Mkdir {
+			close(deciding)
+			// The pauses only give a faulty supervisor its chance.
+			time.Sleep(100 * time.Millisecond)
+			must(os.Create(flag)).Close()
+			time.Sleep(200 * time.Millisecond)
+			moments <- must(c.Observe(nil))
+		}
+		return supervisor.Proceed
+	})
+	<-deciding
+	r.Watch(nil, nil)
+	r.finish("")
+	moment := <-moments
+	if text(moment.Live())["mark"] != "" && text(worst(moment, disk.Posix).Folder())["a"] != "data" {
+		t.Error("the moment has what followed a sync, but not the sync")
+	}
+}
+
 func TestObserveStopsEveryThreadAndProcess(t *testing.T) {
 	var dir string
 	started := make(chan struct{})
