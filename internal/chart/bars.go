@@ -106,7 +106,8 @@ func bold(size vg.Length) text.Style {
 	return style
 }
 
-// write sets a line of text on a baseline, cut to fit room, and returns its width.
+// write sets a line of text on a baseline, cut to fit room, and returns the width to
+// leave for it.
 func write(canvas draw.Canvas, style text.Style, x, y, room vg.Length, line string) vg.Length {
 	const maxRunes = 200 // more than fit across the sheet
 	runes := []rune(line)
@@ -115,5 +116,6 @@ func write(canvas draw.Canvas, style text.Style, x, y, room vg.Length, line stri
 	}
 	canvas.SetColor(style.Color)
 	canvas.FillString(style.Handler.Cache().Lookup(style.Font, style.Font.Size), vg.Point{X: x, Y: y}, line)
-	return style.Width(line)
+	const widestFont = 1.22 // DejaVu Sans, which stands in where there is no Arial
+	return style.Width(line) * widestFont
 }
