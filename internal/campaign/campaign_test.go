@@ -65,6 +65,31 @@ func TestKillsAloneCannotShowAMissingSync(t *testing.T) {
 	wantVerdict(t, runOne(t, c), results.Held, "")
 }
 
+func TestALossToAnErrorInRecoveryIsConfirmed(t *testing.T) {
+	c := config(t, "gives-up", 1, FaultIO)
+	rows, err := plan(t.Context(), c, t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	w, err := newWorker(rows[0].subject, newTally(rows[0].subject, 1), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = w.close() }()
+	s := rows[0].generator.Generate(1, false)
+	write := scenario.Step{Op: scenario.Write, Producers: [][]scenario.Append{{{ID: 1, Count: 1, Size: 50}}}}
+	found, err := w.check(t.Context(), &s, trial{folder: &disk.Folder{}, sessions: []scenario.Session{
+		{Steps: []scenario.Step{write}, End: scenario.Kill},
+		{Error: &scenario.IOError{Call: scenario.FailedWrite, Count: 1, InOpen: true}},
+	}})
+	if found == nil || err != nil {
+		t.Fatalf("no violation, and the error %v", err)
+	}
+	if confirmed, err := w.confirm(t.Context(), found); !confirmed || err != nil {
+		t.Errorf("%s was not confirmed: %v", found.Signature, err)
+	}
+}
+
 func TestAStoreThatCannotRecoverBreaksOpens(t *testing.T) {
 	c := config(t, "opens-once", 10_000, FaultKill)
 	c.FirstOnly, c.Unshrunk = true, true

@@ -121,6 +121,8 @@ func (c *chain) failure(s *sitting, before past, earlier []scenario.Session) *fa
 		session := s.Session
 		session.End, session.Kill = scenario.Leave, nil
 		last = append(last, session)
+	} else if s.faulted() { // it came from an error in the recovery
+		last = append(last, scenario.Session{Error: s.Error, Seed: s.Seed, SyncMicros: s.SyncMicros})
 	}
 	f := &failure{Violation: s.violation, past: s.judgedAt, trial: trial{c.folder, before, last}, operations: *c.scenario}
 	sessions := slices.Concat(earlier, last)

@@ -3,6 +3,7 @@ package campaign
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/refdriver"
 	"example.com/commitlab/internal/results"
+	"example.com/commitlab/refstore"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/ref"
 	"example.com/commitlab/workloads"
@@ -25,6 +27,7 @@ func TestMain(m *testing.M) {
 		"never-opens":   altered(func(store.Store, store.Config) (store.Store, error) { return nil, errors.New("no licence") }),
 		"opens-once":    altered(opensOnce),
 		"sulks":         altered(sulksOnceUsed),
+		"gives-up":      givesUp,
 		"haunted":       altered(func(s store.Store, _ store.Config) (store.Store, error) { return haunted{s}, nil }),
 		"modest": func() store.Driver {
 			d := ref.Driver()
@@ -53,6 +56,24 @@ func altered(alter func(store.Store, store.Config) (store.Store, error)) func() 
 		}
 		return d
 	}
+}
+
+// givesUp starts afresh if it cannot write while it recovers.
+func givesUp() store.Driver {
+	d := ref.Driver()
+	open := d.Open
+	d.Open = func(c store.Config) (store.Store, error) {
+		s, err := open(c)
+		if errors.Is(err, refstore.ErrDiskFull) {
+			entries, _ := os.ReadDir(c.Dir)
+			for _, entry := range entries {
+				_ = os.RemoveAll(filepath.Join(c.Dir, entry.Name()))
+			}
+			return open(c)
+		}
+		return s, err
+	}
+	return d
 }
 
 type dispatching struct {
