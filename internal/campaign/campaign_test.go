@@ -65,9 +65,23 @@ func TestKillsAloneCannotShowAMissingSync(t *testing.T) {
 	wantVerdict(t, runOne(t, c), results.Held, "")
 }
 
-func TestALossToAnErrorInRecoveryIsConfirmed(t *testing.T) {
-	c := config(t, "gives-up", 1, FaultIO)
-	rows, err := plan(t.Context(), c, t.TempDir())
+// afterAKill runs a session on a folder whose store was killed with one message in it.
+func afterAKill(t *testing.T, w *worker, next scenario.Session) *failure {
+	t.Helper()
+	s := scenario.Scenario{Topics: []store.Topic{{Name: "t", Queues: 1}}, LogFileBytes: 4096, QueueFileEntries: 4}
+	write := scenario.Step{Op: scenario.Write, Producers: [][]scenario.Append{{{ID: 1, Count: 1, Size: 50}}}}
+	found, err := w.check(t.Context(), &s, trial{
+		folder: &disk.Folder{}, sessions: []scenario.Session{{Steps: []scenario.Step{write}, End: scenario.Kill}, next},
+	})
+	if found == nil || err != nil {
+		t.Fatalf("got the violation %v and the error %v", found, err)
+	}
+	return found
+}
+
+func workerFor(t *testing.T, name, fault string) *worker {
+	t.Helper()
+	rows, err := plan(t.Context(), config(t, name, 1, fault), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,18 +89,22 @@ func TestALossToAnErrorInRecoveryIsConfirmed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = w.close() }()
-	s := rows[0].generator.Generate(1, false)
-	write := scenario.Step{Op: scenario.Write, Producers: [][]scenario.Append{{{ID: 1, Count: 1, Size: 50}}}}
-	found, err := w.check(t.Context(), &s, trial{folder: &disk.Folder{}, sessions: []scenario.Session{
-		{Steps: []scenario.Step{write}, End: scenario.Kill},
-		{Error: &scenario.IOError{Call: scenario.FailedWrite, Count: 1, InOpen: true}},
-	}})
-	if found == nil || err != nil {
-		t.Fatalf("no violation, and the error %v", err)
-	}
+	t.Cleanup(func() { _ = w.close() })
+	return w
+}
+
+func TestALossToAnErrorInRecoveryIsConfirmed(t *testing.T) {
+	w := workerFor(t, "gives-up", FaultIO)
+	found := afterAKill(t, w, scenario.Session{Error: &scenario.IOError{Call: scenario.FailedWrite, Count: 1, InOpen: true}})
 	if confirmed, err := w.confirm(t.Context(), found); !confirmed || err != nil {
 		t.Errorf("%s was not confirmed: %v", found.Signature, err)
+	}
+}
+
+func TestAKillThatComesWithARefusalIsNotBlamedOnOthers(t *testing.T) {
+	w := workerFor(t, "opens-once", FaultKill)
+	for i := range 100 {
+		afterAKill(t, w, scenario.Session{Kill: &scenario.Trigger{Opening: 0.5 + float64(i)/50}, End: scenario.Kill})
 	}
 }
 

@@ -73,7 +73,7 @@ func (s *sitting) run(ctx context.Context, recorder *disk.Recorder) error {
 	if s.watch != nil {
 		err = errors.Join(err, s.watch.stop())
 	}
-	spent := err != nil || len(env) > 0 || s.faulted()
+	spent := err != nil || len(env) > 0 || s.faulted() || s.killed.Load() // it may not have died yet
 	if !spent && s.open && s.driver.Alive() {
 		err = s.call(ctx, func(ctx context.Context) error { return s.driver.Do(ctx, protocol.OpAbandon) })
 		// A store that cannot let go costs a process, and has broken no promise.
@@ -175,7 +175,7 @@ func (s *sitting) failedToOpen(err error) error {
 		return errOver
 	case !ok || errors.Is(err, driver.ErrTimeout) || errors.Is(err, driver.ErrNonsense):
 		return err
-	case s.driver.Killed():
+	case errors.Is(err, driver.ErrDied) && s.driver.Killed():
 		return fmt.Errorf("something else killed the driver, perhaps for want of memory: %w", err)
 	case len(s.journal.now().history) == 0:
 		return fmt.Errorf("%w: the store fails in an empty folder: %w", errCannotRun, err)
