@@ -47,7 +47,7 @@ mutants:
 
 # Between them, these bugs exercise every fault class, both promises and both models.
 mutants-quick:
-	$(GO) run ./internal/mutants --bugs 1,2,3,10,14,15,19,21,24 --control 8s
+	$(GO) run ./internal/mutants --bugs 1,2,3,10,14,15,19,21,24 --control 8s --limit 2m
 
 vet:
 	for module in $(MODULES); do $(GO) vet -C $$module ./... || exit; done
