@@ -162,6 +162,25 @@ func TestACutRebuildIsBegunAgain(t *testing.T) {
 	}
 }
 
+func TestRecoveryKeepsTheFileThatRemembersAnExpiredQueue(t *testing.T) {
+	dir := t.TempDir()
+	stepped(t, dir, hook.Hooks{})
+	s := open(t, dir, tiny())
+	fill(t, s, "orders", 0, 0, 8) // exactly one file of entries
+	fill(t, s, "orders", 1, 0, 40)
+	must(t, s.Expire(logFileSize))
+	fill(t, s, "orders", 0, 8, 9)
+	s.Abandon()
+	open(t, dir, tiny()).Abandon()
+	first := filepath.Join("consumequeue", "orders", "0", strings.Repeat("0", 20))
+	if _, err := os.Stat(filepath.Join(dir, first)); err != nil {
+		t.Errorf("the saved table still needs the file: %v", err)
+	}
+	rebuild := tiny()
+	rebuild.RebuildQueues = true
+	wantQueue(t, open(t, dir, rebuild), "orders", 0, 8, 9)
+}
+
 func TestManyQueuesRecoverInParallel(t *testing.T) {
 	const queues = 300
 	dir, s := checkpointed(t, 0, 0)

@@ -143,8 +143,9 @@ func (r *recovery) intact(w *workspace, p *plan) (bool, error) {
 // prepareQueues replays the log into the plans.
 func (r *recovery) prepareQueues() error {
 	for _, p := range r.plans {
-		if p.rebuild {
-			p.restart(p.queue.firstFile(p.extent) / p.queue.width)
+		// The saved table stands until the next checkpoint, and so do the files that it needs.
+		if p.queue.keptFile = p.queue.firstFile(p.extent); p.rebuild {
+			p.restart(p.queue.keptFile / p.queue.width)
 		}
 		p.queue.syncedSlot = p.extent.EndSlot - p.fillers
 		if err := r.writeFillers(p); err != nil {
@@ -260,7 +261,9 @@ func (r *recovery) finishQueue(w *workspace, p *plan) error {
 	}
 	r.disk.Reach(hook.RecoverQueueRewritten)
 	q.live.Extent, q.next = p.extent, p.extent.Max
-	q.keptFile = q.firstFile(p.extent)
+	if r.adopting { // there is no saved table
+		q.keptFile = q.firstFile(p.extent)
+	}
 	q.oldestFile, q.inherited = q.keptFile, !r.clean || p.rebuild
 
 	end := p.extent.EndSlot * q.width
