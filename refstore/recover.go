@@ -1,7 +1,6 @@
 package refstore
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -78,16 +77,9 @@ func (r *recovery) repair() error {
 // repairLogAndQueues works on the queues while the log waits for the disk. Either
 // may end first, since no entry past the index mark is believed.
 func (r *recovery) repairLogAndQueues() error {
-	if r.stepped { // in the order that has more to go wrong
-		if err := r.repairQueues(); err != nil {
-			return err
-		}
-		return r.repairLog()
-	}
-	logRepaired := make(chan error)
-	go func() { logRepaired <- r.repairLog() }()
-	err := r.repairQueues()
-	return cmp.Or(<-logRepaired, err)
+	// A stepped store takes them in this order, which has more to go wrong.
+	repairs := []func() error{r.repairQueues, r.repairLog}
+	return r.inLanes(len(repairs), len(repairs), func(_ *workspace, n int) error { return repairs[n]() })
 }
 
 func (r *recovery) loadMarks() (err error) {
