@@ -28,11 +28,12 @@ func (p *pair) judgeValues(metric *Metric, before, after []float64) Row {
 	if row.After.Median != row.Before.Median {
 		row.Change = row.After.Median/row.Before.Median - 1
 	}
-	bar := before
+	bar, barP := before, row.P
 	if metric.volatile {
 		bar = scaled(before, 1+metric.worse*p.threshold)
+		barP = pValue(bar, after)
 	}
-	sure := pValue(bar, after) < alpha || p.roundsAgree(bar, after, metric.worse)
+	sure := barP < alpha || p.roundsAgree(bar, after, metric.worse)
 	switch beyond := row.Change*metric.worse > p.threshold; {
 	case beyond && sure:
 		row.Verdict = Regression

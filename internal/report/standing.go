@@ -56,7 +56,7 @@ func (c Campaign) Standing() Standing {
 	case c.Shard != "1/1":
 		standing.Detail = "only shard " + c.Shard + ": merge the shards first"
 	default:
-		standing.Status, standing.Detail = Held, "no violation in "+humanize.Comma(c.States)+" states"+c.Caveat()
+		standing.Status, standing.Detail = Held, "no violation in "+humanize.Comma(c.States)+" states"+results.Caveat(c.States)
 	}
 	return standing
 }
@@ -156,7 +156,7 @@ func weigh(campaigns []Campaign) Standing {
 		}
 	}
 	detail := fmt.Sprintf("%s states (%s) on %s", humanize.Comma(states), strings.Join(faults, ", "), strings.Join(disks, " and "))
-	return Standing{Held, detail + results.Campaign{States: states}.Caveat(), campaigns[i].ID}
+	return Standing{Held, detail + results.Caveat(states), campaigns[i].ID}
 }
 
 func appendNew[T comparable](list []T, item T) []T {

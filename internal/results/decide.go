@@ -49,7 +49,7 @@ func (c Campaign) decide() (Verdict, string) {
 	if len(c.Violations) > 0 {
 		reason = fmt.Sprintf("nothing new in %s, beside %s", units.Counted(c.States, "state"), units.Counted(len(c.Violations), "known finding"))
 	}
-	return Held, reason + c.Caveat()
+	return Held, reason + Caveat(c.States)
 }
 
 // fewStates is the number of states below which a pass says little.
@@ -57,8 +57,8 @@ const fewStates = 1000
 
 // Caveat is what to add to a statement that the store held: nothing, unless few
 // states were checked.
-func (c Campaign) Caveat() string {
-	if c.States >= fewStates {
+func Caveat(states int64) string {
+	if states >= fewStates {
 		return ""
 	}
 	return "; that is thin evidence, so run for longer"
