@@ -43,11 +43,11 @@ property:
 SEEDS ?= 1
 mutants:
 	mkdir -p $(LOCAL)
-	$(GO) run ./internal/mutants --seeds $(SEEDS) --markdown $(LOCAL)/mutants.md
+	$(GO) run ./internal/tools/mutants --seeds $(SEEDS) --markdown $(LOCAL)/mutants.md
 
 # Between them, these bugs exercise every fault class, both promises and both models.
 mutants-quick:
-	$(GO) run ./internal/mutants --bugs 1,2,3,10,14,15,19,21,24 --control 8s --limit 2m
+	$(GO) run ./internal/tools/mutants --bugs 1,2,3,10,14,15,19,21,24 --control 8s --limit 2m
 
 vet:
 	for module in $(MODULES); do $(GO) vet -C $$module ./... || exit; done

@@ -13,7 +13,7 @@ bench-check:
 # Java's HdrHistogram reads our logs. It needs Java and Maven.
 bench-formats:
 	mvn -q dependency:copy -Dartifact=org.hdrhistogram:HdrHistogram:2.2.2 -DoutputDirectory=bin/test
-	COMMITLAB_HDRHISTOGRAM_JAR=$(CURDIR)/bin/test/HdrHistogram-2.2.2.jar $(GO) test ./internal/latency -run Java -count 1 -v
+	COMMITLAB_HDRHISTOGRAM_JAR=$(CURDIR)/bin/test/HdrHistogram-2.2.2.jar $(GO) test ./internal/bench/latency -run Java -count 1 -v
 
 # refstore's speed targets. Parts that are left out keep their last results.
 # Runs are brief because a virtual machine's host may take free memory back every 2 s, which stalls any store.
@@ -36,7 +36,7 @@ peers-kill = $(peers-table) $(PEERS_KILL:%=--workload %)
 # With no batches to spoil, this is RocketMQ's fastest way to keep the promise.
 peers-power = $(peers-table) $(PEERS_POWER:%=--workload %) $(if $(filter rocketmq,$(PEERS_STORES)),--opt rocketmq.writeWithoutMmap=true)
 peers-steady = $(peers-paced) --store rocketmq --rate 0 --runs 1 --out $(PEERS_OUT)/search && \
-	rate=$$($(GO) run ./internal/targets -half-rate $(PEERS_OUT)/search) && \
+	rate=$$($(GO) run ./internal/tools/targets -half-rate $(PEERS_OUT)/search) && \
 	$(peers-paced) $(peers-pair) --rate $$rate
 peers-open = $(peers-run) $(peers-pair) --workload reopen --sweep queues=10000
 peers-history = $(peers-run) --store refstore --workload reopen --sweep history=128MiB,1280MiB
@@ -45,4 +45,4 @@ peers-history = $(peers-run) --store refstore --workload reopen --sweep history=
 bench-peers: peers
 	@failed=0; trap 'exit 130' INT TERM; \
 	$(foreach part,$(PEERS_PARTS),rm -f $(PEERS_OUT)/$(part)/result.json; $(peers-$(part)) --out $(PEERS_OUT)/$(part) || failed=1;) \
-	echo; $(GO) run ./internal/targets $(PEERS_OUT) && exit $$failed
+	echo; $(GO) run ./internal/tools/targets $(PEERS_OUT) && exit $$failed

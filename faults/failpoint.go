@@ -13,13 +13,13 @@ import (
 	"github.com/pingcap/failpoint"
 
 	_ "example.com/commitlab/faults/internal/nolisten" // must be initialized before failpoint
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 )
 
 // Points lists the names of the failpoints.
 func Points() []string {
 	var names []string
-	for _, point := range hook.Points() {
+	for _, point := range iohook.Points() {
 		names = append(names, string(point))
 	}
 	return names
@@ -28,8 +28,7 @@ func Points() []string {
 // KillAt returns the environment entry that makes a child which calls [Arm]
 // pass point skip times, and die at the next hit.
 func KillAt(point string, skip int) string {
-	// "off" would do for the hits to skip, but Eval reports it as a hit.
-	return fmt.Sprintf("GO_FAILPOINTS=%s=%d*return(false)->return(true)", point, skip)
+	return iohook.KillAt(point, skip)
 }
 
 // Arm makes this process die by SIGKILL at any failpoint that evaluates to
@@ -43,12 +42,12 @@ func Arm() error {
 		}
 	}
 	if len(enabled) > 0 {
-		hook.InstallEverywhere(&hook.Hooks{Reach: reach})
+		iohook.InstallEverywhere(&iohook.Hooks{Reach: reach})
 	}
 	return nil
 }
 
-func reach(point hook.Point) {
+func reach(point iohook.Point) {
 	if value, err := failpoint.Eval(string(point)); err != nil || value != true {
 		return
 	}

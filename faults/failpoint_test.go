@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults"
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 )
 
 const childVariable = "COMMITLAB_TEST_CHILD"
@@ -23,8 +23,8 @@ func TestMain(m *testing.M) {
 	}
 	defer fmt.Print("done")
 	for hit := range 4 {
-		if hooks := hook.For("any folder"); hooks != nil {
-			hooks.Reach(hook.Points()[0])
+		if hooks := iohook.For("any folder"); hooks != nil {
+			hooks.Reach(iohook.Points()[0])
 		}
 		fmt.Print(hit, " ")
 	}

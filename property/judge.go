@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"example.com/commitlab/internal/queuename"
+	"example.com/commitlab/internal/text/queuename"
 	"example.com/commitlab/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/scenario"
+	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/property"
 	"example.com/commitlab/property/replay"
 	"example.com/commitlab/store"

@@ -8,8 +8,8 @@ import (
 	"syscall"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/feed"
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/internal/iohook/feed"
 	"example.com/commitlab/property"
 )
 
@@ -21,7 +21,7 @@ type rig struct {
 	dir      string
 	recorder *disk.Recorder
 	unhook   func()
-	steps    hook.Steps
+	steps    iohook.Steps
 	record   func(property.Event)
 	fired    tally
 
@@ -39,7 +39,7 @@ type tally map[string]int
 func newRig(dir string, folder *disk.Folder, record func(property.Event), fired tally) *rig {
 	check(folder.WriteTo(dir))
 	r := &rig{dir: dir, recorder: must(disk.NewRecorder(dir)), record: record, fired: fired}
-	r.unhook = hook.Install(dir, &hook.Hooks{Reach: r.reach, Perform: r.perform, Step: func(s hook.Steps) { r.steps = s }})
+	r.unhook = iohook.Install(dir, &iohook.Hooks{Reach: r.reach, Perform: r.perform, Step: func(s iohook.Steps) { r.steps = s }})
 	return r
 }
 
@@ -57,14 +57,14 @@ func (r *rig) due() bool {
 
 func (r *rig) die() { r.death = must(r.recorder.Observe()) }
 
-func (r *rig) reach(hook.Point) {
+func (r *rig) reach(iohook.Point) {
 	if r.death == nil && r.armed.AtFailpoint && r.due() {
 		r.fired[string(r.armed.Fault)+" at a failpoint"]++
 		r.die()
 	}
 }
 
-func (r *rig) perform(call hook.Call, do func(hook.Call) error) error {
+func (r *rig) perform(call iohook.Call, do func(iohook.Call) error) error {
 	if r.death == nil && r.armed.Fault.crashes() && !r.armed.AtFailpoint && r.due() {
 		r.fired[string(r.armed.Fault)+" inside "+string(r.armed.Op)]++
 		r.die()
@@ -73,25 +73,25 @@ func (r *rig) perform(call hook.Call, do func(hook.Call) error) error {
 		return errDead
 	}
 	switch f := r.armed.Fault; {
-	case f == syncError && call.Op == hook.Sync && r.due():
+	case f == syncError && call.Op == iohook.Sync && r.due():
 		do = r.fail(property.SyncFailed, syscall.EIO)
-	case f == writeError && (call.Op == hook.Write || call.Op == hook.Allocate) && r.due():
+	case f == writeError && (call.Op == iohook.Write || call.Op == iohook.Allocate) && r.due():
 		do = r.fail(property.WriteFailed, syscall.ENOSPC)
-	case f == shortWrite && call.Op == hook.Write && call.Length > 1 && r.due():
+	case f == shortWrite && call.Op == iohook.Write && call.Length > 1 && r.due():
 		r.fired[string(f)]++
 		call.Length /= 2
 		r.armed = command{Fault: writeError} // the rest finds the disk full
-	case call.Op == hook.Sync:
-		do = func(hook.Call) error { return nil } // the model, not the disk, decides what survives
+	case call.Op == iohook.Sync:
+		do = func(iohook.Call) error { return nil } // the model, not the disk, decides what survives
 	}
 	return feed.Of(r.recorder).Perform(call, do)
 }
 
-func (r *rig) fail(kind property.Kind, errno syscall.Errno) func(hook.Call) error {
+func (r *rig) fail(kind property.Kind, errno syscall.Errno) func(iohook.Call) error {
 	r.failed = true
 	r.fired[string(r.armed.Fault)]++
 	r.record(property.Event{Kind: kind})
-	return func(hook.Call) error { return errno }
+	return func(iohook.Call) error { return errno }
 }
 
 // rewind undoes what a dead store wrote through its mappings. It works in

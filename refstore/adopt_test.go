@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore"
 )
 
@@ -49,7 +49,7 @@ func TestAdoptionOfALogWithoutRecordsCanBeCut(t *testing.T) {
 	dir := foreign(t, 20)
 	change(logAt(0), func(log []byte) { clear(log[:recordSize]) })(t, dir)
 	var s *refstore.Store
-	stepped(t, dir, hook.Hooks{Reach: func(hook.Point) {
+	stepped(t, dir, iohook.Hooks{Reach: func(iohook.Point) {
 		if s == nil {
 			wantQueue(t, open(t, copyFolder(t, dir), tiny()), "orders", 0, 0, 0)
 		}
@@ -63,8 +63,8 @@ func TestAdoptionOfALogWithoutRecordsCanBeCut(t *testing.T) {
 func TestAdoptionSyncsTheLogBeforeItChangesAQueue(t *testing.T) {
 	dir := foreign(t, 20)
 	logSynced, queueChanges := false, 0
-	stepped(t, dir, hook.Hooks{Perform: func(call hook.Call, do func(hook.Call) error) error {
-		logSynced = logSynced || call.Op == hook.Sync && call.Path == filepath.Join(dir, "commitlog")
+	stepped(t, dir, iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
+		logSynced = logSynced || call.Op == iohook.Sync && call.Path == filepath.Join(dir, "commitlog")
 		if strings.HasPrefix(call.Path, filepath.Join(dir, "consumequeue")) {
 			if queueChanges++; !logSynced {
 				t.Errorf("%+v came first", call)
@@ -112,8 +112,8 @@ func TestRebuildKeepsAdoptedTagCodesUnlessDamaged(t *testing.T) {
 func TestFillersAreWrittenInPieces(t *testing.T) {
 	dir, options := t.TempDir(), refstore.Options{LogFileSize: 2 << 20}
 	var largest int64
-	stepped(t, dir, hook.Hooks{Perform: func(call hook.Call, do func(hook.Call) error) error {
-		if call.Op == hook.Write && strings.Contains(call.Path, "consumequeue") {
+	stepped(t, dir, iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
+		if call.Op == iohook.Write && strings.Contains(call.Path, "consumequeue") {
 			largest = max(largest, call.Length)
 		}
 		return do(call)
@@ -138,15 +138,15 @@ func TestFillersAreWrittenInPieces(t *testing.T) {
 func TestACutRebuildIsBegunAgain(t *testing.T) {
 	dir, cut := synced(t, false), ""
 	remove(root("consumequeue/orders/0"))(t, dir)
-	stepped(t, dir, hook.Hooks{Reach: func(point hook.Point) {
-		if point == hook.RecoverQueueRewritten {
+	stepped(t, dir, iohook.Hooks{Reach: func(point iohook.Point) {
+		if point == iohook.RecoverQueueRewritten {
 			cut = copyFolder(t, dir)
 		}
 	}})
 	open(t, dir, tiny())
 	syncs := 0
-	stepped(t, cut, hook.Hooks{Perform: func(call hook.Call, do func(hook.Call) error) error {
-		if call.Op == hook.Sync && filepath.Dir(call.Path) == filepath.Dir(queueFile(cut, 0)) {
+	stepped(t, cut, iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
+		if call.Op == iohook.Sync && filepath.Dir(call.Path) == filepath.Dir(queueFile(cut, 0)) {
 			syncs++
 		}
 		return do(call)
@@ -164,7 +164,7 @@ func TestACutRebuildIsBegunAgain(t *testing.T) {
 
 func TestRecoveryKeepsTheFileThatRemembersAnExpiredQueue(t *testing.T) {
 	dir := t.TempDir()
-	stepped(t, dir, hook.Hooks{})
+	stepped(t, dir, iohook.Hooks{})
 	s := open(t, dir, tiny())
 	fill(t, s, "orders", 0, 0, 8) // exactly one file of entries
 	fill(t, s, "orders", 1, 0, 40)

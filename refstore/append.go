@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/format"
 )
 
@@ -114,7 +114,7 @@ func (s *Store) commit(q *queue, records []draft) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, err
 	}
-	s.disk.Reach(hook.AppendAfterRecord)
+	s.disk.Reach(iohook.AppendAfterRecord)
 	if end > s.log.preparer.refillAt.Load() {
 		s.workers.prepare.hurry()
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore"
 )
 
@@ -18,7 +18,7 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	}
 	for _, mode := range []refstore.FlushMode{refstore.AsyncFlush, refstore.SyncFlush} {
 		dir := t.TempDir()
-		stepped(t, dir, hook.Hooks{})
+		stepped(t, dir, iohook.Hooks{})
 		s := open(t, dir, refstore.Options{Flush: mode, Topics: tiny().Topics})
 		batch := messages("orders", 0, 2)
 		var page refstore.Page
@@ -88,7 +88,7 @@ func BenchmarkOpenAfterKill(b *testing.B) {
 	for _, queues := range []int32{4, 10_000} {
 		b.Run(fmt.Sprint("queues=", queues), func(b *testing.B) {
 			dir := b.TempDir()
-			unhook := hook.Install(dir, &hook.Hooks{Step: func(hook.Steps) {}})
+			unhook := iohook.Install(dir, &iohook.Hooks{Step: func(iohook.Steps) {}})
 			s := open(b, dir, refstore.Options{LogFileSize: 16 << 10 * int64(queues)})
 			for id := range queues {
 				fill(b, s, "orders", id, 0, 5)

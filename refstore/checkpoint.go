@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/meta"
 )
 
@@ -102,7 +102,7 @@ func (s *Store) checkpoint(shot snapshot) error {
 	if err := s.syncQueues(shot); err != nil {
 		return err
 	}
-	s.disk.Reach(hook.CheckpointAfterSync)
+	s.disk.Reach(iohook.CheckpointAfterSync)
 	return s.saveSnapshot(shot)
 }
 
@@ -120,7 +120,7 @@ func (s *Store) syncQueues(shot snapshot) error {
 		}
 	}
 	if err := s.overlap(len(dirty), func(n int) error {
-		s.disk.Reach(hook.CheckpointBeforeSync)
+		s.disk.Reach(iohook.CheckpointBeforeSync)
 		return shot.queues[dirty[n]].sync(shot.extents[dirty[n]].EndSlot)
 	}); err != nil {
 		return err

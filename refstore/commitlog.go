@@ -3,7 +3,7 @@ package refstore
 import (
 	"sync/atomic"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/disk"
 	"example.com/commitlab/refstore/internal/format"
 	"example.com/commitlab/refstore/internal/stream"
@@ -91,7 +91,7 @@ func (l *commitLog) reserve(size int64) (int64, error) {
 			return 0, err
 		}
 		l.end.Store(pos)
-		l.disk.Reach(hook.RollAfterBlank)
+		l.disk.Reach(iohook.RollAfterBlank)
 	}
 	return pos, l.moveTail(pos)
 }
@@ -120,7 +120,7 @@ func (l *commitLog) write(record []byte, pos int64) error {
 		if err := l.tail.WriteAt(record[:len(record)/2], pos-l.tail.Base); err != nil {
 			return err
 		}
-		l.disk.Reach(hook.AppendMidRecord)
+		l.disk.Reach(iohook.AppendMidRecord)
 	}
 	return l.put(record, pos)
 }

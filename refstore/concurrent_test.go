@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore"
 )
 
@@ -98,8 +98,8 @@ func TestCheckpointSyncsEachOfManyQueues(t *testing.T) {
 	const queues = 100
 	dir := t.TempDir()
 	var synced sync.Map
-	t.Cleanup(hook.Install(dir, &hook.Hooks{Perform: func(call hook.Call, do func(hook.Call) error) error {
-		if call.Op == hook.Sync {
+	t.Cleanup(iohook.Install(dir, &iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
+		if call.Op == iohook.Sync {
 			synced.Store(call.Path, true)
 		}
 		return do(call)

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore"
 )
 
@@ -167,7 +167,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 
 func TestFileShortenedUnderAMappingIsAnError(t *testing.T) {
 	dir := t.TempDir()
-	stepped(t, dir, hook.Hooks{})
+	stepped(t, dir, iohook.Hooks{})
 	s := open(t, dir, tiny())
 	fill(t, s, "orders", 0, 0, 3)
 	shorten(logAt(0), 0)(t, dir)

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/format"
 	"example.com/commitlab/refstore/internal/meta"
 	"example.com/commitlab/refstore/internal/stream"
@@ -29,7 +29,7 @@ func (s *Store) Expire(before Position) error {
 		if err := s.moveStart(shot); err != nil {
 			return err
 		}
-		s.disk.Reach(hook.ExpireMarked)
+		s.disk.Reach(iohook.ExpireMarked)
 	}
 	return s.removeExpired()
 }
@@ -98,18 +98,18 @@ func (q *queue) without(scratch *[]byte, x meta.Extent, logStart int64) (meta.Ex
 // removeExpired deletes the log's files before the queues', and each oldest
 // first, so that RocketMQ could open what a kill leaves.
 func (s *Store) removeExpired() error {
-	if err := s.removeBelow(s.log.Stream, &s.log.oldestFile, s.log.start.Load(), hook.ExpireLogFileRemoved); err != nil {
+	if err := s.removeBelow(s.log.Stream, &s.log.oldestFile, s.log.start.Load(), iohook.ExpireLogFileRemoved); err != nil {
 		return err
 	}
 	for _, q := range s.queues.list() {
-		if err := s.removeBelow(q.files, &q.oldestFile, q.keptFile, hook.ExpireQueueFileRemoved); err != nil {
+		if err := s.removeBelow(q.files, &q.oldestFile, q.keptFile, iohook.ExpireQueueFileRemoved); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) removeBelow(files *stream.Stream, oldest *int64, keep int64, removed hook.Point) error {
+func (s *Store) removeBelow(files *stream.Stream, oldest *int64, keep int64, removed iohook.Point) error {
 	if *oldest >= keep {
 		return nil
 	}

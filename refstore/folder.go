@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/disk"
 )
 
@@ -93,7 +93,7 @@ func (f *folder) removeAbort() error {
 	if err := f.disk.Remove(f.path(abortFile)); err != nil {
 		return err
 	}
-	f.disk.Reach(hook.CloseAbortRemoved)
+	f.disk.Reach(iohook.CloseAbortRemoved)
 	return f.disk.SyncDir(f.dir)
 }
 

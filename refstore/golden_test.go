@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"testing"
 
-	"example.com/commitlab/internal/fixture"
+	"example.com/commitlab/internal/rocketmq/fixture"
 	"example.com/commitlab/refstore"
 )
 

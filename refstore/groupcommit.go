@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 )
 
 // maxGather is the longest that a sync waits for more writers to join it.
@@ -73,11 +73,11 @@ func (l *commitLog) syncWritten() error {
 	}
 	for from < end {
 		to := min(end, l.Limit(from))
-		l.disk.Reach(hook.FlushBeforeSync)
+		l.disk.Reach(iohook.FlushBeforeSync)
 		if err := l.syncRange(from, to); err != nil {
 			return err
 		}
-		l.disk.Reach(hook.FlushAfterSync)
+		l.disk.Reach(iohook.FlushAfterSync)
 		l.synced.Store(to)
 		from = to
 	}
@@ -103,7 +103,7 @@ func (l *commitLog) syncName(pos int64) error {
 	if pos < l.named.Load() {
 		return nil
 	}
-	l.disk.Reach(hook.RollBeforeDirSync)
+	l.disk.Reach(iohook.RollBeforeDirSync)
 	if err := l.disk.SyncDir(l.Dir); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore"
 )
 
@@ -48,10 +48,10 @@ func open(t testing.TB, dir string, options refstore.Options) *refstore.Store {
 }
 
 // stepped makes stores in dir run no background work but what the test asks for.
-func stepped(t testing.TB, dir string, hooks hook.Hooks) *hook.Steps {
-	steps := new(hook.Steps)
-	hooks.Step = func(s hook.Steps) { *steps = s }
-	t.Cleanup(hook.Install(dir, &hooks))
+func stepped(t testing.TB, dir string, hooks iohook.Hooks) *iohook.Steps {
+	steps := new(iohook.Steps)
+	hooks.Step = func(s iohook.Steps) { *steps = s }
+	t.Cleanup(iohook.Install(dir, &hooks))
 	return steps
 }
 

@@ -6,13 +6,13 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore"
 )
 
 // failing makes the calls that match fail with *cause, while that is not nil.
-func failing(t *testing.T, dir string, cause *error, matches func(hook.Call) bool) {
-	stepped(t, dir, hook.Hooks{Perform: func(call hook.Call, do func(hook.Call) error) error {
+func failing(t *testing.T, dir string, cause *error, matches func(iohook.Call) bool) {
+	stepped(t, dir, iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
 		if *cause != nil && matches(call) {
 			return *cause
 		}
@@ -35,10 +35,10 @@ func fillUntilRefused(t *testing.T, s *refstore.Store, offset int64, want error)
 
 func TestFullDiskLosesNothingAndHeals(t *testing.T) {
 	for _, tree := range []string{"commitlog", "consumequeue"} {
-		for _, op := range []hook.Op{hook.Create, hook.Truncate, hook.Allocate} {
+		for _, op := range []iohook.Op{iohook.Create, iohook.Truncate, iohook.Allocate} {
 			var cause error
 			dir := t.TempDir()
-			failing(t, dir, &cause, func(call hook.Call) bool { return call.Op == op && strings.Contains(call.Path, tree) })
+			failing(t, dir, &cause, func(call iohook.Call) bool { return call.Op == op && strings.Contains(call.Path, tree) })
 			s := open(t, dir, tiny())
 			cause = syscall.ENOSPC
 			refused := fillUntilRefused(t, s, 0, refstore.ErrDiskFull)
@@ -52,8 +52,8 @@ func TestFullDiskLosesNothingAndHeals(t *testing.T) {
 
 func TestShortCountsAreContinued(t *testing.T) {
 	dir := t.TempDir()
-	steps := stepped(t, dir, hook.Hooks{Perform: func(call hook.Call, do func(hook.Call) error) error {
-		if call.Op == hook.Write || call.Op == hook.Allocate {
+	steps := stepped(t, dir, iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
+		if call.Op == iohook.Write || call.Op == iohook.Allocate {
 			call.Length = (call.Length + 1) / 2
 		}
 		return do(call)
@@ -66,7 +66,7 @@ func TestFailedSyncStaysFailed(t *testing.T) {
 	var cause error
 	dir, options := t.TempDir(), tiny()
 	options.Flush = refstore.SyncFlush
-	failing(t, dir, &cause, func(call hook.Call) bool { return call.Op == hook.Sync })
+	failing(t, dir, &cause, func(call iohook.Call) bool { return call.Op == iohook.Sync })
 	s := open(t, dir, options)
 	fill(t, s, "orders", 0, 0, 5)
 	wantQueue(t, s, "orders", 0, 0, 5)
@@ -90,7 +90,7 @@ func TestOpenSurvivesAFailureOfAnyCall(t *testing.T) {
 		must(t, err)
 		for doomed := 1; ; doomed++ {
 			dir, calls, cause := copyFolder(t, start), 0, error(syscall.EIO)
-			failing(t, dir, &cause, func(hook.Call) bool { calls++; return calls == doomed })
+			failing(t, dir, &cause, func(iohook.Call) bool { calls++; return calls == doomed })
 			s, err := refstore.Open(dir, tiny())
 			if calls < doomed {
 				s.Abandon()

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/disk"
 )
 
@@ -53,10 +53,10 @@ func (l *commitLog) prepareNext(wanted int64) error {
 	}
 	base := l.Base(from)
 	to := base + min(disk.RoundUp(from-base+1, p.step), l.FileSize)
-	if err := l.Allocate(from, to, hook.RollFileCreated); err != nil {
+	if err := l.Allocate(from, to, iohook.RollFileCreated); err != nil {
 		return err
 	}
-	l.disk.Reach(hook.PrepareAllocated)
+	l.disk.Reach(iohook.PrepareAllocated)
 	if err := l.warm(from, to); err != nil {
 		return err
 	}

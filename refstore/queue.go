@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/disk"
 	"example.com/commitlab/refstore/internal/format"
 	"example.com/commitlab/refstore/internal/meta"
@@ -131,11 +131,11 @@ func (q *queue) show() {
 
 func (q *queue) write(f *stream.File, encoded []byte, at int64) error {
 	if q.disk.Watched() {
-		q.disk.Reach(hook.DispatchBeforeEntry)
+		q.disk.Reach(iohook.DispatchBeforeEntry)
 		if err := f.WriteAt(encoded[:len(encoded)/2], at); err != nil {
 			return err
 		}
-		q.disk.Reach(hook.DispatchMidEntry)
+		q.disk.Reach(iohook.DispatchMidEntry)
 	}
 	return f.WriteAt(encoded, at)
 }
@@ -149,7 +149,7 @@ func (q *queue) allocate(pos int64) error {
 	base := q.files.Base(pos)
 	used := pos - base + q.width
 	to := base + min(disk.RoundUp(used+min(used, maxQueueLead), disk.PageSize), q.files.FileSize)
-	if err := q.files.Allocate(pos, to, hook.DispatchFileCreated); err != nil {
+	if err := q.files.Allocate(pos, to, iohook.DispatchFileCreated); err != nil {
 		return err
 	}
 	q.allocated = to

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/format"
 	"example.com/commitlab/refstore/internal/meta"
 	"example.com/commitlab/refstore/internal/stream"
@@ -131,7 +131,7 @@ func (r *recovery) begin() error {
 	if err := r.folder.createAbort(); err != nil {
 		return err
 	}
-	r.disk.Reach(hook.RecoverBegun)
+	r.disk.Reach(iohook.RecoverBegun)
 	return nil
 }
 
@@ -163,7 +163,7 @@ func (r *recovery) beginMarks() error {
 func (r *recovery) finish() error {
 	r.log.resume(r.known.LogStart, r.end, r.known.SumsFrom)
 	r.dispatcher.reached.Store(r.end)
-	r.disk.Reach(hook.RecoverBeforeMarks)
+	r.disk.Reach(iohook.RecoverBeforeMarks)
 	if !r.adopting && !r.rebuilding() {
 		return r.flushAndMark()
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/format"
 	"example.com/commitlab/refstore/internal/meta"
 )
@@ -134,11 +134,11 @@ func (r *recovery) repairLog() error {
 	if _, err := r.eraseTail(r.log.Stream, r.end); err != nil {
 		return err
 	}
-	r.disk.Reach(hook.RecoverLogZeroed)
+	r.disk.Reach(iohook.RecoverLogZeroed)
 	if err := r.rewriteLog(r.unsyncedFrom()); err != nil {
 		return err
 	}
-	r.disk.Reach(hook.RecoverLogRewritten)
+	r.disk.Reach(iohook.RecoverLogRewritten)
 	for base := r.log.Base(r.known.LogSynced); base < r.end; base += r.log.FileSize {
 		if err := r.log.Sync(base); err != nil {
 			return err
@@ -147,7 +147,7 @@ func (r *recovery) repairLog() error {
 	if err := r.disk.SyncDir(r.log.Dir); err != nil {
 		return err
 	}
-	r.disk.Reach(hook.RecoverLogSynced)
+	r.disk.Reach(iohook.RecoverLogSynced)
 	return nil
 }
 

@@ -3,7 +3,7 @@ package refstore
 import (
 	"slices"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/format"
 	"example.com/commitlab/refstore/internal/meta"
 	"example.com/commitlab/refstore/internal/stream"
@@ -259,7 +259,7 @@ func (r *recovery) finishQueue(w *workspace, p *plan) error {
 	if err := r.writeEntries(w, p); err != nil {
 		return err
 	}
-	r.disk.Reach(hook.RecoverQueueRewritten)
+	r.disk.Reach(iohook.RecoverQueueRewritten)
 	q.live.Extent, q.next = p.extent, p.extent.Max
 	if r.adopting { // there is no saved table
 		q.keptFile = q.firstFile(p.extent)
@@ -275,7 +275,7 @@ func (r *recovery) finishQueue(w *workspace, p *plan) error {
 	if err != nil {
 		return err
 	}
-	r.disk.Reach(hook.RecoverQueueTrimmed)
+	r.disk.Reach(iohook.RecoverQueueTrimmed)
 	if q.inherited = true; !removed && !erased {
 		return nil
 	}

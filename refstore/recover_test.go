@@ -8,13 +8,13 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore"
 )
 
 // exercise takes a store through every step that changes a file, and keeps count
 // of what it has acknowledged.
-func exercise(t *testing.T, dir string, steps *hook.Steps, acknowledged *int64) {
+func exercise(t *testing.T, dir string, steps *iohook.Steps, acknowledged *int64) {
 	s := open(t, dir, tiny())
 	grow := func(to int64) {
 		for ; *acknowledged < to; *acknowledged++ {
@@ -37,21 +37,21 @@ func exercise(t *testing.T, dir string, steps *hook.Steps, acknowledged *int64) 
 func TestKillAtEveryFailpoint(t *testing.T) {
 	dir := t.TempDir()
 	var acknowledged int64
-	hits := map[hook.Point]int{}
-	steps := stepped(t, dir, hook.Hooks{Reach: func(point hook.Point) {
+	hits := map[iohook.Point]int{}
+	steps := stepped(t, dir, iohook.Hooks{Reach: func(point iohook.Point) {
 		if hits[point]++; hits[point] > 3 && hits[point]%9 != 0 {
 			return
 		}
 		s := open(t, copyFolder(t, dir), tiny())
 		defer s.Abandon()
 		low, end, err := readAll(t, s, "orders", 0)
-		if err != nil || end < acknowledged || end > acknowledged+1 || low > 0 && hits[hook.RecoverBegun] < 2 {
+		if err != nil || end < acknowledged || end > acknowledged+1 || low > 0 && hits[iohook.RecoverBegun] < 2 {
 			t.Fatalf("a kill at %s after %d appends left [%d, %d), %v", point, acknowledged, low, end, err)
 		}
 		fill(t, s, "orders", 0, end, end+1)
 	}})
 	exercise(t, dir, steps, &acknowledged)
-	for _, point := range hook.Points() {
+	for _, point := range iohook.Points() {
 		if hits[point] == 0 {
 			t.Errorf("%s was never reached", point)
 		}
@@ -59,10 +59,10 @@ func TestKillAtEveryFailpoint(t *testing.T) {
 }
 
 func TestSteppedRunsRepeatExactly(t *testing.T) {
-	trace := func() (calls []hook.Call) {
+	trace := func() (calls []iohook.Call) {
 		dir := t.TempDir()
-		steps := stepped(t, dir, hook.Hooks{Perform: func(call hook.Call, do func(hook.Call) error) error {
-			calls = append(calls, hook.Call{Op: call.Op, Path: strings.TrimPrefix(call.Path, dir), Offset: call.Offset, Length: call.Length})
+		steps := stepped(t, dir, iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
+			calls = append(calls, iohook.Call{Op: call.Op, Path: strings.TrimPrefix(call.Path, dir), Offset: call.Offset, Length: call.Length})
 			return do(call)
 		}})
 		exercise(t, dir, steps, new(int64))
@@ -76,7 +76,7 @@ func TestSteppedRunsRepeatExactly(t *testing.T) {
 // checkpointed returns a store with messages up to end, checkpointed up to mark.
 func checkpointed(t *testing.T, mark, end int64) (string, *refstore.Store) {
 	dir := t.TempDir()
-	steps := stepped(t, dir, hook.Hooks{})
+	steps := stepped(t, dir, iohook.Hooks{})
 	s := open(t, dir, tiny())
 	fill(t, s, "orders", 0, 0, mark)
 	must(t, steps.Dispatch())
@@ -135,8 +135,8 @@ func TestEmptyLastFilesAreHarmless(t *testing.T) {
 func TestRecoveryRewritesOnlyTheUnsyncedTail(t *testing.T) {
 	dir := killed(t)
 	lowest := map[string]int64{}
-	stepped(t, dir, hook.Hooks{Perform: func(call hook.Call, do func(hook.Call) error) error {
-		if old, seen := lowest[call.Path]; call.Op == hook.Write && strings.Contains(call.Path, "00000") && (!seen || call.Offset < old) {
+	stepped(t, dir, iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
+		if old, seen := lowest[call.Path]; call.Op == iohook.Write && strings.Contains(call.Path, "00000") && (!seen || call.Offset < old) {
 			lowest[call.Path] = call.Offset
 		}
 		return do(call)

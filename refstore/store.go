@@ -13,7 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/disk"
 	"example.com/commitlab/refstore/internal/format"
 	"example.com/commitlab/refstore/internal/meta"
@@ -69,7 +69,7 @@ func open(dir string, options Options) (*Store, error) {
 	if dir == "" {
 		return nil, fmt.Errorf("%w: no folder is named", ErrInvalid)
 	}
-	hooks := hook.For(dir)
+	hooks := iohook.For(dir)
 	// Files are opened for as long as the store lives, whatever the working directory becomes.
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func open(dir string, options Options) (*Store, error) {
 		return nil, err
 	}
 	if s.stepped {
-		hooks.Step(hook.Steps{Dispatch: s.dispatch, Flush: s.flush, Checkpoint: s.Checkpoint, Prepare: s.log.prepareAhead})
+		hooks.Step(iohook.Steps{Dispatch: s.dispatch, Flush: s.flush, Checkpoint: s.Checkpoint, Prepare: s.log.prepareAhead})
 		return s, nil
 	}
 	s.startWorkers()
@@ -142,7 +142,7 @@ func (s *Store) settle() error {
 	if err := s.flush(); err != nil {
 		return err
 	}
-	s.disk.Reach(hook.CloseFlushed)
+	s.disk.Reach(iohook.CloseFlushed)
 	// The prepared files go first, since the last entries may need their space.
 	if err := errors.Join(s.log.removePrepared(), s.dispatch()); err != nil {
 		return err
@@ -153,7 +153,7 @@ func (s *Store) settle() error {
 	if err := s.updateMarks(func(m *meta.Marks) { m.Clean = true }); err != nil {
 		return err
 	}
-	s.disk.Reach(hook.CloseCheckpointed)
+	s.disk.Reach(iohook.CloseCheckpointed)
 	return s.folder.removeAbort()
 }
 

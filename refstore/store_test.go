@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore"
 )
 
@@ -248,8 +248,8 @@ func TestSyncFlushHidesWhatIsNotSynced(t *testing.T) {
 	options.Flush = refstore.SyncFlush
 	var s *refstore.Store
 	var seen []int64
-	stepped(t, dir, hook.Hooks{Reach: func(point hook.Point) {
-		if point == hook.FlushBeforeSync {
+	stepped(t, dir, iohook.Hooks{Reach: func(point iohook.Point) {
+		if point == iohook.FlushBeforeSync {
 			_, end, _ := s.Offsets("orders", 0)
 			seen = append(seen, end)
 		}

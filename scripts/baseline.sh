@@ -40,11 +40,11 @@ for part; do
 		;;
 	states)
 		section states "Crash states a second, against folders with no store" '^Benchmark' \
-			go test ./internal/campaign -run NONE -bench States -benchtime 1x
+			go test ./internal/crash -run NONE -bench States -benchtime 1x
 		;;
 	verify)
 		section verify "verify, against reading and checksumming the same 10 GiB (the peak memory includes writing them)" '^Benchmark' \
-			go test ./internal/verify -run NONE -bench Verify -benchtime 3x -store-mib 10240 -queues 10000
+			go test ./internal/rocketmq/verify -run NONE -bench Verify -benchtime 3x -store-mib 10240 -queues 10000
 		;;
 	page) ;;
 	*)
@@ -55,7 +55,7 @@ for part; do
 done
 
 case " $* " in *" page "*)
-	go run ./internal/baseline -out results \
+	go run ./internal/tools/baseline -out results \
 		-append "$work/targets.md" -append "$work/library.md" \
 		-append "$work/mutants.md" -append "$work/states.md" -append "$work/verify.md" \
 		results/local/peers/kill results/local/peers/power "$work/kill" "$work/power"

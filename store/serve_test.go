@@ -15,7 +15,7 @@ import (
 	"example.com/commitlab/store/protocol"
 )
 
-// The protocol as a whole is walked in internal/conform. These tests are for
+// The protocol as a whole is walked in internal/driver/conform. These tests are for
 // what that cannot reach: stores that fail, and requests that are wrong.
 
 // scriptedStore fails the calls named in failures, and has two messages in each queue.

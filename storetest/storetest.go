@@ -20,10 +20,10 @@ import (
 	"time"
 
 	"example.com/commitlab/faults/supervisor"
-	"example.com/commitlab/internal/campaign"
-	"example.com/commitlab/internal/crashreport"
+	"example.com/commitlab/internal/crash"
+	crashrender "example.com/commitlab/internal/crash/render"
+	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/results"
 	"example.com/commitlab/store"
 	"example.com/commitlab/workloads"
 )
@@ -86,7 +86,7 @@ func Run(t *testing.T, open func(store.Config) (store.Store, error), options Opt
 	if replaySaved(t, config); t.Failed() {
 		return
 	}
-	result, err := campaign.Run(t.Context(), config)
+	result, err := crash.Run(t.Context(), config)
 	if err != nil {
 		t.Error(err) // the rows may hold a violation all the same
 	}
@@ -100,7 +100,7 @@ func Run(t *testing.T, open func(store.Config) (store.Store, error), options Opt
 				t.Error(err)
 			}
 		}
-		if row.Verdict == results.Undecided {
+		if row.Verdict == crashresult.Undecided {
 			t.Errorf("undecided under the promise %s: %s", row.Promise, row.Reason)
 		}
 	}
@@ -125,15 +125,15 @@ func (o Options) driver(name string, open func(store.Config) (store.Store, error
 
 var unsafeInPath = regexp.MustCompile(`[^\pL\pN_-]`)
 
-func (o Options) config(t *testing.T, name string) (campaign.Config, error) {
-	c := campaign.Config{
-		Faults: o.Faults, Disk: cmp.Or(o.Disk, campaign.DefaultDisk), FileSystem: campaign.DefaultFS,
+func (o Options) config(t *testing.T, name string) (crash.Config, error) {
+	c := crash.Config{
+		Faults: o.Faults, Disk: cmp.Or(o.Disk, crash.DefaultDisk), FileSystem: crash.DefaultFS,
 		Duration: o.Duration, States: int64(o.States), Seed: o.Seed, Known: o.Known, FirstOnly: true,
-		Shard: 1, Shards: 1, Jobs: campaign.DefaultJobs(), OpTimeout: campaign.DefaultOpTimeout,
+		Shard: 1, Shards: 1, Jobs: crash.DefaultJobs(), OpTimeout: crash.DefaultOpTimeout,
 		Out: filepath.Join("testdata", "commitlab", unsafeInPath.ReplaceAllString(name, "_")),
 	}
 	if len(c.Faults) == 0 {
-		c.Faults = campaign.DefaultFaults()
+		c.Faults = crash.DefaultFaults()
 	}
 	if c.Duration == 0 && c.States == 0 {
 		c.Duration = defaultDuration
@@ -148,25 +148,25 @@ func (o Options) config(t *testing.T, name string) (campaign.Config, error) {
 	}
 	spec.Argv = append(spec.Argv, "-test.run="+strings.Join(levels, "/"), "-test.short="+strconv.FormatBool(testing.Short()))
 	c.Stores = []driver.Spec{spec}
-	c.Workload, err = workloads.Load(cmp.Or(o.Workload, campaign.DefaultWorkload))
+	c.Workload, err = workloads.Load(cmp.Or(o.Workload, crash.DefaultWorkload))
 	return c, err
 }
 
-func replaySaved(t *testing.T, c campaign.Config) {
+func replaySaved(t *testing.T, c crash.Config) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(c.Out, "*.json"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, path := range paths {
-		saved, err := campaign.ReadReplay(path)
+		saved, err := crash.ReadReplay(path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		if slices.Contains(c.Known, saved.Violation.Signature) {
 			continue
 		}
-		outcome, err := saved.Run(t.Context(), campaign.ReplayConfig{Store: c.Stores[0], Rerun: true, Known: c.Known, OpTimeout: c.OpTimeout})
+		outcome, err := saved.Run(t.Context(), crash.ReplayConfig{Store: c.Stores[0], Rerun: true, Known: c.Known, OpTimeout: c.OpTimeout})
 		if err != nil {
 			t.Fatalf("%s: %v", path, err)
 		}
@@ -175,19 +175,19 @@ func replaySaved(t *testing.T, c campaign.Config) {
 			report += "\n" + describe(violation)
 		}
 		switch outcome.Verdict {
-		case results.Held:
+		case crashresult.Held:
 			t.Log(report)
-		case results.Undecided:
+		case crashresult.Undecided:
 			t.Errorf("%s\nIf the fault is mended, delete the file.", report)
-		case results.Violated:
+		case crashresult.Violated:
 			t.Error(report)
 		}
 	}
 }
 
-func describe(violation results.Violation) string {
+func describe(violation crashresult.Violation) string {
 	var text strings.Builder
 	violation.Replay = "" // crashtest cannot start a test as a store
-	crashreport.PrintViolation(&text, violation, "")
+	crashrender.PrintViolation(&text, violation, "")
 	return text.String()
 }

@@ -8,9 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/commitlab/internal/bench/compare"
+	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/cli"
-	"example.com/commitlab/internal/compare"
-	"example.com/commitlab/internal/results"
+	"example.com/commitlab/internal/resultfile"
 )
 
 func compareCommand() *cobra.Command {
@@ -64,8 +65,8 @@ Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided.`,
 	return cmd
 }
 
-func readSide(path, store string) (results.Bench, error) {
-	result, err := results.Read[results.Bench](results.Locate(path), results.KindBench)
+func readSide(path, store string) (benchresult.Bench, error) {
+	result, err := resultfile.Read[benchresult.Bench](resultfile.Locate(path), benchresult.KindBench)
 	if err != nil || store == "" {
 		return result, err
 	}

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"example.com/commitlab/internal/results"
+	"example.com/commitlab/internal/resultfile"
 )
 
 func TestCompareExitCodes(t *testing.T) {
@@ -11,7 +11,7 @@ func TestCompareExitCodes(t *testing.T) {
 	result := b.result(0)
 	save := func() string {
 		dir := t.TempDir()
-		if err := results.Write(results.Locate(dir), result); err != nil {
+		if err := resultfile.Write(resultfile.Locate(dir), result); err != nil {
 			t.Fatal(err)
 		}
 		return dir

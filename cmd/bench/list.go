@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/commitlab/internal/benchtext"
+	benchrender "example.com/commitlab/internal/bench/render"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/store/protocol"
 	"example.com/commitlab/workloads"
@@ -57,9 +57,9 @@ func list(cmd *cobra.Command) error {
 		}
 		builtins = append(builtins, []string{name, w.Description})
 	}
-	benchtext.Table(cmd.OutOrStdout(), 3, stores)
+	benchrender.Table(cmd.OutOrStdout(), 3, stores)
 	fmt.Fprintln(cmd.OutOrStdout())
-	benchtext.Table(cmd.OutOrStdout(), 2, builtins)
+	benchrender.Table(cmd.OutOrStdout(), 2, builtins)
 	return nil
 }
 

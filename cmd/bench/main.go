@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/bench/raw"
 	"example.com/commitlab/internal/cli"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/raw"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/ref"
 )

@@ -12,7 +12,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
+	"example.com/commitlab/internal/resultfile"
 	"example.com/commitlab/store"
 )
 
@@ -108,13 +109,13 @@ func startRun(t *testing.T, workload string, flags ...string) benchmark {
 }
 
 // result waits for the end, and checks that no scratch file is left.
-func (b benchmark) result(code int, texts ...string) results.Bench {
+func (b benchmark) result(code int, texts ...string) benchresult.Bench {
 	b.t.Helper()
 	b.wait().expect(code, texts...)
 	if left, _ := os.ReadDir(b.dir); len(left) > 0 {
 		b.t.Errorf("left in --dir: %v", left)
 	}
-	result, err := results.Read[results.Bench](results.Locate(b.out), results.KindBench)
+	result, err := resultfile.Read[benchresult.Bench](resultfile.Locate(b.out), benchresult.KindBench)
 	if err != nil {
 		b.t.Fatal(err)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/internal/report"
-	"example.com/commitlab/internal/results"
+	"example.com/commitlab/internal/resultfile"
 )
 
 func reportCommand() *cobra.Command {
@@ -31,7 +31,7 @@ promise and options, and says which store was fastest among those that held.`,
 				return err
 			}
 			if out == "" {
-				out = filepath.Join(filepath.Dir(results.Locate(paths[0])), "report.html")
+				out = filepath.Join(filepath.Dir(resultfile.Locate(paths[0])), "report.html")
 			}
 			if input.Includes(out) {
 				return fmt.Errorf("--out %s would overwrite a result", out)

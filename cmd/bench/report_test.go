@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/commitlab/internal/results"
+	"example.com/commitlab/internal/resultfile"
 )
 
 func TestReport(t *testing.T) {
@@ -14,7 +14,7 @@ func TestReport(t *testing.T) {
 	run.result(0)
 
 	file := filepath.Join(run.out, "report.html")
-	runBench(t, "report", run.out, results.Locate(run.out)).expect(0, file+"\n")
+	runBench(t, "report", run.out, resultfile.Locate(run.out)).expect(0, file+"\n")
 	page, err := os.ReadFile(file)
 	if err != nil {
 		t.Fatal(err)
@@ -25,6 +25,6 @@ func TestReport(t *testing.T) {
 		}
 	}
 
-	runBench(t, "report", run.out, "--out", results.Locate(run.out)).expect(2, "would overwrite a result")
+	runBench(t, "report", run.out, "--out", resultfile.Locate(run.out)).expect(2, "would overwrite a result")
 	runBench(t, "report", t.TempDir()).expect(2, "result.json: no such file")
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/internal/bench"
-	"example.com/commitlab/internal/benchtext"
+	benchrender "example.com/commitlab/internal/bench/render"
+	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/cli"
+	"example.com/commitlab/internal/cli/progress"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/progress"
-	"example.com/commitlab/internal/results"
 )
 
 // runFlags holds the options, and the flags that need a look before they become one.
@@ -88,7 +88,7 @@ func (f *runFlags) settle(cmd *cobra.Command) error {
 		}
 		f.MaxBytes = int64(bytes)
 	}
-	f.Out = cmp.Or(f.Out, cli.FreshOut(results.KindBench))
+	f.Out = cmp.Or(f.Out, cli.FreshOut(benchresult.KindBench))
 	f.Command = cli.Command(cmd)
 	return nil
 }
@@ -101,12 +101,12 @@ func run(cmd *cobra.Command, options bench.Options) error {
 	if result == nil {
 		return err
 	}
-	benchtext.Print(cmd.OutOrStdout(), result)
-	if err = errors.Join(err, benchtext.WriteFiles(options.Out, result)); err == nil {
+	benchrender.Print(cmd.OutOrStdout(), result)
+	if err = errors.Join(err, benchrender.WriteFiles(options.Out, result)); err == nil {
 		fmt.Fprintf(cmd.OutOrStdout(), "\nResults are in %s\n", options.Out)
 	}
 	switch {
-	case slices.ContainsFunc(result.Summaries, func(s results.BenchSummary) bool { return s.Verdict == results.BenchViolated }):
+	case slices.ContainsFunc(result.Summaries, func(s benchresult.BenchSummary) bool { return s.Verdict == benchresult.BenchViolated }):
 		if err != nil {
 			cmd.PrintErrln(err)
 		}

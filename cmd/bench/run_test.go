@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults/supervisor"
-	"example.com/commitlab/internal/fixture"
-	"example.com/commitlab/internal/machine"
-	"example.com/commitlab/internal/results"
+	"example.com/commitlab/internal/bench/machine"
+	benchresult "example.com/commitlab/internal/bench/result"
+	"example.com/commitlab/internal/rocketmq/fixture"
 )
 
 // Runs here end by their count of messages, so that a loaded machine changes nothing.
@@ -40,7 +40,7 @@ func TestStoresAreInterleavedReadBackAndSummarised(t *testing.T) {
 		t.Errorf("the order was %v", order)
 	}
 	ours, raw := result.Summaries[0], result.Summaries[1]
-	if ours.Verdict != results.BenchHeld || raw.Verdict != results.BenchUnchecked || result.Partial != "" || ours.RatioToRaw.Low == nil || len(ours.Settings) == 0 {
+	if ours.Verdict != benchresult.BenchHeld || raw.Verdict != benchresult.BenchUnchecked || result.Partial != "" || ours.RatioToRaw.Low == nil || len(ours.Settings) == 0 {
 		t.Errorf("%+v\n%+v", ours, raw)
 	}
 	if first := result.Runs[0]; first.EndToEndNS.Count != 2*first.Messages || runtime.GOOS == "linux" && first.AnonRSSBytes == 0 {
@@ -61,7 +61,7 @@ func TestAStoreThatLosesAMessageGetsNoScore(t *testing.T) {
 		{"swap", "", "in another order"},
 	} {
 		result := startRun(t, plain+c.extra, "--store", testStore(t, "fake"), "--opt=exec.fault="+c.fault).result(1, "no score", c.says)
-		if run, summary := result.Runs[0], result.Summaries[0]; run.MessagesPerSecond != nil || summary.MessagesPerSecond != nil || run.Verdict != results.BenchViolated {
+		if run, summary := result.Runs[0], result.Summaries[0]; run.MessagesPerSecond != nil || summary.MessagesPerSecond != nil || run.Verdict != benchresult.BenchViolated {
 			t.Errorf("%s: %+v", c.fault, run)
 		}
 	}
@@ -71,7 +71,7 @@ func TestAFailedDriverLeavesAPartialResultAndTheOthersGoOn(t *testing.T) {
 	for fault, says := range map[string]string{"die": "last words", "full": "no space left on device"} {
 		result := startRun(t, plain, "--store", testStore(t, "fake"), "--store=raw", "--opt=exec.fault="+fault, "--runs=2").result(3, "PARTIAL RESULT", says)
 		failed := result.Runs[0]
-		if failed.Verdict != results.BenchUndecided || !failed.Partial || failed.MessagesPerSecond != nil || failed.AppendNS.Count == 0 || result.Summaries[1].Runs != 2 {
+		if failed.Verdict != benchresult.BenchUndecided || !failed.Partial || failed.MessagesPerSecond != nil || failed.AppendNS.Count == 0 || result.Summaries[1].Runs != 2 {
 			t.Errorf("%s: %+v", fault, result)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/internal/cli"
-	"example.com/commitlab/internal/conform"
 	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/internal/driver/conform"
 	"example.com/commitlab/internal/scratch"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"example.com/commitlab/internal/doctor"
+	"example.com/commitlab/internal/cli/doctor"
 )
 
 func doctorCommand() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/internal/cli"
-	"example.com/commitlab/internal/dump"
-	"example.com/commitlab/internal/plain"
-	"example.com/commitlab/internal/verify"
+	"example.com/commitlab/internal/rocketmq/dump"
+	"example.com/commitlab/internal/rocketmq/verify"
+	"example.com/commitlab/internal/text/plain"
 )
 
 func dumpCommand() *cobra.Command {

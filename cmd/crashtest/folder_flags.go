@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/commitlab/internal/ondisk"
-	"example.com/commitlab/internal/progress"
-	"example.com/commitlab/internal/units"
+	"example.com/commitlab/internal/cli/progress"
+	"example.com/commitlab/internal/rocketmq/ondisk"
+	"example.com/commitlab/internal/text/units"
 )
 
 // folderFlags are the broker's settings that verify, dump and repair cannot always infer.

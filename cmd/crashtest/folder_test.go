@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/kballard/go-shellquote"
 
-	"example.com/commitlab/internal/fixture"
+	"example.com/commitlab/internal/rocketmq/fixture"
 	"example.com/commitlab/refstore"
 )
 

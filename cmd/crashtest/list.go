@@ -8,7 +8,7 @@ import (
 
 	"example.com/commitlab/faults"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/plain"
+	"example.com/commitlab/internal/text/plain"
 	"example.com/commitlab/workloads"
 )
 

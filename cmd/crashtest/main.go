@@ -8,15 +8,15 @@ import (
 
 	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/internal/cli"
+	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/refdriver"
-	"example.com/commitlab/internal/results"
+	"example.com/commitlab/internal/driver/builtin"
 	"example.com/commitlab/store"
 )
 
 func main() {
 	supervisor.Main()
-	driver.ServeBuiltin(map[string]func() store.Driver{driver.Refstore: refdriver.Armed})
+	driver.ServeBuiltin(map[string]func() store.Driver{driver.Refstore: builtin.Armed})
 	root := &cobra.Command{
 		Use:   "crashtest",
 		Short: "Crash commit-log message stores and judge what they kept",
@@ -31,6 +31,6 @@ func main() {
 	os.Exit(cli.Run(root))
 }
 
-func exitFor(verdict results.Verdict) error {
-	return map[results.Verdict]error{results.Violated: cli.ErrViolated, results.Undecided: cli.ErrUndecided}[verdict]
+func exitFor(verdict crashresult.Verdict) error {
+	return map[crashresult.Verdict]error{crashresult.Violated: cli.ErrViolated, crashresult.Undecided: cli.ErrUndecided}[verdict]
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"example.com/commitlab/faults/supervisor"
-	"example.com/commitlab/internal/results"
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/resultfile"
 )
 
 func TestMain(m *testing.M) {
@@ -35,7 +36,7 @@ func TestScripts(t *testing.T) {
 			},
 			// states N DIR checks the number of states in a result's only row.
 			"states": func(ts *testscript.TestScript, _ bool, args []string) {
-				result, err := results.Read[results.Crash](results.Locate(ts.MkAbs(args[1])), results.KindCrash)
+				result, err := resultfile.Read[crashresult.Crash](resultfile.Locate(ts.MkAbs(args[1])), crashresult.KindCrash)
 				if ts.Check(err); strconv.FormatInt(result.Stores[0].States, 10) != args[0] {
 					ts.Fatalf("%d states, want %s", result.Stores[0].States, args[0])
 				}

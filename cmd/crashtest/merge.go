@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/internal/cli"
-	"example.com/commitlab/internal/crashreport"
-	"example.com/commitlab/internal/results"
+	crashrender "example.com/commitlab/internal/crash/render"
+	crashresult "example.com/commitlab/internal/crash/result"
 )
 
 func mergeCommand() *cobra.Command {
@@ -28,15 +28,15 @@ campaigns, and a shard given twice, are refused.`,
 			if out == "" {
 				return errors.New("--out DIR is needed: the folder for the merged result")
 			}
-			merged, err := results.Merge(paths, out)
+			merged, err := crashresult.Merge(paths, out)
 			if err != nil {
 				return err
 			}
 			merged.Command = cli.Command(cmd)
-			if err := crashreport.Write(out, merged); err != nil {
+			if err := crashrender.Write(out, merged); err != nil {
 				return err
 			}
-			crashreport.Print(cmd.OutOrStdout(), merged, out)
+			crashrender.Print(cmd.OutOrStdout(), merged, out)
 			return exitFor(merged.Verdict())
 		},
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/internal/cli"
-	"example.com/commitlab/internal/plain"
-	"example.com/commitlab/internal/repair"
+	"example.com/commitlab/internal/rocketmq/repair"
+	"example.com/commitlab/internal/text/plain"
 )
 
 func repairCommand() *cobra.Command {

@@ -5,14 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/commitlab/internal/campaign"
-	"example.com/commitlab/internal/crashreport"
+	"example.com/commitlab/internal/crash"
+	crashrender "example.com/commitlab/internal/crash/render"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/plain"
+	"example.com/commitlab/internal/text/plain"
 )
 
 type replayFlags struct {
-	config      campaign.ReplayConfig
+	config      crash.ReplayConfig
 	store, keep string
 	options     []string
 }
@@ -38,13 +38,13 @@ Exit codes: 0 it now holds, 1 it still fails, 2 could not run, 3 undecided.`,
 	flags.StringVar(&f.store, "store", "", "use this store, and run the saved operations again too")
 	flags.StringArrayVar(&f.options, "opt", nil, "override one saved setting, as STORE.KEY=VALUE; repeatable")
 	flags.StringVar(&f.keep, "keep", "", "write the crashed folder, as it was before recovery, to this new folder")
-	flags.DurationVar(&f.config.OpTimeout, "op-timeout", campaign.DefaultOpTimeout, "how long a driver may take to answer")
+	flags.DurationVar(&f.config.OpTimeout, "op-timeout", crash.DefaultOpTimeout, "how long a driver may take to answer")
 	flags.StringVar(&f.config.Dir, "dir", "", "where to make the scratch folder (default /dev/shm)")
 	return cmd
 }
 
 func (f *replayFlags) run(cmd *cobra.Command, path string) error {
-	saved, err := campaign.ReadReplay(path)
+	saved, err := crash.ReadReplay(path)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	for _, violation := range outcome.Violations {
-		crashreport.PrintViolation(out, violation, "")
+		crashrender.PrintViolation(out, violation, "")
 		fmt.Fprintln(out)
 	}
 	for _, note := range outcome.Notes {

@@ -10,17 +10,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/commitlab/internal/campaign"
 	"example.com/commitlab/internal/cli"
-	"example.com/commitlab/internal/crashreport"
+	"example.com/commitlab/internal/cli/progress"
+	"example.com/commitlab/internal/crash"
+	crashrender "example.com/commitlab/internal/crash/render"
+	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/progress"
-	"example.com/commitlab/internal/results"
 	"example.com/commitlab/workloads"
 )
 
 type runFlags struct {
-	config                    campaign.Config
+	config                    crash.Config
 	stores, promises, options []string
 	workload, shard, known    string
 }
@@ -44,23 +44,23 @@ Exit codes: 0 held, 1 violated, 2 could not run, 3 undecided.`,
 	}
 	flags, c := cmd.Flags(), &f.config
 	flags.StringArrayVar(&f.stores, "store", []string{driver.Refstore}, "a store: refstore, exec:COMMAND, or the NAME of a commitlab-driver-NAME; repeatable")
-	flags.StringVar(&f.workload, "workload", campaign.DefaultWorkload, "the built-in workload or file whose shape the scenarios take")
+	flags.StringVar(&f.workload, "workload", crash.DefaultWorkload, "the built-in workload or file whose shape the scenarios take")
 	flags.StringSliceVar(&f.promises, "promise", nil, "what an acknowledgement must survive: power, kill or none (default each that the store offers)")
 	flags.StringArrayVar(&f.options, "opt", nil, "override one setting, as STORE.KEY=VALUE; repeatable")
-	flags.StringSliceVar(&c.Faults, "faults", campaign.DefaultFaults(), "fault classes, of "+strings.Join(campaign.Classes(), ", "))
-	flags.StringVar(&c.Disk, "disk", campaign.DefaultDisk, "what a power cut can lose: the linux or posix model, or a real kernel file system (needs root)")
-	flags.StringVar(&c.FileSystem, "fs", campaign.DefaultFS, "the file system for --disk kernel: ext4 or xfs")
-	flags.DurationVar(&c.Duration, "duration", campaign.DefaultDuration, "limit on the whole campaign, shrinking included; a call in flight gets 3s more")
+	flags.StringSliceVar(&c.Faults, "faults", crash.DefaultFaults(), "fault classes, of "+strings.Join(crash.Classes(), ", "))
+	flags.StringVar(&c.Disk, "disk", crash.DefaultDisk, "what a power cut can lose: the linux or posix model, or a real kernel file system (needs root)")
+	flags.StringVar(&c.FileSystem, "fs", crash.DefaultFS, "the file system for --disk kernel: ext4 or xfs")
+	flags.DurationVar(&c.Duration, "duration", crash.DefaultDuration, "limit on the whole campaign, shrinking included; a call in flight gets 3s more")
 	flags.Int64Var(&c.States, "states", 0, "stop each store and promise after this many distinct crash states, in place of the default duration")
 	flags.Uint64Var(&c.Seed, "seed", 1, "seed of the scenarios")
-	flags.IntVar(&c.Jobs, "jobs", campaign.DefaultJobs(), "scenarios to run at once")
-	flags.DurationVar(&c.OpTimeout, "op-timeout", campaign.DefaultOpTimeout, "how long a driver may take to answer")
+	flags.IntVar(&c.Jobs, "jobs", crash.DefaultJobs(), "scenarios to run at once")
+	flags.DurationVar(&c.OpTimeout, "op-timeout", crash.DefaultOpTimeout, "how long a driver may take to answer")
 	flags.StringVar(&f.known, "known", "", "file of accepted signatures, one a line")
 	flags.StringVar(&f.shard, "shard", "1/1", "run part I of N of the campaign, for crashtest merge")
 	flags.StringVar(&c.Dir, "dir", "", "where to make the scratch folder (default /dev/shm)")
 	flags.StringVar(&c.Out, "out", "", "folder for the results (default a new one in results/local)")
 	cli.CompleteCommonFlags(cmd, storeNames)
-	cli.Complete(cmd, "faults", campaign.Classes()...)
+	cli.Complete(cmd, "faults", crash.Classes()...)
 	cli.Complete(cmd, "disk", "linux", "posix", "kernel")
 	cli.Complete(cmd, "fs", "ext4", "xfs")
 	return cmd
@@ -70,26 +70,26 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("states") && !cmd.Flags().Changed("duration") {
 		f.config.Duration = 0
 	}
-	f.config.Out = cmp.Or(f.config.Out, cli.FreshOut(results.KindCrash))
-	if err := crashreport.Prepare(f.config.Out); err != nil {
+	f.config.Out = cmp.Or(f.config.Out, cli.FreshOut(crashresult.KindCrash))
+	if err := crashrender.Prepare(f.config.Out); err != nil {
 		return fmt.Errorf("--out %s: %w", f.config.Out, err)
 	}
 	if err := f.resolve(); err != nil {
 		return err
 	}
 	bar := progress.New(cmd.ErrOrStderr())
-	f.config.Progress = func(p campaign.Progress) {
+	f.config.Progress = func(p crash.Progress) {
 		bar.Set(p.Done, fmt.Sprintf("%s under %s: %d states, %d violations", p.Store, p.Promise, p.States, p.Violations))
 	}
-	result, err := campaign.Run(cmd.Context(), f.config)
+	result, err := crash.Run(cmd.Context(), f.config)
 	bar.Close()
-	if err != nil && !slices.ContainsFunc(result.Stores, func(row results.Campaign) bool { return row.States > 0 || len(row.Violations) > 0 }) {
+	if err != nil && !slices.ContainsFunc(result.Stores, func(row crashresult.Campaign) bool { return row.States > 0 || len(row.Violations) > 0 }) {
 		return err
 	}
 	result.Command = cli.Command(cmd)
-	err = errors.Join(err, crashreport.Write(f.config.Out, result))
-	crashreport.Print(cmd.OutOrStdout(), result, f.config.Out)
-	if err != nil && result.Verdict() != results.Violated {
+	err = errors.Join(err, crashrender.Write(f.config.Out, result))
+	crashrender.Print(cmd.OutOrStdout(), result, f.config.Out)
+	if err != nil && result.Verdict() != crashresult.Violated {
 		return err
 	}
 	if err != nil {
@@ -136,7 +136,7 @@ func (f *runFlags) resolve() (err error) {
 		return fmt.Errorf("--shard %q: it must be I/N, such as 2/4", f.shard)
 	}
 	if f.known != "" {
-		if c.Known, err = results.ReadKnown(f.known); err != nil {
+		if c.Known, err = crashresult.ReadKnown(f.known); err != nil {
 			return err
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/internal/cli"
-	"example.com/commitlab/internal/plain"
-	"example.com/commitlab/internal/verify"
+	"example.com/commitlab/internal/rocketmq/verify"
+	"example.com/commitlab/internal/text/plain"
 )
 
 func verifyCommand() *cobra.Command {

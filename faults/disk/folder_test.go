@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/feed"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 func TestAFolderSurvivesJSONAndTheDiskSparsely(t *testing.T) {

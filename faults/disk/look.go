@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/internal/feed"
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 // This file brings a recorder up to date with the live folder. Its methods run
@@ -92,16 +92,16 @@ func (r *Recorder) setHistory(n *node, h history) {
 
 // lookAtLength follows a truncation or an allocation. A truncation to the
 // length that the file has reached by writing still saves that length.
-func (r *Recorder) lookAtLength(n *node, op hook.Op, succeeded bool) {
+func (r *Recorder) lookAtLength(n *node, op iohook.Op, succeeded bool) {
 	size, err := n.handle.Seek(0, io.SeekEnd)
 	if err != nil {
 		r.fail(err)
 		return
 	}
-	if size != n.history.live.size || succeeded && op == hook.Truncate && len(n.history.growths) > 0 {
+	if size != n.history.live.size || succeeded && op == iohook.Truncate && len(n.history.growths) > 0 {
 		r.logResize(n, size)
 	}
-	if succeeded && op == hook.Allocate {
+	if succeeded && op == iohook.Allocate {
 		n.lastEntry, n.lastDataEntry = r.now.after, r.now.after
 	}
 	r.lookAtData(n)

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 )
 
 // Each case lists every state that linux allows, and those that only posix does.
@@ -220,7 +220,7 @@ func BenchmarkRecordASync(b *testing.B) {
 	}
 	for i := 0; b.Loop(); i++ {
 		s.run(fmt.Sprintf("store 0 0 1 %c", 'a'+i%26))
-		check(s.Perform(hook.Call{Op: hook.Sync, Path: filepath.Join(s.Dir(), "0")}, func(hook.Call) error { return nil }))
+		check(s.Perform(iohook.Call{Op: iohook.Sync, Path: filepath.Join(s.Dir(), "0")}, func(iohook.Call) error { return nil }))
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"sync"
 
-	"example.com/commitlab/internal/feed"
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 // Recorder follows one folder. It outlives the processes that write there: what
@@ -120,8 +120,8 @@ func init() {
 	feed.Of = func(recorder any) feed.Feed { return feeder{recorder.(*Recorder)} }
 }
 
-func (r feeder) Perform(call hook.Call, do func(hook.Call) error) error {
-	if call.Op != hook.Sync && call.Op != hook.Write {
+func (r feeder) Perform(call iohook.Call, do func(iohook.Call) error) error {
+	if call.Op != iohook.Sync && call.Op != iohook.Write {
 		return r.change(call, do)
 	}
 	info, err := os.Stat(call.Path)
@@ -129,7 +129,7 @@ func (r feeder) Perform(call hook.Call, do func(hook.Call) error) error {
 		return do(call) // the file has been removed
 	}
 	id := feed.IDOf(info)
-	if call.Op == hook.Write {
+	if call.Op == iohook.Write {
 		err := do(call)
 		if err == nil {
 			r.Wrote(id, call.Offset, call.Length)
@@ -145,7 +145,7 @@ func (r feeder) Perform(call hook.Call, do func(hook.Call) error) error {
 
 // change runs a call that changes a name or a length, and records its effect,
 // whatever the call claims.
-func (r *Recorder) change(call hook.Call, do func(hook.Call) error) error {
+func (r *Recorder) change(call iohook.Call, do func(iohook.Call) error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err != nil {
@@ -154,11 +154,11 @@ func (r *Recorder) change(call hook.Call, do func(hook.Call) error) error {
 	r.lookAtAllData() // tells the writes before this entry from those after
 	err := do(call)
 	switch call.Op {
-	case hook.Truncate, hook.Allocate:
+	case iohook.Truncate, iohook.Allocate:
 		if n := r.nodeAt(call.Path); n != nil && n.history != nil {
 			r.lookAtLength(n, call.Op, err == nil)
 		}
-	case hook.Rename:
+	case iohook.Rename:
 		// What moves in from outside may well have been synced there.
 		r.lookAtNames(true, call.Path, call.To)
 	default:

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/feed"
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 const sectorSize = 512
@@ -59,8 +59,8 @@ func (s *script) call(words []string) error {
 		sectors, _ := strconv.Atoi(words[i])
 		return int64(sectors) * sectorSize
 	}
-	perform := func(op hook.Op, do func() error) error {
-		return s.Perform(hook.Call{Op: op, Path: path, To: to, Offset: bytesAt(2), Length: bytesAt(3)}, func(hook.Call) error { return do() })
+	perform := func(op iohook.Op, do func() error) error {
+		return s.Perform(iohook.Call{Op: op, Path: path, To: to, Offset: bytesAt(2), Length: bytesAt(3)}, func(iohook.Call) error { return do() })
 	}
 	write := func() error {
 		file := must(os.OpenFile(path, os.O_WRONLY, 0))
@@ -69,23 +69,23 @@ func (s *script) call(words []string) error {
 	}
 	switch words[0] {
 	case "create":
-		return perform(hook.Create, func() error { return os.WriteFile(path, nil, 0o644) })
+		return perform(iohook.Create, func() error { return os.WriteFile(path, nil, 0o644) })
 	case "mkdir":
-		return perform(hook.Mkdir, func() error { return os.Mkdir(path, 0o755) })
+		return perform(iohook.Mkdir, func() error { return os.Mkdir(path, 0o755) })
 	case "rename":
-		return perform(hook.Rename, func() error { return os.Rename(path, to) })
+		return perform(iohook.Rename, func() error { return os.Rename(path, to) })
 	case "link":
-		return perform(hook.Rename, func() error { return os.Link(path, to) })
+		return perform(iohook.Rename, func() error { return os.Link(path, to) })
 	case "remove":
-		return perform(hook.Remove, func() error { return os.Remove(path) })
+		return perform(iohook.Remove, func() error { return os.Remove(path) })
 	case "truncate":
-		return perform(hook.Truncate, func() error { return os.Truncate(path, bytesAt(2)) })
+		return perform(iohook.Truncate, func() error { return os.Truncate(path, bytesAt(2)) })
 	case "write":
-		return perform(hook.Write, write)
+		return perform(iohook.Write, write)
 	case "store": // as through a mapping
 		return write()
 	case "sync":
-		return perform(hook.Sync, func() error { return nil })
+		return perform(iohook.Sync, func() error { return nil })
 	case "begin":
 		s.finish = s.BeginSync(feed.IDOf(must(os.Stat(path))), feed.Scope{})
 	case "succeed", "fail":

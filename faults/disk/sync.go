@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"example.com/commitlab/internal/feed"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 func (r feeder) BeginSync(id feed.FileID, scope feed.Scope) (finish func(succeeded bool)) {

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/feed"
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 // A program makes the same random calls in two folders.
@@ -49,13 +49,13 @@ func (p *program) someName() string {
 }
 
 // change makes a call in both folders, and tells the recorder.
-func (p *program) change(op hook.Op, name, to string, do func(path, to string) error) {
+func (p *program) change(op iohook.Op, name, to string, do func(path, to string) error) {
 	check(do(filepath.Join(p.real, name), filepath.Join(p.real, to)))
-	call := hook.Call{Op: op, Path: filepath.Join(p.recorded, name), To: filepath.Join(p.recorded, to)}
-	check(feed.Of(p.recorder).Perform(call, func(c hook.Call) error { return do(c.Path, c.To) }))
+	call := iohook.Call{Op: op, Path: filepath.Join(p.recorded, name), To: filepath.Join(p.recorded, to)}
+	check(feed.Of(p.recorder).Perform(call, func(c iohook.Call) error { return do(c.Path, c.To) }))
 }
 
-func (p *program) changeFile(op hook.Op, name string, do func(fd int) error) {
+func (p *program) changeFile(op iohook.Op, name string, do func(fd int) error) {
 	p.change(op, name, "", func(path, _ string) error {
 		withFile(path, os.O_RDWR|os.O_CREATE, do)
 		return nil
@@ -84,12 +84,12 @@ func (p *program) create() {
 		dir := filepath.Join(p.someDir(), fmt.Sprint("d", len(p.dirs)))
 		p.dirs = append(p.dirs, dir)
 		p.note("mkdir", dir)
-		p.change(hook.Mkdir, dir, "", func(path, _ string) error { return os.Mkdir(path, 0o755) })
+		p.change(iohook.Mkdir, dir, "", func(path, _ string) error { return os.Mkdir(path, 0o755) })
 		return
 	}
 	name := p.someName()
 	p.note("create", name)
-	p.changeFile(hook.Create, name, func(int) error { return nil })
+	p.changeFile(iohook.Create, name, func(int) error { return nil })
 }
 
 func (p *program) write(name string, size int64) {
@@ -98,7 +98,7 @@ func (p *program) write(name string, size int64) {
 	if how == 0 && size > 0 {
 		offset %= size
 		p.note("write through a mapping", name, offset, len(data))
-		p.changeFile(hook.Write, name, func(fd int) error {
+		p.changeFile(iohook.Write, name, func(fd int) error {
 			return withMapping(fd, size, func(mapping []byte) error { copy(mapping[offset:], data); return nil })
 		})
 		return
@@ -107,7 +107,7 @@ func (p *program) write(name string, size int64) {
 		offset = size
 	}
 	p.note("pwrite", name, offset, len(data))
-	p.changeFile(hook.Write, name, func(fd int) error { _, err := unix.Pwrite(fd, data, offset); return err })
+	p.changeFile(iohook.Write, name, func(fd int) error { _, err := unix.Pwrite(fd, data, offset); return err })
 }
 
 func (p *program) syncSomething(name string, size int64) {
@@ -138,13 +138,13 @@ func (p *program) rename(name string, _ int64) {
 	switch how := p.random.IntN(4); {
 	case how == 0:
 		p.note("unlink", name)
-		p.change(hook.Remove, name, "", func(path, _ string) error { return os.Remove(path) })
+		p.change(iohook.Remove, name, "", func(path, _ string) error { return os.Remove(path) })
 	case how == 1 && err != nil:
 		p.note("link", name, to)
-		p.change(hook.Rename, name, to, os.Link)
+		p.change(iohook.Rename, name, to, os.Link)
 	default:
 		p.note("rename", name, to)
-		p.change(hook.Rename, name, to, unix.Rename)
+		p.change(iohook.Rename, name, to, unix.Rename)
 	}
 }
 
@@ -152,12 +152,12 @@ func (p *program) resize(name string, _ int64) {
 	if p.random.IntN(3) == 0 {
 		offset, length := p.random.Int64N(4)*disk.PageSize, (1+p.random.Int64N(3))*disk.PageSize
 		p.note("fallocate", name, offset, length)
-		p.changeFile(hook.Allocate, name, func(fd int) error { return unix.Fallocate(fd, 0, offset, length) })
+		p.changeFile(iohook.Allocate, name, func(fd int) error { return unix.Fallocate(fd, 0, offset, length) })
 		return
 	}
 	size := max(0, p.random.Int64N(fileSpan+disk.PageSize)-disk.PageSize)
 	p.note("truncate", name, size)
-	p.changeFile(hook.Truncate, name, func(fd int) error { return unix.Ftruncate(fd, size) })
+	p.changeFile(iohook.Truncate, name, func(fd int) error { return unix.Ftruncate(fd, size) })
 }
 
 // hurry does, unknown to the model, what the kernel would do in its own time: it

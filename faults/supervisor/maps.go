@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/internal/feed"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 // A mapping is part of a file, shared in memory.

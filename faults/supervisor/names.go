@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/internal/feed"
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 // The kernel does not say when a call that was let run has finished. So the
@@ -19,15 +19,15 @@ import (
 // recorder to take them one at a time and see their effect.
 
 // recordedAs gives the recorder's name for each of those calls.
-var recordedAs = map[Op]hook.Op{
-	Create: hook.Create, Mkdir: hook.Mkdir, Rename: hook.Rename,
-	Remove: hook.Remove, Truncate: hook.Truncate, Allocate: hook.Allocate,
+var recordedAs = map[Op]iohook.Op{
+	Create: iohook.Create, Mkdir: iohook.Mkdir, Rename: iohook.Rename,
+	Remove: iohook.Remove, Truncate: iohook.Truncate, Allocate: iohook.Allocate,
 }
 
 // change has a call decided, and then has the recorder run do.
-func (r *request) change(call Call, recorded hook.Call, do func() error) error {
+func (r *request) change(call Call, recorded iohook.Call, do func() error) error {
 	if r.ask(call) == Proceed {
-		return r.feed.Perform(recorded, func(hook.Call) error { return do() })
+		return r.feed.Perform(recorded, func(iohook.Call) error { return do() })
 	}
 	if call.Op == Remove {
 		return unix.EIO
@@ -36,7 +36,7 @@ func (r *request) change(call Call, recorded hook.Call, do func() error) error {
 }
 
 func (r *request) changeName(op Op, t target, do func() error) error {
-	return r.change(Call{Op: op, Path: t.name}, hook.Call{Op: recordedAs[op], Path: r.recorded(t)}, do)
+	return r.change(Call{Op: op, Path: t.name}, iohook.Call{Op: recordedAs[op], Path: r.recorded(t)}, do)
 }
 
 func (r *request) masked(mode uint32) uint32 {
@@ -120,7 +120,7 @@ func (r *request) rename(fromFD int, fromAddress uint64, toFD int, toAddress uin
 	}
 	return outcome(0, r.change(
 		Call{Op: Rename, Path: cmp.Or(from.name, from.reach), To: cmp.Or(to.name, to.reach)},
-		hook.Call{Op: hook.Rename, Path: r.recorded(from), To: r.recorded(to)},
+		iohook.Call{Op: iohook.Rename, Path: r.recorded(from), To: r.recorded(to)},
 		func() error { return unix.Renameat2(cwd, from.reach, cwd, to.reach, uint(flags)) }))
 }
 
@@ -135,7 +135,7 @@ func (r *request) link(fromFD int, fromAddress uint64, toFD int, toAddress uint6
 	}
 	// As with a rename, the file may come from outside, with bytes synced there.
 	return outcome(0, r.change(Call{Op: Create, Path: to.name},
-		hook.Call{Op: hook.Rename, Path: r.recorded(to), To: r.recorded(to)},
+		iohook.Call{Op: iohook.Rename, Path: r.recorded(to), To: r.recorded(to)},
 		func() error { return unix.Linkat(cwd, from, cwd, to.reach, flags) }))
 }
 
@@ -162,7 +162,7 @@ func (r *request) truncateFile(t target) reply {
 
 func (r *request) changeLength(call Call, t target, do func(fd int) error) error {
 	call.Path = t.name
-	return r.change(call, hook.Call{Op: recordedAs[call.Op], Path: t.reach}, func() error { return r.reopen(t, 0, do) })
+	return r.change(call, iohook.Call{Op: recordedAs[call.Op], Path: t.reach}, func() error { return r.reopen(t, 0, do) })
 }
 
 func (r *request) fallocate() reply {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/feed"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 // A request is one held system call.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/internal/feed"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 // sync has a sync decided and recorded, and reports whether it succeeded.

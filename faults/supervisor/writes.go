@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/internal/feed"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 const (

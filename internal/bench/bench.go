@@ -11,9 +11,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"example.com/commitlab/internal/bench/machine"
+	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/machine"
-	"example.com/commitlab/internal/results"
+	"example.com/commitlab/internal/resultfile"
 	"example.com/commitlab/internal/scratch"
 	"example.com/commitlab/internal/version"
 	"example.com/commitlab/store/protocol"
@@ -25,7 +26,7 @@ type session struct {
 	scratch     string
 	subjects    []subject
 	loads       []*load
-	result      *results.Bench
+	result      *benchresult.Bench
 	done, total int // steps, for Progress
 }
 
@@ -38,10 +39,10 @@ type subject struct {
 // Run measures, and writes the result to o.Out. If ctx ends or a store fails,
 // the result is partial and says so. An error means that nothing could run, or,
 // beside a result, that the harness itself failed later.
-func Run(ctx context.Context, o Options) (result *results.Bench, err error) {
-	s := &session{Options: o, result: &results.Bench{
-		Header: results.NewHeader(results.KindBench), Version: version.String(), Command: o.Command,
-		Started: time.Now().Truncate(time.Second), Seed: o.Seed, Summaries: []results.BenchSummary{}, Runs: []results.BenchRun{},
+func Run(ctx context.Context, o Options) (result *benchresult.Bench, err error) {
+	s := &session{Options: o, result: &benchresult.Bench{
+		Header: resultfile.NewHeader(benchresult.KindBench), Version: version.String(), Command: o.Command,
+		Started: time.Now().Truncate(time.Second), Seed: o.Seed, Summaries: []benchresult.BenchSummary{}, Runs: []benchresult.BenchRun{},
 	}}
 	if err := s.resolve(); err != nil {
 		return nil, err
@@ -183,5 +184,5 @@ func (s *session) whyPartial(ctx context.Context, err error) string {
 
 func (s *session) save(partial string) error {
 	s.result.Partial, s.result.Seconds = partial, time.Since(s.result.Started).Seconds()
-	return results.Write(filepath.Join(s.Out, results.FileName), s.result)
+	return resultfile.Write(filepath.Join(s.Out, resultfile.FileName), s.result)
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"example.com/commitlab/internal/bench/machine"
+	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/machine"
-	"example.com/commitlab/internal/results"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/protocol"
 )
@@ -40,8 +40,8 @@ type contender struct {
 	ranUnder store.Promise
 
 	rate    float64
-	search  []results.RateTrial
-	runs    []results.BenchRun // the scored ones
+	search  []benchresult.RateTrial
+	runs    []benchresult.BenchRun // the scored ones
 	pooled  latencies
 	syncs   *float64
 	notes   []string
@@ -55,7 +55,7 @@ func newContender(s *session, script *script, subject subject, number int) *cont
 	}
 }
 
-func (c *contender) id() results.BenchCase {
+func (c *contender) id() benchresult.BenchCase {
 	id := c.script.load.id
 	id.Store = c.Name
 	return id
@@ -103,7 +103,7 @@ func (c *contender) stop() {
 func (c *contender) getReady(ctx context.Context) (err error) {
 	if err = c.ensureWarm(ctx); err == nil && c.script.load.FindRate {
 		c.session.report(c, "searching for the highest rate")
-		c.rate, err = highestRate(func(rate float64) (results.RateTrial, error) { return c.try(ctx, rate) })
+		c.rate, err = highestRate(func(rate float64) (benchresult.RateTrial, error) { return c.try(ctx, rate) })
 	}
 	if err != nil && (ctx.Err() == nil || isLoss(err)) {
 		c.session.result.Runs = append(c.session.result.Runs, c.row(1, newRecording(), err))

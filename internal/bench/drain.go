@@ -3,7 +3,7 @@ package bench
 import (
 	"time"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
 )
 
 const (
@@ -41,10 +41,10 @@ func (d *drain) read(ns int64) {
 }
 
 // outcome counts the backlog as cleared once this share of it is gone.
-func (d *drain) outcome(share float64) *results.Backlog {
-	cleared := func(ns, reads int64, whileWriting bool) *results.Backlog {
+func (d *drain) outcome(share float64) *benchresult.Backlog {
+	cleared := func(ns, reads int64, whileWriting bool) *benchresult.Backlog {
 		seconds := time.Duration(max(ns, 1)).Seconds()
-		return &results.Backlog{Messages: d.backlog, Seconds: seconds, MessagesPerSecond: float64(reads) / seconds, WhileWriting: whileWriting}
+		return &benchresult.Backlog{Messages: d.backlog, Seconds: seconds, MessagesPerSecond: float64(reads) / seconds, WhileWriting: whileWriting}
 	}
 	allowed := max(negligibleBacklog, int64((1-share)*float64(d.backlog)))
 	unread, reads := d.backlog, int64(0)

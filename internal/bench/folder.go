@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"example.com/commitlab/internal/machine"
+	"example.com/commitlab/internal/bench/machine"
 	"example.com/commitlab/store/protocol"
 )
 

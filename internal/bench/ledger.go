@@ -8,7 +8,7 @@ import (
 
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/keyed"
-	"example.com/commitlab/internal/plain"
+	"example.com/commitlab/internal/text/plain"
 	"example.com/commitlab/store/protocol"
 	"example.com/commitlab/workloads"
 )

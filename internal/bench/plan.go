@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"example.com/commitlab/internal/bench/machine"
+	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/machine"
-	"example.com/commitlab/internal/plain"
-	"example.com/commitlab/internal/results"
-	"example.com/commitlab/internal/units"
+	"example.com/commitlab/internal/text/plain"
+	"example.com/commitlab/internal/text/units"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/protocol"
 	"example.com/commitlab/workloads"
@@ -35,8 +35,8 @@ const (
 // stores of one table are given.
 type load struct {
 	workloads.Workload
-	id       results.BenchCase // with no store
-	maxBytes int64             // for one run
+	id       benchresult.BenchCase // with no store
+	maxBytes int64                 // for one run
 }
 
 func (l *load) note(format string, args ...any) {
@@ -89,7 +89,7 @@ func planLoads(o Options) ([]*load, error) {
 		for _, promise := range promises {
 			for _, value := range values {
 				l := base
-				l.id = results.BenchCase{Workload: name, Promise: promise, Knob: knob, Value: value}
+				l.id = benchresult.BenchCase{Workload: name, Promise: promise, Knob: knob, Value: value}
 				if err := l.settle(); err != nil {
 					return nil, err
 				}
@@ -183,7 +183,7 @@ func rateText(w workloads.Workload) string {
 }
 
 // fit bounds the load in bytes, or says why it cannot run on this machine.
-func (l *load) fit(m results.Machine, dir string, maxBytes int64) error {
+func (l *load) fit(m benchresult.Machine, dir string, maxBytes int64) error {
 	if l.Promise == store.Power && machine.InMemory(m) {
 		return fmt.Errorf("%s: %s is on %s, where a sync does nothing; choose a --dir on a disk", l, dir, m.FileSystem)
 	}

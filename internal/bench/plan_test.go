@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
 )
 
 func TestFlagsScaleAClusterWorkloadAndSaySo(t *testing.T) {
@@ -20,7 +20,7 @@ subscriptionsPerTopic: 1, consumerPerSubscription: 1, consumerBacklogSizeGB: 100
 	}
 	loads, err := planLoads(Options{Workloads: []string{path}, Duration: 30 * time.Second, Rate: "50k"})
 	if err == nil {
-		err = loads[0].fit(results.Machine{FreeBytes: 1 << 40}, "dir", 2<<30)
+		err = loads[0].fit(benchresult.Machine{FreeBytes: 1 << 40}, "dir", 2<<30)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -53,20 +53,20 @@ func TestEachKnobChangesItsSetting(t *testing.T) {
 }
 
 func TestALoadMustFitTheMachine(t *testing.T) {
-	fit := func(m results.Machine, maxBytes int64) (*load, error) {
+	fit := func(m benchresult.Machine, maxBytes int64) (*load, error) {
 		loads, err := planLoads(Options{Workloads: []string{"sync-1"}})
 		if err != nil {
 			t.Fatal(err)
 		}
 		return loads[0], loads[0].fit(m, "/data", maxBytes)
 	}
-	if l, err := fit(results.Machine{FreeBytes: 1 << 30}, 0); err != nil || l.maxBytes > 1<<28 {
+	if l, err := fit(benchresult.Machine{FreeBytes: 1 << 30}, 0); err != nil || l.maxBytes > 1<<28 {
 		t.Errorf("on a small disk the limit is %d: %v", l.maxBytes, err)
 	}
-	if _, err := fit(results.Machine{FreeBytes: 1 << 30}, 1<<30); err == nil || !strings.Contains(err.Error(), "needs 2.0 GiB free in /data") {
+	if _, err := fit(benchresult.Machine{FreeBytes: 1 << 30}, 1<<30); err == nil || !strings.Contains(err.Error(), "needs 2.0 GiB free in /data") {
 		t.Errorf("with too little space: %v", err)
 	}
-	if _, err := fit(results.Machine{FreeBytes: 1 << 30, FileSystem: "tmpfs"}, 0); err == nil || !strings.Contains(err.Error(), "/data is on tmpfs") {
+	if _, err := fit(benchresult.Machine{FreeBytes: 1 << 30, FileSystem: "tmpfs"}, 0); err == nil || !strings.Contains(err.Error(), "/data is on tmpfs") {
 		t.Errorf("on tmpfs: %v", err)
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"math"
 	"time"
 
-	"example.com/commitlab/internal/latency"
-	"example.com/commitlab/internal/machine"
-	"example.com/commitlab/internal/results"
+	"example.com/commitlab/internal/bench/latency"
+	"example.com/commitlab/internal/bench/machine"
+	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/store/protocol"
 )
 
@@ -34,7 +34,7 @@ func (l latencies) add(other latencies) {
 // recording is what was measured in one phase, or in several in a row.
 type recording struct {
 	latencies
-	timeline []results.Interval
+	timeline []benchresult.Interval
 	usage    machine.Usage
 	elapsed  time.Duration
 
@@ -89,7 +89,7 @@ func (r *recording) readProducers(s *script, run executed, sent ledger) (err err
 				r.addAppend(s, run.startNS, t, appends, sent)
 			}
 		}
-		r.timeline = append(r.timeline, results.Interval{
+		r.timeline = append(r.timeline, benchresult.Interval{
 			StartSeconds: (r.elapsed + from).Seconds(), Seconds: (to - from).Seconds(),
 			MessagesPerSecond: float64(r.messages-before) / (to - from).Seconds(), AppendNS: appends.Summary(),
 		})

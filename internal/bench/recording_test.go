@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/workloads"
 )
 
@@ -82,7 +82,7 @@ func TestAStallThatOutlastsTheRunShowsToo(t *testing.T) {
 }
 
 func TestDrainFindsWhenTheBacklogCleared(t *testing.T) {
-	follow := func(readsPerMS int64, share float64) *results.Backlog {
+	follow := func(readsPerMS int64, share float64) *benchresult.Backlog {
 		d := newDrain(50_000, 2, time.Second) // 100,000 unread, growing by 20 a millisecond
 		for ms := range int64(1000) {
 			d.wrote(ms*1e6, 10)
@@ -93,7 +93,7 @@ func TestDrainFindsWhenTheBacklogCleared(t *testing.T) {
 		return d.outcome(share)
 	}
 	for _, c := range []struct {
-		got          *results.Backlog
+		got          *benchresult.Backlog
 		want         time.Duration
 		whileWriting bool
 	}{
@@ -110,8 +110,8 @@ func TestDrainFindsWhenTheBacklogCleared(t *testing.T) {
 
 func TestSearchFindsTheHighestSustainedRate(t *testing.T) {
 	for _, limit := range []float64{990, 600, 50, 0} {
-		rate, err := highestRate(func(rate float64) (results.RateTrial, error) {
-			return results.RateTrial{MessagesPerSecond: 1000, Sustained: rate <= limit}, nil
+		rate, err := highestRate(func(rate float64) (benchresult.RateTrial, error) {
+			return benchresult.RateTrial{MessagesPerSecond: 1000, Sustained: rate <= limit}, nil
 		})
 		if (err != nil) != (limit == 0) || rate > limit || rate < limit*(1-searchPrecision) {
 			t.Errorf("with a limit of %v: %v, %v", limit, rate, err)

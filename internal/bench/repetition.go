@@ -9,11 +9,11 @@ import (
 	"regexp"
 	"time"
 
+	"example.com/commitlab/internal/bench/latency"
+	"example.com/commitlab/internal/bench/machine"
+	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/driver"
-	"example.com/commitlab/internal/latency"
-	"example.com/commitlab/internal/machine"
-	"example.com/commitlab/internal/results"
-	"example.com/commitlab/internal/units"
+	"example.com/commitlab/internal/text/units"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/protocol"
 )
@@ -32,8 +32,8 @@ type repetition struct {
 	measured *recording
 	complete bool // the timed part ran to its end
 
-	backlog                       *results.Backlog
-	coldRead                      *results.ColdRead
+	backlog                       *benchresult.Backlog
+	coldRead                      *benchresult.ColdRead
 	openAfterKill, openAfterClose time.Duration
 }
 
@@ -95,8 +95,8 @@ func (c *contender) fileName() string {
 	return fmt.Sprintf("%02d-%.30s-%.30s-%s", c.number, part(id.Store), part(id.Workload), id.Promise)
 }
 
-func (c *contender) row(number int, m *recording, failure error) results.BenchRun {
-	row := results.BenchRun{
+func (c *contender) row(number int, m *recording, failure error) benchresult.BenchRun {
+	row := benchresult.BenchRun{
 		BenchCase: c.id(), Repetition: number, Rate: c.rate, Verdict: c.verdict(failure),
 		Messages: m.messages, PayloadBytes: m.payloadBytes, Seconds: m.elapsed.Seconds(), Unsent: m.unsent,
 		AppendNS: m.append.Summary(), ServiceNS: m.service.Summary(), EndToEndNS: ifAny(m.endToEnd), PacerLateNS: ifAny(m.pacerLate),
@@ -114,23 +114,23 @@ func (c *contender) row(number int, m *recording, failure error) results.BenchRu
 	return row
 }
 
-func ifAny(h *latency.Histogram) *results.Latency {
+func ifAny(h *latency.Histogram) *benchresult.Latency {
 	if h.Count() == 0 {
 		return nil
 	}
 	return new(h.Summary())
 }
 
-func (c *contender) verdict(failure error) results.BenchVerdict {
+func (c *contender) verdict(failure error) benchresult.BenchVerdict {
 	switch {
 	case isLoss(failure):
-		return results.BenchViolated
+		return benchresult.BenchViolated
 	case failure != nil:
-		return results.BenchUndecided
+		return benchresult.BenchUndecided
 	case c.writeOnly():
-		return results.BenchUnchecked
+		return benchresult.BenchUnchecked
 	}
-	return results.BenchHeld
+	return benchresult.BenchHeld
 }
 
 func (r *repetition) run(ctx context.Context) error {
@@ -267,7 +267,7 @@ func (r *repetition) readCold(ctx context.Context) error {
 		return err
 	}
 	seconds := time.Duration(max(1, lastNS-run.startNS)).Seconds()
-	r.coldRead = &results.ColdRead{MessagesPerSecond: float64(messages) / seconds, Seconds: seconds, DiskBytes: used.ReadBytes}
+	r.coldRead = &benchresult.ColdRead{MessagesPerSecond: float64(messages) / seconds, Seconds: seconds, DiskBytes: used.ReadBytes}
 	if used.ReadBytes < r.measured.payloadBytes*9/10 {
 		r.note("the cold read took less from the disk than was written: the store compresses, or some of it stayed in memory")
 	}

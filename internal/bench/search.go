@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 )
 
 // highestRate bisects below the flat-out throughput, which try returns for rate 0.
-func highestRate(try func(rate float64) (results.RateTrial, error)) (float64, error) {
+func highestRate(try func(rate float64) (benchresult.RateTrial, error)) (float64, error) {
 	flatOut, err := try(0)
 	if err != nil {
 		return 0, err
@@ -44,14 +44,14 @@ func highestRate(try func(rate float64) (results.RateTrial, error)) (float64, er
 
 // try offers a rate for a short while. It is sustained if the store keeps up,
 // and neither appends nor consumers fall a tenth of the trial behind at p99.
-func (c *contender) try(ctx context.Context, rate float64) (results.RateTrial, error) {
+func (c *contender) try(ctx context.Context, rate float64) (benchresult.RateTrial, error) {
 	l, r := c.script.load, newRecording()
 	length := min(l.Duration, max(time.Second, min(l.Duration/10, 10*time.Second)))
 	err := c.inTouchedFolder(ctx, func(f *folder) error { return f.write(ctx, f.traffic(rate, length, l.maxBytes), r) })
 	if err != nil {
-		return results.RateTrial{}, err
+		return benchresult.RateTrial{}, err
 	}
-	trial := results.RateTrial{Rate: rate, MessagesPerSecond: r.messagesPerSecond(), AppendP99NS: r.append.Summary().P99}
+	trial := benchresult.RateTrial{Rate: rate, MessagesPerSecond: r.messagesPerSecond(), AppendP99NS: r.append.Summary().P99}
 	lag := time.Duration(max(trial.AppendP99NS, r.endToEnd.Summary().P99))
 	trial.Sustained = rate > 0 && trial.MessagesPerSecond >= keepingUp*rate && lag <= length/10
 	c.search = append(c.search, trial)

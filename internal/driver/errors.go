@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"example.com/commitlab/internal/plain"
+	"example.com/commitlab/internal/text/plain"
 	"example.com/commitlab/store/protocol"
 )
 

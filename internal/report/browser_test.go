@@ -19,7 +19,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
+	crashresult "example.com/commitlab/internal/crash/result"
 )
 
 const (
@@ -30,8 +31,8 @@ const (
 // awkwardInput has every part of the page, and markup wherever text is taken.
 func awkwardInput() Input {
 	text, settings := markup+longest, map[string]string{markup: longest}
-	bench := results.Bench{Partial: text, Command: []string{text}, Version: text, Machine: results.Machine{CPU: text, MountOptions: text}}
-	for _, load := range []results.BenchCase{
+	bench := benchresult.Bench{Partial: text, Command: []string{text}, Version: text, Machine: benchresult.Machine{CPU: text, MountOptions: text}}
+	for _, load := range []benchresult.BenchCase{
 		{Workload: "<script>"}, {Workload: text, Knob: "rate", Value: 1e3}, {Workload: text, Knob: "rate", Value: 1e5},
 		{Workload: "odd", Knob: text, Value: 1}, {Workload: "odd", Knob: text, Value: 2},
 	} {
@@ -39,20 +40,20 @@ func awkwardInput() Input {
 			load.Store, load.Promise = store, "power"
 			bench.Summaries = append(bench.Summaries, measured(store, float64(1000*(i+1)), func(s *summary) {
 				s.BenchCase, s.Notes, s.Settings, s.EndToEndNS = load, []string{text}, settings, s.AppendNS
-				s.Search = []results.RateTrial{{AppendP99NS: 9}, {Rate: 10, AppendP99NS: 5}, {Rate: 900, AppendP99NS: 7}}
+				s.Search = []benchresult.RateTrial{{AppendP99NS: 9}, {Rate: 10, AppendP99NS: 5}, {Rate: 900, AppendP99NS: 7}}
 			}))
-			bench.Runs = append(bench.Runs, results.BenchRun{BenchCase: load, MessagesPerSecond: new(1.0), Timeline: []results.Interval{
-				{Seconds: 1, MessagesPerSecond: 5, AppendNS: results.Latency{P99: 100}}, {StartSeconds: 1, Seconds: 1},
+			bench.Runs = append(bench.Runs, benchresult.BenchRun{BenchCase: load, MessagesPerSecond: new(1.0), Timeline: []benchresult.Interval{
+				{Seconds: 1, MessagesPerSecond: 5, AppendNS: benchresult.Latency{P99: 100}}, {StartSeconds: 1, Seconds: 1},
 			}})
 		}
 	}
-	liar := tested(markup, broken, func(c *results.Campaign) {
+	liar := tested(markup, broken, func(c *crashresult.Campaign) {
 		c.Doubts, c.NotCovered, c.Workload, c.Faults = []string{text}, []string{text}, text, []string{text}
 		v := &c.Violations[0]
 		v.Message, v.Signature, v.Replay, v.Timeline[0].Kind, v.Timeline[1].Losses[0].File = text, text, text, markup, text
 	})
-	crash := results.Crash{Stores: []results.Campaign{tested("sound"), liar}, KnownUnseen: []string{text}}
-	return Input{Benches: []results.Bench{bench}, Crashes: []CrashResult{{crash, text}}}
+	crash := crashresult.Crash{Stores: []crashresult.Campaign{tested("sound"), liar}, KnownUnseen: []string{text}}
+	return Input{Benches: []benchresult.Bench{bench}, Crashes: []CrashResult{{crash, text}}}
 }
 
 // startBrowser returns a tab, and a function that lists its requests and complaints.

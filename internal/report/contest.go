@@ -8,31 +8,31 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/commitlab/internal/crashreport"
-	"example.com/commitlab/internal/results"
-	"example.com/commitlab/internal/units"
+	benchresult "example.com/commitlab/internal/bench/result"
+	crashrender "example.com/commitlab/internal/crash/render"
+	"example.com/commitlab/internal/text/units"
 )
 
 // Contest is the stores of one benchmark result under one load and promise.
 type Contest struct {
-	results.BenchCase
-	Shape   results.Shape
+	benchresult.BenchCase
+	Shape   benchresult.Shape
 	Measure Measure
 	Entries []Entry // best first, and those with no score last
 }
 
 // Entry is one store in a contest.
 type Entry struct {
-	results.BenchSummary
+	benchresult.BenchSummary
 	Standing Standing
-	Score    *results.Estimate // by the contest's measure; nil if there is none
-	Figure   string            // the score in words
+	Score    *benchresult.Estimate // by the contest's measure; nil if there is none
+	Figure   string                // the score in words
 }
 
 // Contests ranks the stores of bench under each of its loads, in the order run.
-func Contests(bench results.Bench, campaigns []Campaign) []Contest {
+func Contests(bench benchresult.Bench, campaigns []Campaign) []Contest {
 	var contests []Contest
-	index := map[results.BenchCase]int{}
+	index := map[benchresult.BenchCase]int{}
 	for _, summary := range bench.Summaries {
 		i, seen := index[summary.Load()]
 		if !seen {
@@ -155,7 +155,7 @@ func (e Entry) Caveats() string {
 	if n := clampedValues(e.BenchSummary).Median; n > 0 {
 		marks = append(marks, humanize.Commaf(n)+" clamped")
 	}
-	return strings.Join(append(marks, crashreport.Pairs(e.Options)...), ", ")
+	return strings.Join(append(marks, crashrender.Pairs(e.Options)...), ", ")
 }
 
 // Name returns the workload, with the point of its sweep if it has one.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/commitlab/internal/chart"
-	"example.com/commitlab/internal/results"
-	"example.com/commitlab/internal/units"
+	benchresult "example.com/commitlab/internal/bench/result"
+	"example.com/commitlab/internal/report/chart"
+	"example.com/commitlab/internal/text/units"
 )
 
 // figure is a chart. Names stay out of its SVG: they go in the page's legend.
@@ -49,7 +49,7 @@ func (g *gallery) add(title string, x, y chart.Axis, points func(store string) [
 	}
 }
 
-func contestGallery(contest Contest, runs map[results.BenchCase][]results.BenchRun, pens map[string]chart.Pen) gallery {
+func contestGallery(contest Contest, runs map[benchresult.BenchCase][]benchresult.BenchRun, pens map[string]chart.Pen) gallery {
 	g := gallery{pens: pens}
 	entries := map[string]Entry{}
 	for _, entry := range contest.Entries {
@@ -62,7 +62,7 @@ func contestGallery(contest Contest, runs map[results.BenchCase][]results.BenchR
 	g.add("Append p99 against offered rate", chart.Axis{Title: "messages a second, while searching", Log: true, Format: units.Count}, latencyAxis,
 		func(store string) []chart.Point { return trials(entries[store].Search) })
 
-	timeline := func(value func(results.Interval) float64) func(string) []chart.Point {
+	timeline := func(value func(benchresult.Interval) float64) func(string) []chart.Point {
 		return func(store string) (points []chart.Point) {
 			for _, step := range medianRun(runs[entries[store].BenchCase]).Timeline {
 				points = append(points, chart.Point{X: step.StartSeconds + step.Seconds/2, Y: value(step)})
@@ -70,8 +70,8 @@ func contestGallery(contest Contest, runs map[results.BenchCase][]results.BenchR
 			return points
 		}
 	}
-	g.add("Messages a second, over time", timeAxis, rateAxis, timeline(func(step results.Interval) float64 { return step.MessagesPerSecond }))
-	g.add("Append p99, over time", timeAxis, latencyAxis, timeline(func(step results.Interval) float64 { return float64(step.AppendNS.P99) }))
+	g.add("Messages a second, over time", timeAxis, rateAxis, timeline(func(step benchresult.Interval) float64 { return step.MessagesPerSecond }))
+	g.add("Append p99, over time", timeAxis, latencyAxis, timeline(func(step benchresult.Interval) float64 { return float64(step.AppendNS.P99) }))
 	return g
 }
 
@@ -85,7 +85,7 @@ func curve(l *latency) (points []chart.Point) {
 	return points
 }
 
-func trials(search []results.RateTrial) (points []chart.Point) {
+func trials(search []benchresult.RateTrial) (points []chart.Point) {
 	for _, trial := range search {
 		points = append(points, chart.Point{X: trial.Rate, Y: float64(trial.AppendP99NS)})
 	}
@@ -98,12 +98,12 @@ func leftToRight(points []chart.Point) []chart.Point {
 }
 
 // medianRun returns the scored repetition of middling throughput, if there is any.
-func medianRun(runs []results.BenchRun) results.BenchRun {
-	runs = slices.DeleteFunc(slices.Clone(runs), func(run results.BenchRun) bool { return run.MessagesPerSecond == nil })
+func medianRun(runs []benchresult.BenchRun) benchresult.BenchRun {
+	runs = slices.DeleteFunc(slices.Clone(runs), func(run benchresult.BenchRun) bool { return run.MessagesPerSecond == nil })
 	if len(runs) == 0 {
-		return results.BenchRun{}
+		return benchresult.BenchRun{}
 	}
-	slices.SortFunc(runs, func(a, b results.BenchRun) int { return cmp.Compare(*a.MessagesPerSecond, *b.MessagesPerSecond) })
+	slices.SortFunc(runs, func(a, b benchresult.BenchRun) int { return cmp.Compare(*a.MessagesPerSecond, *b.MessagesPerSecond) })
 	return runs[(len(runs)-1)/2]
 }
 

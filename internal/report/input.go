@@ -8,12 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/resultfile"
 )
 
 // Input is the results that a report covers.
 type Input struct {
-	Benches []results.Bench
+	Benches []benchresult.Bench
 	Crashes []CrashResult
 
 	files []os.FileInfo
@@ -21,7 +23,7 @@ type Input struct {
 
 // CrashResult is a crash result and the folder that holds its replay files.
 type CrashResult struct {
-	results.Crash
+	crashresult.Crash
 	Dir string
 }
 
@@ -30,7 +32,7 @@ type CrashResult struct {
 func Load(paths []string) (Input, error) {
 	var in Input
 	for _, path := range paths {
-		path = results.Locate(path)
+		path = resultfile.Locate(path)
 		if in.Includes(path) {
 			continue
 		}
@@ -48,19 +50,19 @@ func (in Input) Includes(path string) bool {
 }
 
 func (in *Input) add(path string) error {
-	kind, err := results.Kind(path)
+	kind, err := resultfile.Kind(path)
 	if err != nil {
 		return err
 	}
 	switch kind {
-	case results.KindBench:
-		bench, err := results.Read[results.Bench](path, kind)
+	case benchresult.KindBench:
+		bench, err := resultfile.Read[benchresult.Bench](path, kind)
 		if err != nil {
 			return err
 		}
 		in.Benches = append(in.Benches, bench)
-	case results.KindCrash:
-		crash, err := results.Read[results.Crash](path, kind)
+	case crashresult.KindCrash:
+		crash, err := resultfile.Read[crashresult.Crash](path, kind)
 		if err != nil {
 			return err
 		}
@@ -75,7 +77,7 @@ func (in *Input) add(path string) error {
 
 // Campaign is a row of a crash result, in its setting.
 type Campaign struct {
-	results.Campaign
+	crashresult.Campaign
 	ID     string // its anchor in the page
 	Result *CrashResult
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/results"
+	crashresult "example.com/commitlab/internal/crash/result"
 )
 
 // strip is a file drawn from its first byte to its last, with what a fault took.
@@ -12,13 +12,13 @@ type strip struct {
 	File   string
 	Bytes  int64 // 0 if its length is not known
 	Spans  []span
-	Losses []results.Loss
+	Losses []crashresult.Loss
 }
 
 // span is a stretch of a strip, in percent of its length.
 type span struct{ Start, Width float64 }
 
-func strips(losses []results.Loss) []strip {
+func strips(losses []crashresult.Loss) []strip {
 	var files []strip
 	for _, loss := range losses {
 		i := slices.IndexFunc(files, func(file strip) bool { return file.File == loss.File })

@@ -5,8 +5,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/commitlab/internal/results"
-	"example.com/commitlab/internal/units"
+	benchresult "example.com/commitlab/internal/bench/result"
+	"example.com/commitlab/internal/text/units"
 )
 
 // Measure is one figure of a benchmark summary.
@@ -15,11 +15,11 @@ type Measure struct {
 	Format        func(float64) string
 	LowerIsBetter bool
 
-	get func(results.BenchSummary) *results.Estimate
+	get func(benchresult.BenchSummary) *benchresult.Estimate
 }
 
 // Of returns the entry's figure, or nil if it was not taken or cannot be trusted.
-func (m Measure) Of(entry Entry) *results.Estimate {
+func (m Measure) Of(entry Entry) *benchresult.Estimate {
 	if !entry.Verdict.Scored() {
 		return nil
 	}
@@ -49,9 +49,9 @@ func (m Measure) TakenIn(entries []Entry) bool {
 }
 
 type (
-	summary  = results.BenchSummary
-	estimate = results.Estimate
-	latency  = results.LatencySummary
+	summary  = benchresult.BenchSummary
+	estimate = benchresult.Estimate
+	latency  = benchresult.LatencySummary
 )
 
 // The measures that the published baseline shows as well.

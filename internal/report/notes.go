@@ -10,9 +10,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"example.com/commitlab/internal/bench"
-	"example.com/commitlab/internal/crashreport"
-	"example.com/commitlab/internal/results"
-	"example.com/commitlab/internal/units"
+	benchresult "example.com/commitlab/internal/bench/result"
+	crashrender "example.com/commitlab/internal/crash/render"
+	"example.com/commitlab/internal/text/units"
 )
 
 // Note is a remark and the stores that it is about.
@@ -23,14 +23,14 @@ type Note struct {
 
 // Notebook sorts the remarks on a benchmark, so that each is made once.
 type Notebook struct {
-	runs    map[results.BenchCase][]results.BenchRun
+	runs    map[benchresult.BenchCase][]benchresult.BenchRun
 	stores  []string
 	general map[string][]string // for each store, the notes of all its cases
 }
 
 // NewNotebook returns the notebook of a result.
-func NewNotebook(result results.Bench) Notebook {
-	n := Notebook{runs: map[results.BenchCase][]results.BenchRun{}, general: map[string][]string{}}
+func NewNotebook(result benchresult.Bench) Notebook {
+	n := Notebook{runs: map[benchresult.BenchCase][]benchresult.BenchRun{}, general: map[string][]string{}}
 	for _, run := range result.Runs {
 		n.runs[run.BenchCase] = append(n.runs[run.BenchCase], run)
 	}
@@ -75,7 +75,7 @@ func addNote(notes []Note, store, text string) []Note {
 	return notes
 }
 
-func warnings(entry Entry, runs []results.BenchRun) []string {
+func warnings(entry Entry, runs []benchresult.BenchRun) []string {
 	var all []string
 	if !entry.Verdict.Scored() {
 		all = append(all, "no score: "+entry.Reason)
@@ -93,17 +93,17 @@ func warnings(entry Entry, runs []results.BenchRun) []string {
 }
 
 // Alerts returns what puts a whole result in doubt, to be shown before any figure.
-func Alerts(result results.Bench) []crashreport.Fact {
-	var alerts []crashreport.Fact
+func Alerts(result benchresult.Bench) []crashrender.Fact {
+	var alerts []crashrender.Fact
 	if result.Partial != "" {
-		alerts = append(alerts, crashreport.Fact{Label: "Partial result", Lines: []string{result.Partial, "stores, workloads and runs may be missing"}})
+		alerts = append(alerts, crashrender.Fact{Label: "Partial result", Lines: []string{result.Partial, "stores, workloads and runs may be missing"}})
 	}
 	var worst float64
 	for _, runs := range NewNotebook(result).runs {
 		worst = max(worst, bench.Interference(runs))
 	}
 	if worst > bench.NotableInterference {
-		alerts = append(alerts, crashreport.Fact{Label: "Busy machine", Lines: []string{
+		alerts = append(alerts, crashrender.Fact{Label: "Busy machine", Lines: []string{
 			fmt.Sprintf("other programs took up to %.0f%% of the CPU, so some figures are unreliable", 100*worst),
 		}})
 	}
@@ -114,21 +114,21 @@ func Alerts(result results.Bench) []crashreport.Fact {
 func Date(started time.Time) string { return started.UTC().Format("2 January 2006, 15:04 MST") }
 
 // Origin returns one line on when and where a benchmark ran.
-func Origin(result results.Bench) string {
+func Origin(result benchresult.Bench) string {
 	return joinKnown(" · ", Date(result.Started), processor(result.Machine), ifKnown(result.Machine.MemoryBytes, units.Bytes, ""), result.Machine.FileSystem)
 }
 
 // Conditions returns what a benchmark ran on, and the limits of the instrument there.
-func Conditions(result results.Bench) []crashreport.Fact {
+func Conditions(result benchresult.Bench) []crashrender.Fact {
 	var largestRun int64
 	var interference float64
 	for _, run := range result.Runs {
 		largestRun, interference = max(largestRun, run.PayloadBytes), max(interference, run.Interference)
 	}
 	machine := result.Machine
-	var facts []crashreport.Fact
+	var facts []crashrender.Fact
 	add := func(label string, parts ...string) {
-		facts = append(facts, crashreport.Fact{Label: label, Lines: []string{cmp.Or(joinKnown(", ", parts...), "unknown")}})
+		facts = append(facts, crashrender.Fact{Label: label, Lines: []string{cmp.Or(joinKnown(", ", parts...), "unknown")}})
 	}
 	add("Run", "commitlab "+result.Version, fmt.Sprint("seed ", result.Seed), fmt.Sprintf("%.0f s in all", result.Seconds))
 	add("CPU", processor(machine))
@@ -141,7 +141,7 @@ func Conditions(result results.Bench) []crashreport.Fact {
 	return facts
 }
 
-func processor(machine results.Machine) string {
+func processor(machine benchresult.Machine) string {
 	if machine.Cores == 0 {
 		return machine.CPU
 	}

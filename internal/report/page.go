@@ -11,10 +11,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/kballard/go-shellquote"
 
-	"example.com/commitlab/internal/chart"
-	"example.com/commitlab/internal/crashreport"
-	"example.com/commitlab/internal/results"
-	"example.com/commitlab/internal/units"
+	benchresult "example.com/commitlab/internal/bench/result"
+	crashrender "example.com/commitlab/internal/crash/render"
+	"example.com/commitlab/internal/report/chart"
+	"example.com/commitlab/internal/text/units"
 )
 
 //go:embed page
@@ -34,11 +34,11 @@ func (in Input) WriteHTML(w io.Writer) error {
 		"shell":      func(words []string) string { return shellquote.Join(words...) },
 		"colour":     func(store string) int { return pens[store].Colour() },
 		"swatch":     func(store string) template.HTML { return template.HTML(pens[store].Swatch()) },
-		"pairs":      crashreport.Pairs,
-		"coverage":   crashreport.Coverage,
-		"evidence":   crashreport.Evidence,
-		"remarks":    crashreport.Remarks,
-		"replay":     crashreport.ReplayCommand,
+		"pairs":      crashrender.Pairs,
+		"coverage":   crashrender.Coverage,
+		"evidence":   crashrender.Evidence,
+		"remarks":    crashrender.Remarks,
+		"replay":     crashrender.ReplayCommand,
 		"strips":     strips,
 	}).ParseFS(pageFiles, "page/*")
 	if err != nil {
@@ -74,7 +74,7 @@ type page struct {
 
 // benchView is one benchmark result. Stores are never compared across two.
 type benchView struct {
-	results.Bench
+	benchresult.Bench
 	ID       string
 	Contests []contestView
 	Sections []section
@@ -83,7 +83,7 @@ type benchView struct {
 
 // section is one workload under one promise: a contest, or a sweep of them.
 type section struct {
-	results.BenchCase
+	benchresult.BenchCase
 	ID       string
 	Contests []contestView
 	Sweep    gallery
@@ -96,7 +96,7 @@ type contestView struct {
 	Notes   []Note
 }
 
-func newBenchView(id string, bench results.Bench, campaigns []Campaign, pens map[string]chart.Pen) benchView {
+func newBenchView(id string, bench benchresult.Bench, campaigns []Campaign, pens map[string]chart.Pen) benchView {
 	notebook := NewNotebook(bench)
 	view := benchView{Bench: bench, ID: id, Notes: notebook.General()}
 	for i, contest := range Contests(bench, campaigns) {

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
+	crashresult "example.com/commitlab/internal/crash/result"
 )
 
 func html(t *testing.T, in Input) string {
@@ -20,18 +21,18 @@ func html(t *testing.T, in Input) string {
 
 func TestPageSays(t *testing.T) {
 	slow := measured("slow", 10, func(s *summary) { s.Notes, s.AppendNS.Clamped = []string{"relies on replication"}, 7 })
-	dead := measured("dead", 4321, func(s *summary) { s.Verdict, s.Reason = results.BenchUndecided, "the driver died" })
-	bench := results.Bench{
-		Partial: "interrupted", Machine: results.Machine{CPU: "Z80", TimerNS: 21}, Summaries: []summary{slow, dead},
-		Runs: []results.BenchRun{{BenchCase: dead.BenchCase, Repetition: 2, Partial: true}, {BenchCase: slow.BenchCase, Unsent: 1500, Interference: 0.5}},
+	dead := measured("dead", 4321, func(s *summary) { s.Verdict, s.Reason = benchresult.BenchUndecided, "the driver died" })
+	bench := benchresult.Bench{
+		Partial: "interrupted", Machine: benchresult.Machine{CPU: "Z80", TimerNS: 21}, Summaries: []summary{slow, dead},
+		Runs: []benchresult.BenchRun{{BenchCase: dead.BenchCase, Repetition: 2, Partial: true}, {BenchCase: slow.BenchCase, Unsent: 1500, Interference: 0.5}},
 	}
-	crash := CrashResult{results.Crash{Stores: []results.Campaign{tested("slow", broken)}}, "my results"}
+	crash := CrashResult{crashresult.Crash{Stores: []crashresult.Campaign{tested("slow", broken)}}, "my results"}
 	for name, c := range map[string]struct {
 		input        Input
 		says, spares []string
 	}{
 		"bench alone": {
-			Input{Benches: []results.Bench{bench}},
+			Input{Benches: []benchresult.Bench{bench}},
 			[]string{
 				"No crash results were given", "not crash-tested", "Partial result:</b> interrupted", "Busy machine", "Z80", "21.0 ns", "relies on replication",
 				"7 clamped", "no score: the driver died", "run 2 is partial", "1,500 appends", "file-size=1073741824", ">99.999<",
@@ -44,7 +45,7 @@ func TestPageSays(t *testing.T) {
 			[]string{"fastest"},
 		},
 		"nothing finished": {
-			Input{Benches: []results.Bench{{}}, Crashes: []CrashResult{{}}},
+			Input{Benches: []benchresult.Bench{{}}, Crashes: []CrashResult{{}}},
 			[]string{"Nothing was measured", "No store was tested"}, []string{Held.Label()},
 		},
 		"markup": {awkwardInput(), []string{"&lt;script&gt;"}, []string{"<script", "<img", "ZgotmplZ", "NaN"}},
@@ -68,7 +69,7 @@ func FuzzAnyResultIsDrawn(f *testing.F) {
 	f.Add(`{"summaries":[{"verdict":"held","knob":"size","value":-1,"messages_per_second":{"median":1e308}},{"verdict":"held","knob":"size","value":3,"messages_per_second":{"median":0}}]}`)
 	f.Add(`{"stores":[{"violations":[{"timeline":[{"losses":[{"offset":-5,"length":9223372036854775807,"file_bytes":1}]}]}]}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		in := Input{Benches: make([]results.Bench, 1), Crashes: make([]CrashResult, 1)}
+		in := Input{Benches: make([]benchresult.Bench, 1), Crashes: make([]CrashResult, 1)}
 		if json.Unmarshal([]byte(text), &in.Benches[0]) != nil || json.Unmarshal([]byte(text), &in.Crashes[0].Crash) != nil {
 			t.Skip()
 		}

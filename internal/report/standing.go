@@ -9,7 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
+	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/store"
 )
 
@@ -46,9 +47,9 @@ func (c Campaign) Standing() Standing {
 	switch {
 	case len(c.Violations) > 0:
 		standing.Status, standing.Detail = Violated, c.breaches()
-	case c.Verdict == results.Violated:
+	case c.Verdict == crashresult.Violated:
 		standing.Status = Violated
-	case c.Verdict != results.Held:
+	case c.Verdict != crashresult.Held:
 	case c.Result.Partial != "":
 		standing.Detail = "ended early: " + c.Result.Partial
 	case c.States <= 0:
@@ -56,7 +57,7 @@ func (c Campaign) Standing() Standing {
 	case c.Shard != "1/1":
 		standing.Detail = "only shard " + c.Shard + ": merge the shards first"
 	default:
-		standing.Status, standing.Detail = Held, "no violation in "+humanize.Comma(c.States)+" states"+results.Caveat(c.States)
+		standing.Status, standing.Detail = Held, "no violation in "+humanize.Comma(c.States)+" states"+crashresult.Caveat(c.States)
 	}
 	return standing
 }
@@ -89,9 +90,9 @@ func (c Campaign) testsPromise() bool {
 
 // standingOf returns what the campaigns say of the settings that were measured.
 // Effective settings are not compared, as campaigns shrink files and intervals.
-func standingOf(measured results.BenchSummary, bench results.Bench, campaigns []Campaign) Standing {
+func standingOf(measured benchresult.BenchSummary, bench benchresult.Bench, campaigns []Campaign) Standing {
 	for _, other := range bench.Summaries {
-		if other.Verdict == results.BenchViolated && other.Store == measured.Store && other.RanUnder == measured.RanUnder {
+		if other.Verdict == benchresult.BenchViolated && other.Store == measured.Store && other.RanUnder == measured.RanUnder {
 			return Standing{Status: Violated, Detail: "lost or changed messages with no crash, in " + other.Workload}
 		}
 	}
@@ -128,8 +129,8 @@ func standingOf(measured results.BenchSummary, bench results.Bench, campaigns []
 	return standing
 }
 
-func isYardstick(measured results.BenchSummary) bool {
-	return measured.Verdict == results.BenchUnchecked || slices.Contains(measured.Claims, string(store.WriteOnly))
+func isYardstick(measured benchresult.BenchSummary) bool {
+	return measured.Verdict == benchresult.BenchUnchecked || slices.Contains(measured.Claims, string(store.WriteOnly))
 }
 
 // weigh returns the worst standing of campaigns that judged one store and promise.
@@ -156,7 +157,7 @@ func weigh(campaigns []Campaign) Standing {
 		}
 	}
 	detail := fmt.Sprintf("%s states (%s) on %s", humanize.Comma(states), strings.Join(faults, ", "), strings.Join(disks, " and "))
-	return Standing{Held, detail + results.Caveat(states), campaigns[i].ID}
+	return Standing{Held, detail + crashresult.Caveat(states), campaigns[i].ID}
 }
 
 func appendNew[T comparable](list []T, item T) []T {

@@ -6,11 +6,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"example.com/commitlab/internal/results"
+	benchresult "example.com/commitlab/internal/bench/result"
+	crashresult "example.com/commitlab/internal/crash/result"
 )
 
 func TestStanding(t *testing.T) {
-	type row = results.Campaign
+	type row = crashresult.Campaign
 	one := func(changes ...func(*row)) []Campaign { return campaignsOf(tested("a", changes...)) }
 	plain := measured("a", 1)
 	askedKill := measured("a", 1, func(s *summary) { s.Promise = "kill" })
@@ -35,16 +36,16 @@ func TestStanding(t *testing.T) {
 		"no states":      {plain, one(func(r *row) { r.States = 0 }), Undecided, "no crash state"},
 		"no verdict":     {plain, one(func(r *row) { r.Verdict = "" }), Undecided, ""},
 		"partial":        {plain, partial, Undecided, "interrupted"},
-		"one in doubt":   {plain, campaignsOf(tested("a"), tested("a", func(r *row) { r.Verdict, r.Reason = results.Undecided, "hung" })), Undecided, "hung"},
+		"one in doubt":   {plain, campaignsOf(tested("a"), tested("a", func(r *row) { r.Verdict, r.Reason = crashresult.Undecided, "hung" })), Undecided, "hung"},
 		"one violated":   {plain, campaignsOf(tested("a"), tested("a", broken)), Violated, "broke durable"},
-		"known finding":  {plain, one(broken, func(r *row) { r.Verdict, r.Violations[0].Known = results.Held, true }), Violated, "(known)"},
+		"known finding":  {plain, one(broken, func(r *row) { r.Verdict, r.Violations[0].Known = crashresult.Held, true }), Violated, "(known)"},
 		"kept stronger":  {askedKill, one(), Held, "under power"},
 		"broke stronger": {askedKill, one(broken), Undecided, "not tested under kill"},
 		"kept its own":   {askedKill, campaignsOf(tested("a", broken), tested("a", func(r *row) { r.Promise = "kill" })), Held, ""},
-		"lost in bench":  {measured("a", 1, func(s *summary) { s.Verdict = results.BenchViolated }), one(), Violated, "no crash"},
-		"write-only":     {measured("a", 1, func(s *summary) { s.Verdict = results.BenchUnchecked }), one(), Yardstick, ""},
+		"lost in bench":  {measured("a", 1, func(s *summary) { s.Verdict = benchresult.BenchViolated }), one(), Violated, "no crash"},
+		"write-only":     {measured("a", 1, func(s *summary) { s.Verdict = benchresult.BenchUnchecked }), one(), Yardstick, ""},
 	} {
-		if got := standingOf(c.measured, results.Bench{Summaries: []summary{c.measured}}, c.campaigns); got.Status != c.want || !strings.Contains(got.Detail, c.detail) {
+		if got := standingOf(c.measured, benchresult.Bench{Summaries: []summary{c.measured}}, c.campaigns); got.Status != c.want || !strings.Contains(got.Detail, c.detail) {
 			t.Errorf("%s: got %+v, want %s with %q", name, got, c.want, c.detail)
 		}
 	}
@@ -62,20 +63,20 @@ func TestAnswer(t *testing.T) {
 	}{
 		"the fastest do not count": {[]summary{
 			measured("b", 100), measured("a", 200), measured("liar", 900), measured("new", 300), measured("slow", 1),
-			measured("raw", 9999, func(s *summary) { s.Verdict = results.BenchUnchecked }),
+			measured("raw", 9999, func(s *summary) { s.Verdict = benchresult.BenchUnchecked }),
 		}, "a", "2.00× ahead of b", []string{"liar", "new"}},
 		"intervals overlap": {[]summary{measured("a", 100), measured("b", 104)}, "b", "too close to call against a", nil},
 		"few runs":          {[]summary{measured("a", 100), measured("b", 104, func(s *summary) { s.MessagesPerSecond.Low = nil })}, "b", "too few runs", nil},
 		"lost under another load": {[]summary{
-			measured("a", 9), measured("b", 1), measured("a", 9, func(s *summary) { s.Workload, s.Verdict = "other", results.BenchViolated }),
+			measured("a", 9), measured("b", 1), measured("a", 9, func(s *summary) { s.Workload, s.Verdict = "other", benchresult.BenchViolated }),
 		}, "b", "the only one", []string{"a"}},
 		"none held":    {[]summary{measured("liar", 9)}, "", "no store here", []string{"liar"}},
-		"unscored":     {[]summary{measured("a", 1), measured("b", 9, func(s *summary) { s.Verdict = results.BenchUndecided })}, "a", "the only one", nil},
+		"unscored":     {[]summary{measured("a", 1), measured("b", 9, func(s *summary) { s.Verdict = benchresult.BenchUndecided })}, "a", "the only one", nil},
 		"fixed rate":   {[]summary{measured("a", 50, fixedRate), measured("b", 50, fixedRate, func(s *summary) { s.AppendNS.P99 = *around(1) })}, "b", "ahead of a", nil},
 		"fell behind":  {[]summary{measured("a", 1, fixedRate), measured("b", 9, fixedRate, func(s *summary) { s.Saturated = true })}, "a", "the only one", nil},
 		"time to open": {[]summary{measured("a", 9, reopens(30)), measured("b", 1, reopens(10))}, "b", "3.00× ahead of a", nil},
 	} {
-		answer := Contests(results.Bench{Summaries: c.summaries}, campaigns)[0].Answer()
+		answer := Contests(benchresult.Bench{Summaries: c.summaries}, campaigns)[0].Answer()
 		var winner string
 		if answer.Winner != nil {
 			winner = answer.Winner.Store
@@ -91,7 +92,7 @@ func TestAnswer(t *testing.T) {
 }
 
 func TestLossesArePlacedInTheirFile(t *testing.T) {
-	got := strips([]results.Loss{
+	got := strips([]crashresult.Loss{
 		{Kind: "lost-page", File: "log", Offset: 4096, Length: 4096, FileBytes: 16384},
 		{Kind: "lost-name", File: "index", FileBytes: 20},
 		{Kind: "lost-length", File: "log", Offset: 12288, Length: 1 << 62, FileBytes: 16384},

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"example.com/commitlab/internal/ondisk"
+	"example.com/commitlab/internal/rocketmq/ondisk"
 )
 
 // Served is the range [Min, Max) that an open store reports for one queue.

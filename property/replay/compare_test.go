@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/commitlab/internal/fixture"
+	"example.com/commitlab/internal/rocketmq/fixture"
 	"example.com/commitlab/property/replay"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 )
 
 // The failures that callers tell apart.
@@ -28,20 +28,20 @@ const PageSize = 4096
 // RoundUp returns the first multiple of unit that is at least n.
 func RoundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
-var verbs = map[hook.Op]string{
-	hook.Sync: "sync", hook.Write: "write", hook.Create: "create", hook.Mkdir: "mkdir",
-	hook.Remove: "remove", hook.Truncate: "truncate", hook.Allocate: "allocate",
+var verbs = map[iohook.Op]string{
+	iohook.Sync: "sync", iohook.Write: "write", iohook.Create: "create", iohook.Mkdir: "mkdir",
+	iohook.Remove: "remove", iohook.Truncate: "truncate", iohook.Allocate: "allocate",
 }
 
 // A Disk is one store's access to its folder. It is safe for concurrent use.
 type Disk struct {
-	hooks   hook.Hooks
+	hooks   iohook.Hooks
 	stopped atomic.Pointer[error]
 	done    chan struct{}
 }
 
 // New returns a Disk that reports to hooks, which may be nil.
-func New(hooks *hook.Hooks) *Disk {
+func New(hooks *iohook.Hooks) *Disk {
 	d := &Disk{done: make(chan struct{})}
 	if hooks != nil {
 		d.hooks = *hooks
@@ -50,7 +50,7 @@ func New(hooks *hook.Hooks) *Disk {
 }
 
 // Reach passes a failpoint.
-func (d *Disk) Reach(point hook.Point) {
+func (d *Disk) Reach(point iohook.Point) {
 	if d.hooks.Reach != nil {
 		d.hooks.Reach(point)
 	}
@@ -84,7 +84,7 @@ func (d *Disk) Fail(cause error) error {
 	return d.Stop(fmt.Errorf("%w: %w", ErrFailed, cause))
 }
 
-func (d *Disk) perform(call hook.Call, do func(hook.Call) error) error {
+func (d *Disk) perform(call iohook.Call, do func(iohook.Call) error) error {
 	if err := d.Err(); err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (d *Disk) perform(call hook.Call, do func(hook.Call) error) error {
 	return d.outcome(call, do(call))
 }
 
-func (d *Disk) outcome(call hook.Call, err error) error {
+func (d *Disk) outcome(call iohook.Call, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (d *Disk) outcome(call hook.Call, err error) error {
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		err = fmt.Errorf("%w: %w", ErrFull, err)
 	}
-	if call.Op == hook.Sync {
+	if call.Op == iohook.Sync {
 		return d.Fail(err)
 	}
 	return err
@@ -127,7 +127,7 @@ func (d *Disk) MkdirAll(path string) error {
 			return err
 		}
 	}
-	err := d.perform(hook.Call{Op: hook.Mkdir, Path: path}, func(hook.Call) error {
+	err := d.perform(iohook.Call{Op: iohook.Mkdir, Path: path}, func(iohook.Call) error {
 		return uninterrupted(func() error { return unix.Mkdir(path, 0o755) })
 	})
 	if errors.Is(err, fs.ErrExist) {
@@ -138,7 +138,7 @@ func (d *Disk) MkdirAll(path string) error {
 
 // Remove unlinks a file, if it exists.
 func (d *Disk) Remove(path string) error {
-	err := d.perform(hook.Call{Op: hook.Remove, Path: path}, func(hook.Call) error {
+	err := d.perform(iohook.Call{Op: iohook.Remove, Path: path}, func(iohook.Call) error {
 		return uninterrupted(func() error { return unix.Unlink(path) })
 	})
 	if errors.Is(err, fs.ErrNotExist) {
@@ -154,7 +154,7 @@ func (d *Disk) SyncDir(path string) error {
 		return err
 	}
 	defer dir.Close()
-	return d.perform(hook.Call{Op: hook.Sync, Path: path}, func(hook.Call) error {
+	return d.perform(iohook.Call{Op: iohook.Sync, Path: path}, func(iohook.Call) error {
 		return uninterrupted(func() error { return unix.Fsync(dir.fd) })
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 )
 
 // zeros is never written, so it takes no memory. Its length becomes that of the
@@ -51,7 +51,7 @@ func (d *Disk) Create(path string) (*File, error) {
 		return f, err
 	}
 	f := &File{disk: d, path: path, fd: -1}
-	err := d.perform(hook.Call{Op: hook.Create, Path: path}, func(hook.Call) error {
+	err := d.perform(iohook.Call{Op: iohook.Create, Path: path}, func(iohook.Call) error {
 		return f.open(unix.O_RDWR | unix.O_CREAT)
 	})
 	if err != nil {
@@ -99,10 +99,10 @@ func (f *File) ReadAt(p []byte, offset int64) error {
 }
 
 // cover repeats a call that may come up short until it has covered its range.
-func (f *File) cover(op hook.Op, from, to int64, do func(offset, length int64) (int64, error)) error {
+func (f *File) cover(op iohook.Op, from, to int64, do func(offset, length int64) (int64, error)) error {
 	for from < to {
 		var done int64
-		err := f.disk.perform(hook.Call{Op: op, Path: f.path, Offset: from, Length: to - from}, func(call hook.Call) error {
+		err := f.disk.perform(iohook.Call{Op: op, Path: f.path, Offset: from, Length: to - from}, func(call iohook.Call) error {
 			return uninterrupted(func() (err error) {
 				done, err = do(from, call.Length)
 				return err
@@ -127,10 +127,10 @@ func (f *File) WriteAt(p []byte, offset int64) error {
 		if n, err := unix.Pwrite(f.fd, p, offset); err == nil && n == len(p) {
 			return nil
 		} else if err != nil && !errors.Is(err, unix.EINTR) {
-			return f.disk.outcome(hook.Call{Op: hook.Write, Path: f.path}, err)
+			return f.disk.outcome(iohook.Call{Op: iohook.Write, Path: f.path}, err)
 		}
 	}
-	return f.cover(hook.Write, offset, offset+int64(len(p)), func(at, length int64) (int64, error) {
+	return f.cover(iohook.Write, offset, offset+int64(len(p)), func(at, length int64) (int64, error) {
 		n, err := unix.Pwrite(f.fd, p[at-offset:][:length], at)
 		return int64(n), err
 	})
@@ -149,7 +149,7 @@ func (f *File) Zero(from, to int64) error {
 // Allocate gives blocks to [from, to), which must hold only zeros, so that a
 // full disk is an error here and not a signal at a write through a mapping.
 func (f *File) Allocate(from, to int64) error {
-	err := f.cover(hook.Allocate, from, to, func(at, length int64) (int64, error) {
+	err := f.cover(iohook.Allocate, from, to, func(at, length int64) (int64, error) {
 		return length, allocate(f.fd, at, length)
 	})
 	if errors.Is(err, errors.ErrUnsupported) {
@@ -160,14 +160,14 @@ func (f *File) Allocate(from, to int64) error {
 
 // Truncate sets the file's length.
 func (f *File) Truncate(length int64) error {
-	return f.disk.perform(hook.Call{Op: hook.Truncate, Path: f.path, Length: length}, func(hook.Call) error {
+	return f.disk.perform(iohook.Call{Op: iohook.Truncate, Path: f.path, Length: length}, func(iohook.Call) error {
 		return uninterrupted(func() error { return unix.Ftruncate(f.fd, length) })
 	})
 }
 
 // Sync makes the file's bytes and length durable.
 func (f *File) Sync() error {
-	return f.disk.perform(hook.Call{Op: hook.Sync, Path: f.path}, func(hook.Call) error {
+	return f.disk.perform(iohook.Call{Op: iohook.Sync, Path: f.path}, func(iohook.Call) error {
 		return uninterrupted(func() error { return syncData(f.fd) })
 	})
 }

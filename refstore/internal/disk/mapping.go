@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 )
 
 var errFault = errors.New("the disk cannot back the mapped page")
@@ -126,11 +126,11 @@ func (m *Mapping) Populate(from, to int64) error {
 
 // Sync makes [from, to) and the file's length durable.
 func (m *Mapping) Sync(from, to int64) error {
-	call := hook.Call{Op: hook.Sync, Path: m.path, Offset: from, Length: to - from}
+	call := iohook.Call{Op: iohook.Sync, Path: m.path, Offset: from, Length: to - from}
 	pages := m.pages(from, to)
 	if m.disk.hooks.Perform == nil && m.disk.Err() == nil {
 		// Spares each acknowledgement the allocation of the closure below.
 		return m.disk.outcome(call, syncMapped(pages, m.path))
 	}
-	return m.disk.perform(call, func(hook.Call) error { return syncMapped(pages, m.path) })
+	return m.disk.perform(call, func(iohook.Call) error { return syncMapped(pages, m.path) })
 }

@@ -17,7 +17,7 @@ import (
 	"hash/crc32"
 	"io"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/disk"
 )
 
@@ -196,7 +196,7 @@ func (f *File) SaveTable(marks Marks, queues []Queue) error {
 	if err := f.file.WriteAt(table, s.TableOffset); err != nil {
 		return err
 	}
-	f.disk.Reach(hook.MetaTableWritten)
+	f.disk.Reach(iohook.MetaTableWritten)
 	if err := f.file.Sync(); err != nil {
 		return err
 	}
@@ -227,12 +227,12 @@ func (f *File) writeSlots(s slot) error {
 		if err := f.writeSlot(s.encode(), f.next*disk.PageSize); err != nil {
 			return err
 		}
-		f.disk.Reach(hook.MetaBeforeSync)
+		f.disk.Reach(iohook.MetaBeforeSync)
 		if err := f.file.Sync(); err != nil {
 			return err
 		}
 		f.current, f.next = s, 1-f.next
-		f.disk.Reach(hook.MetaAfterSync)
+		f.disk.Reach(iohook.MetaAfterSync)
 	}
 	f.split = false
 	return nil
@@ -243,7 +243,7 @@ func (f *File) writeSlot(raw []byte, offset int64) error {
 		if err := f.file.WriteAt(raw[:slotSize/2], offset); err != nil {
 			return err
 		}
-		f.disk.Reach(hook.MetaMidSlot)
+		f.disk.Reach(iohook.MetaMidSlot)
 		raw, offset = raw[slotSize/2:], offset+slotSize/2
 	}
 	return f.file.WriteAt(raw, offset)

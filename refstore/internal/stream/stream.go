@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strconv"
 
-	"example.com/commitlab/internal/hook"
+	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore/internal/disk"
 )
 
@@ -72,7 +72,7 @@ func (s *Stream) Open(pos int64) (*disk.File, error) { return s.cache.disk.Open(
 // Create opens the file that holds pos, and first makes whatever is missing:
 // the folder, the file or its length. It syncs nothing. The failpoint, if any,
 // is reached while a new file is still empty.
-func (s *Stream) Create(pos int64, created hook.Point) (*disk.File, error) {
+func (s *Stream) Create(pos int64, created iohook.Point) (*disk.File, error) {
 	d := s.cache.disk
 	f, err := s.Open(pos)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -98,7 +98,7 @@ func (s *Stream) Create(pos int64, created hook.Point) (*disk.File, error) {
 }
 
 // Allocate gives blocks to [from, to), creating the file if need be.
-func (s *Stream) Allocate(from, to int64, created hook.Point) error {
+func (s *Stream) Allocate(from, to int64, created iohook.Point) error {
 	f, err := s.Create(from, created)
 	if err != nil {
 		return err

@@ -1,0 +1,152 @@
+package crash
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"example.com/commitlab/faults/supervisor"
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/internal/driver/builtin"
+	"example.com/commitlab/refstore"
+	"example.com/commitlab/store"
+	"example.com/commitlab/store/ref"
+	"example.com/commitlab/workloads"
+)
+
+func TestMain(m *testing.M) {
+	supervisor.Main()
+	driver.ServeBuiltin(map[string]func() store.Driver{
+		driver.Refstore: builtin.Armed,
+		"hangs":         altered(func(s store.Store, _ store.Config) (store.Store, error) { return hanging{s}, nil }),
+		"refuses":       altered(func(s store.Store, _ store.Config) (store.Store, error) { return refusing{s}, nil }),
+		"dies":          altered(func(s store.Store, _ store.Config) (store.Store, error) { return dying{s}, nil }),
+		"never-opens":   altered(func(store.Store, store.Config) (store.Store, error) { return nil, errors.New("no licence") }),
+		"opens-once":    altered(opensOnce),
+		"sulks":         altered(sulksOnceUsed),
+		"gives-up":      givesUp,
+		"haunted":       altered(func(s store.Store, _ store.Config) (store.Store, error) { return haunted{s}, nil }),
+		"modest": func() store.Driver {
+			d := ref.Driver()
+			d.Describe = nil
+			return d
+		},
+	})
+	os.Exit(m.Run())
+}
+
+// altered returns refstore with something done to each store that it opens.
+func altered(alter func(store.Store, store.Config) (store.Store, error)) func() store.Driver {
+	return func() store.Driver {
+		d := ref.Driver()
+		open := d.Open
+		d.Open = func(c store.Config) (store.Store, error) {
+			s, err := open(c)
+			if err != nil {
+				return nil, err
+			}
+			changed, err := alter(s, c)
+			if err != nil {
+				return nil, errors.Join(err, s.Close())
+			}
+			return dispatching{changed, s.(store.Dispatcher)}, nil
+		}
+		return d
+	}
+}
+
+// givesUp starts afresh if it cannot write while it recovers.
+func givesUp() store.Driver {
+	d := ref.Driver()
+	open := d.Open
+	d.Open = func(c store.Config) (store.Store, error) {
+		s, err := open(c)
+		if errors.Is(err, refstore.ErrDiskFull) {
+			entries, _ := os.ReadDir(c.Dir)
+			for _, entry := range entries {
+				_ = os.RemoveAll(filepath.Join(c.Dir, entry.Name()))
+			}
+			return open(c)
+		}
+		return s, err
+	}
+	return d
+}
+
+type dispatching struct {
+	store.Store
+	store.Dispatcher
+}
+
+type hanging struct{ store.Store }
+
+func (hanging) Sync() error { time.Sleep(time.Hour); return nil }
+
+type refusing struct{ store.Store }
+
+func (refusing) Append(int, []store.Message) (int64, error) { return 0, errors.New("read-only") }
+
+type dying struct{ store.Store }
+
+func (dying) Append(int, []store.Message) (int64, error) { panic("out of cheese") }
+
+func opensOnce(s store.Store, _ store.Config) (store.Store, error) {
+	if _, end, _ := s.Bounds(0); end > 0 {
+		return nil, errors.New("cannot recover queue 0")
+	}
+	return s, nil
+}
+
+func sulksOnceUsed(s store.Store, _ store.Config) (store.Store, error) {
+	if _, end, _ := s.Bounds(0); end > 0 {
+		return refusing{s}, nil
+	}
+	return s, nil
+}
+
+// haunted claims a message that it does not have, even in an empty folder.
+type haunted struct{ store.Store }
+
+func (haunted) Bounds(int) (int64, int64, error) { return 0, 1, nil }
+
+func spec(tb testing.TB, name string) driver.Spec {
+	tb.Helper()
+	s, err := driver.Builtin(name)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return s
+}
+
+// config is a small campaign under the promise power, bounded by states so that
+// a slow machine only makes it longer.
+func config(tb testing.TB, name string, states int64, faults ...string) Config {
+	tb.Helper()
+	workload, err := workloads.Load(DefaultWorkload)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	c := Config{
+		Stores: []driver.Spec{spec(tb, name)}, Promises: []store.Promise{store.Power}, Workload: workload,
+		Faults: faults, Disk: DefaultDisk, FileSystem: DefaultFS, States: states,
+		Seed: 1, Shard: 1, Shards: 1, Jobs: 2, OpTimeout: DefaultOpTimeout, Out: tb.TempDir(),
+	}
+	if (&subject{faults: faults}).supervised() {
+		if err := supervisor.Check(); err != nil {
+			tb.Skip(err)
+		}
+	}
+	return c
+}
+
+func runOne(tb testing.TB, c Config) crashresult.Campaign {
+	tb.Helper()
+	result, err := Run(tb.Context(), c)
+	if err != nil || len(result.Stores) != 1 {
+		tb.Fatalf("got %d rows and the error %v", len(result.Stores), err)
+	}
+	return result.Stores[0]
+}

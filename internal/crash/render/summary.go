@@ -1,0 +1,63 @@
+package render
+
+import (
+	"fmt"
+	"html"
+	"strings"
+
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/resultfile"
+	"example.com/commitlab/internal/text/plain"
+	"example.com/commitlab/internal/text/units"
+)
+
+// maxSummaryBytes leaves room below 1 MiB, past which GitHub drops a job summary.
+const maxSummaryBytes = 900 << 10
+
+func summary(result crashresult.Crash, dir string) string {
+	var page strings.Builder
+	fmt.Fprintf(&page, "## Crash campaign: %s\n\n", result.Verdict())
+	page.WriteString(plain.MarkdownRow(tableHeader...) + "|---|---|---|---|--:|--:|---|\n")
+	for _, row := range result.Stores {
+		page.WriteString(plain.MarkdownRow(tableRow(row)...))
+	}
+	writeFacts(&page, Remarks(result))
+	for _, row := range result.Stores {
+		fmt.Fprintf(&page, "\n### Coverage of %s\n", plain.Markdown(Title(row)))
+		writeFacts(&page, Coverage(row))
+	}
+	omitted := 0
+	for _, row := range result.Stores {
+		for _, v := range row.Violations {
+			if section := violationSection(row, v, dir); page.Len()+len(section) <= maxSummaryBytes {
+				page.WriteString(section)
+			} else {
+				omitted++
+			}
+		}
+	}
+	if omitted > 0 {
+		fmt.Fprintf(&page, "\nLeft out for lack of room: %s. See %s.\n", units.Counted(omitted, "violation"), resultfile.FileName)
+	}
+	return page.String()
+}
+
+func writeFacts(page *strings.Builder, facts []Fact) {
+	if len(facts) > 0 {
+		page.WriteString("\n")
+	}
+	for _, fact := range facts {
+		fmt.Fprintf(page, "- **%s:** %s\n", fact.Label, plain.Markdown(strings.Join(fact.Lines, "; ")))
+	}
+}
+
+// violationSection is folded away if the violation is known.
+func violationSection(row crashresult.Campaign, v crashresult.Violation, dir string) string {
+	state, heading := " open", "Violation"
+	if v.Known {
+		state, heading = "", "Known violation"
+	}
+	title := html.EscapeString(plain.Line(v.Signature + " in " + Title(row)))
+	return fmt.Sprintf("\n<details%s><summary><b>%s</b> %s</summary>\n\n%s\n</details>\n",
+		state, heading, title, plain.MarkdownBlock(violationText(v, dir)))
+}

@@ -1,0 +1,153 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/kballard/go-shellquote"
+
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/text/units"
+)
+
+// Fact is a labelled statement. Like every string in this file, it is not yet
+// escaped for the place where it will be shown.
+type Fact struct {
+	Label string
+	Lines []string
+}
+
+// Title names a campaign among the others of its result.
+func Title(row crashresult.Campaign) string {
+	return row.Store + " under " + row.Promise
+}
+
+// Coverage says how a campaign was run, what it reached and what it did not.
+func Coverage(row crashresult.Campaign) []Fact {
+	notCovered := slices.Clone(row.NotCovered)
+	hitClasses, idleClasses := splitCounts(row.Hits)
+	for _, class := range idleClasses {
+		notCovered = append(notCovered, class+" faults: none fired")
+	}
+	hitPoints, idlePoints := splitCounts(row.Failpoints)
+	if len(idlePoints) > 0 {
+		notCovered = append(notCovered, "failpoints never hit: "+strings.Join(idlePoints, ", "))
+	}
+	facts := []Fact{
+		{"Campaign", []string{describe(row)}},
+		{"Options", oneLine(Pairs(row.Options))},
+		{"Faults fired", oneLine(hitClasses)},
+		{"Failpoints hit", oneLine(hitPoints)},
+		{"Not covered", notCovered},
+		{"Doubts", row.Doubts},
+	}
+	return slices.DeleteFunc(facts, func(fact Fact) bool { return len(fact.Lines) == 0 })
+}
+
+func describe(row crashresult.Campaign) string {
+	var scenarios int64
+	for _, series := range row.Scenarios {
+		scenarios += int64(series.Count)
+	}
+	text := fmt.Sprintf("%s of workload %s, seed %d", units.Counted(scenarios, "scenario"), row.Workload, row.Seed)
+	if row.Shard != "1/1" {
+		text += ", shard " + row.Shard
+	}
+	if row.RanUnder != "" && row.RanUnder != row.Promise {
+		text += ", with the store's settings for " + row.RanUnder
+	}
+	return text
+}
+
+// splitCounts returns "name count" for what was hit, and the names of the rest.
+func splitCounts(counts map[string]int64) (hit, idle []string) {
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if counts[name] == 0 {
+			idle = append(idle, name)
+		} else {
+			hit = append(hit, name+"×"+humanize.Comma(counts[name]))
+		}
+	}
+	return hit, idle
+}
+
+// Pairs returns settings as sorted "key=value" strings.
+func Pairs(settings map[string]string) []string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		pairs = append(pairs, key+"="+settings[key])
+	}
+	return pairs
+}
+
+func oneLine(items []string) []string {
+	if len(items) == 0 {
+		return nil
+	}
+	return []string{strings.Join(items, ", ")}
+}
+
+// Evidence says what a violation needs in order to happen, and how often it did.
+func Evidence(v crashresult.Violation) []Fact {
+	return []Fact{
+		{"Needs", []string{needs(v.Needs)}},
+		{"Seen", []string{fmt.Sprintf("%s, first after %s (%.1f s); this example has %s",
+			units.Counted(v.Occurrences, "time"), units.Counted(v.FirstState, "state"), v.FirstSecond, units.Counted(v.Operations, "operation"))}},
+	}
+}
+
+func needs(model string) string {
+	switch model {
+	case "none":
+		return "no power cut, so no disk model"
+	case "linux":
+		return "the linux disk model: ext4 and XFS can do this"
+	case "posix":
+		return "the posix disk model: POSIX allows this, though the linux model does not"
+	case "kernel":
+		return "no model: a real file system did this (kernel)"
+	}
+	return model
+}
+
+// ReplayCommand returns the shell command that replays a violation of the result
+// in dir, or "" if it names no file in that folder.
+func ReplayCommand(v crashresult.Violation, dir string) string {
+	if !filepath.IsLocal(v.Replay) {
+		return ""
+	}
+	file := filepath.Join(dir, v.Replay)
+	if strings.HasPrefix(file, "-") || strings.HasPrefix(file, "#") { // a flag, or a comment
+		file = "./" + file
+	}
+	return shellquote.Join("crashtest", "replay", file)
+}
+
+var tableHeader = []string{"Store", "Promise", "Disk", "Verdict", "States", "States/s", "Reason"}
+
+func tableRow(row crashresult.Campaign) []string {
+	rate := "-"
+	if row.Seconds > 0 {
+		perSecond := float64(row.States) / row.Seconds
+		if rate = humanize.Comma(int64(perSecond + 0.5)); perSecond < 10 {
+			rate = fmt.Sprintf("%.1f", perSecond)
+		}
+	}
+	return []string{row.Store, row.Promise, row.Disk, string(row.Verdict), humanize.Comma(row.States), rate, row.Reason}
+}
+
+// Remarks says what concerns a result as a whole.
+func Remarks(result crashresult.Crash) []Fact {
+	var facts []Fact
+	if result.Partial != "" {
+		facts = append(facts, Fact{"Partial result", []string{result.Partial}})
+	}
+	if len(result.KnownUnseen) > 0 {
+		facts = append(facts, Fact{"Known findings not seen in this run", result.KnownUnseen})
+	}
+	return facts
+}

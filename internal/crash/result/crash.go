@@ -1,0 +1,154 @@
+// Package result is what a crash campaign leaves in result.json: its rows, their
+// violations and verdicts, and the merging of shards. It imports no runner.
+package result
+
+import (
+	"slices"
+	"time"
+
+	"example.com/commitlab/internal/resultfile"
+)
+
+// KindCrash is the kind of a crash campaign's result file.
+const KindCrash = "crash"
+
+// Crash is the result.json of `crashtest run` and `crashtest merge`. Names and
+// messages in it come from users and drivers, so they are untrusted text.
+type Crash struct {
+	resultfile.Header
+	Version string    `json:"commitlab"`
+	Command []string  `json:"command"`
+	Started time.Time `json:"started"`
+
+	// Partial says why the campaign ended early; it is empty if it did not.
+	Partial string `json:"partial,omitempty"`
+
+	Stores []Campaign `json:"stores"`
+
+	// Known lists the accepted signatures, and KnownUnseen those that did not occur.
+	Known       []string `json:"known,omitempty"`
+	KnownUnseen []string `json:"known_unseen,omitempty"`
+}
+
+// Verdict is the outcome of a campaign.
+type Verdict string
+
+// The verdicts.
+const (
+	Held      Verdict = "held"
+	Violated  Verdict = "violated"
+	Undecided Verdict = "undecided"
+)
+
+// Campaign is the outcome for one store under one promise.
+type Campaign struct {
+	Store    string   `json:"store"`
+	Promise  string   `json:"promise"`
+	Disk     string   `json:"disk"`
+	Faults   []string `json:"faults"`
+	Workload string   `json:"workload"`
+	Seed     uint64   `json:"seed"`
+	Shard    string   `json:"shard"` // "I/N"; a whole campaign is "1/1"
+
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason"`
+	States  int64   `json:"states"` // distinct folders that the store was made to recover
+	Seconds float64 `json:"seconds"`
+
+	Violations []Violation `json:"violations"`
+
+	// Doubts are the reasons why a campaign with no new violation is undecided.
+	Doubts []string `json:"doubts,omitempty"`
+
+	StoreVersion string            `json:"store_version,omitempty"`
+	RanUnder     string            `json:"ran_under"` // the promise whose settings were used
+	Options      map[string]string `json:"options,omitempty"`
+	Settings     map[string]string `json:"settings,omitempty"`
+	Claims       []string          `json:"claims,omitempty"`
+
+	// Scenarios lists the scenarios begun. Shards share none.
+	Scenarios []Series `json:"scenarios"`
+
+	// Hits counts, for each fault class that applied, how often it fired, and
+	// Failpoints how often the process died at each.
+	Hits       map[string]int64 `json:"hits"`
+	Failpoints map[string]int64 `json:"failpoints,omitempty"`
+
+	// NotCovered says in words what the campaign left out by design.
+	NotCovered []string `json:"not_covered,omitempty"`
+}
+
+// Series is Count scenario numbers: First, First+Step, and so on.
+type Series struct {
+	First uint64 `json:"first"`
+	Step  uint64 `json:"step"`
+	Count uint64 `json:"count"`
+}
+
+// Violation is the smallest example found of one cause.
+type Violation struct {
+	Invariant string `json:"invariant"`
+	Signature string `json:"signature"`
+
+	// Needs is the weakest disk model that shows it: "none" if no power cut is
+	// involved, "linux" or "posix"; or "kernel" if a real file system was cut.
+	Needs   string `json:"needs"`
+	Message string `json:"message"`
+	Replay  string `json:"replay"` // a file, relative to the result's folder
+
+	Known       bool    `json:"known,omitempty"`
+	Occurrences int64   `json:"occurrences"`
+	Operations  int     `json:"operations"`    // after shrinking
+	FirstState  int64   `json:"first_state"`   // states checked when it was first seen
+	FirstSecond float64 `json:"first_seconds"` // and the time that took
+
+	Timeline []Happening `json:"timeline"`
+}
+
+// Happening is one line of a violation's story.
+type Happening struct {
+	Kind   HappeningKind `json:"kind"`
+	Text   string        `json:"text"`
+	Losses []Loss        `json:"losses,omitempty"` // of a power cut or of damage
+}
+
+// HappeningKind groups the lines of a story, for drawing.
+type HappeningKind string
+
+// The kinds of happening.
+const (
+	HappenedOpen      HappeningKind = "open"
+	HappenedWrite     HappeningKind = "write"
+	HappenedRead      HappeningKind = "read"
+	HappenedSync      HappeningKind = "sync"
+	HappenedExpire    HappeningKind = "expire"
+	HappenedClose     HappeningKind = "close"
+	HappenedKill      HappeningKind = "kill"
+	HappenedPowerCut  HappeningKind = "power-cut"
+	HappenedIOError   HappeningKind = "io-error"
+	HappenedDamage    HappeningKind = "damage"
+	HappenedViolation HappeningKind = "violation"
+)
+
+// Loss is a part of a file, or a name, that a fault took or changed.
+type Loss struct {
+	Kind      string `json:"kind"`
+	File      string `json:"file"`
+	Offset    int64  `json:"offset"`
+	Length    int64  `json:"length"`
+	FileBytes int64  `json:"file_bytes"` // the file's length before the fault; 0 if unknown
+	Text      string `json:"text"`       // the same in words
+}
+
+// Verdict returns the verdict of the whole: any violation, else any doubt.
+func (c Crash) Verdict() Verdict {
+	for _, verdict := range []Verdict{Violated, Undecided} {
+		if slices.ContainsFunc(c.Stores, func(row Campaign) bool { return row.Verdict == verdict }) {
+			return verdict
+		}
+	}
+	if c.Partial != "" || len(c.Stores) == 0 {
+		return Undecided
+	}
+	return Held
+}

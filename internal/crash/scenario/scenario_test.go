@@ -1,0 +1,90 @@
+package scenario_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/property"
+	"example.com/commitlab/workloads"
+)
+
+var allFaults = scenario.Faults{Kill: true, Power: true, IO: true, Damage: true, Supervised: true, Failpoints: []string{"close/x", "expire/x", "recover/x"}}
+
+func generator(t *testing.T, name string, faults scenario.Faults) *scenario.Generator {
+	t.Helper()
+	w, err := workloads.Load(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	g, _ := scenario.NewGenerator(w, faults)
+	return g
+}
+
+func TestScenariosAreRepeatableValidAndSendNoMessageTwice(t *testing.T) {
+	for _, name := range workloads.Builtins() {
+		g := generator(t, name, allFaults)
+		for seed := range uint64(20) {
+			s := g.Generate(seed, seed%5 == 0)
+			if diff := cmp.Diff(s, g.Generate(seed, seed%5 == 0)); diff != "" {
+				t.Fatalf("%s, seed %d: %s", name, seed, diff)
+			}
+			if err := s.Validate(nil); err != nil {
+				t.Fatalf("%s, seed %d: %v", name, seed, err)
+			}
+			sent := map[property.Message]bool{}
+			for _, a := range scenario.Appends(slices.Concat(s.Sessions, slices.Concat(s.Sequels...))) {
+				for _, m := range a.Messages(seed) {
+					if sent[property.Fingerprint(m)] || len(m.Body) != a.Size {
+						t.Fatalf("%s, seed %d: append %+v repeats a message, or has the wrong size", name, seed, a)
+					}
+					sent[property.Fingerprint(m)] = true
+				}
+			}
+		}
+	}
+}
+
+func TestOnlyTheFaultsAskedForAreUsed(t *testing.T) {
+	g := generator(t, "crash", scenario.Faults{Kill: true})
+	for seed := range uint64(200) {
+		for _, session := range g.Generate(seed, false).Sessions {
+			if session.End == scenario.Power || session.Error != nil || session.Kill != nil && session.Kill.Call > 0 {
+				t.Fatalf("seed %d: %+v", seed, session)
+			}
+		}
+	}
+}
+
+func TestShrinkingEndsAtOneAppendAndLeavesTheOriginalAlone(t *testing.T) {
+	g := generator(t, "crash", allFaults)
+	for seed := range uint64(20) {
+		original := g.Generate(seed, false)
+		appends := scenario.Appends(original.Sessions[len(original.Sessions)-1:])
+		if len(appends) == 0 {
+			continue
+		}
+		culprit := appends[len(appends)/2].ID
+		s := original
+		for shrunk := true; shrunk; {
+			shrunk = false
+			for smaller := range s.Smaller() {
+				if err := smaller.Validate(nil); err != nil {
+					t.Fatalf("seed %d: %v", seed, err)
+				}
+				if shrunk = slices.ContainsFunc(scenario.Appends(smaller.Sessions), func(a scenario.Append) bool { return a.ID == culprit }); shrunk {
+					s = smaller
+					break
+				}
+			}
+		}
+		if last := s.Sessions[0]; len(s.Sessions) != 1 || len(scenario.Appends(s.Sessions)) != 1 || s.Operations() > 2 || last.Kill != nil || last.Error != nil {
+			t.Errorf("seed %d shrank to %+v", seed, s)
+		}
+		if diff := cmp.Diff(original, g.Generate(seed, false)); diff != "" {
+			t.Errorf("seed %d: shrinking changed the original: %s", seed, diff)
+		}
+	}
+}

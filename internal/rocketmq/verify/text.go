@@ -1,0 +1,70 @@
+package verify
+
+import (
+	"fmt"
+	"strings"
+
+	"example.com/commitlab/internal/text/plain"
+)
+
+const (
+	shownPlaces = 5
+	shownRanges = 20
+)
+
+// String renders the report for people, with the verdict last.
+func (r *Report) String() string {
+	var text plain.Lines
+	for _, f := range r.Findings {
+		f.Render(&text, shownRanges)
+		text.Add("")
+	}
+	for _, note := range r.Notes {
+		text.Add("%s", note)
+	}
+	if r.Log != nil {
+		shutdown := "closed cleanly"
+		if !r.Log.Clean {
+			shutdown = "not closed cleanly (abort exists)"
+		}
+		text.Add("%d records, %d queues; log positions %d to %d in files of %d bytes; %s",
+			r.Records, len(r.Queues), r.Log.Start, r.Log.End, r.Log.FileSize, shutdown)
+	}
+	switch {
+	case r.Verdict == Undecided:
+		text.Add("%s: %s", r.Verdict, r.Reason)
+	case r.Quick:
+		text.Add("%s (quick check)", r.Verdict)
+	default:
+		text.Add("%s", r.Verdict)
+	}
+	return text.String()
+}
+
+// Render adds the finding to text, with up to maxRanges of each list of messages.
+func (f Finding) Render(text *plain.Lines, maxRanges int) {
+	text.Add("%s  %s  %s, byte %d", strings.ToUpper(string(f.Effect)), f.Kind, f.File, f.Offset)
+	text.Add("  %s", f.Message)
+	for _, place := range f.Also[:min(len(f.Also), shownPlaces)] {
+		text.Add("  also: %s, byte %d", place.File, place.Offset)
+	}
+	if len(f.Also) > shownPlaces {
+		text.Add("  also: more, which --json lists")
+	}
+	renderRanges(text, "damaged", f.Damaged, maxRanges)
+	renderRanges(text, "intact, but dropped at start", f.Dropped, maxRanges)
+	text.Add("  remedy: %s", f.Remedy)
+}
+
+func renderRanges(text *plain.Lines, label string, ranges []Queue, limit int) {
+	for _, r := range ranges[:min(len(ranges), limit)] {
+		offsets := fmt.Sprintf("offsets %d to %d", r.Min, r.Max-1)
+		if r.Max == r.Min+1 {
+			offsets = fmt.Sprintf("offset %d", r.Min)
+		}
+		text.Add("  %s: %s queue %d, %s", label, r.Topic, r.Queue, offsets)
+	}
+	if len(ranges) > limit {
+		text.Add("  %s: %d more ranges, which --json lists", label, len(ranges)-limit)
+	}
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/kballard/go-shellquote"
+
+	crashrender "example.com/commitlab/internal/crash/render"
+	"example.com/commitlab/internal/report"
+	"example.com/commitlab/internal/text/plain"
+)
+
+const introduction = `# Baseline
+
+Each store's speed, beside the crash verdict of the same version, promise and options.
+"Held" means that no violation was found in the states tried: evidence, not proof.
+Figures are medians of interleaved runs, with the 95% interval where there were six or more.
+Compare stores only within one table.
+
+![Each store's speed and crash verdict, as in the tables below](` + chartFile + `)
+`
+
+// page collects Markdown.
+type page struct{ strings.Builder }
+
+func (p *page) heading(text string) {
+	fmt.Fprintf(p, "\n## %s\n\n", plain.Markdown(text))
+}
+
+func (p *page) header(cells ...string) {
+	p.WriteString(plain.MarkdownRow(cells...) + strings.Repeat("|---", len(cells)) + "|\n")
+}
+
+func (p *page) item(label, text string) {
+	fmt.Fprintf(p, "- **%s:** %s\n", plain.Markdown(label), plain.Markdown(text))
+}
+
+func markdown(input report.Input) string {
+	var p page
+	p.WriteString(introduction)
+	campaigns := input.Campaigns()
+	for _, bench := range input.Benches {
+		alerts, notebook := report.Alerts(bench), report.NewNotebook(bench)
+		for _, contest := range report.Contests(bench, campaigns) {
+			p.contest(contest, alerts, notebook)
+		}
+	}
+	if len(campaigns) > 0 {
+		p.verdicts(campaigns)
+	}
+	p.provenance(input)
+	return p.String()
+}
+
+func (p *page) contest(contest report.Contest, alerts []crashrender.Fact, notebook report.Notebook) {
+	p.heading(fmt.Sprintf("%s, promise %s", contest.Name(), contest.Promise))
+	fmt.Fprintf(p, "%s.\n\n", plain.Markdown(contest.Describe()))
+	columns := []report.Measure{report.Throughput, report.RatioToRaw, report.AppendP50, report.AppendP99, report.Memory}
+	columns = slices.DeleteFunc(columns, func(m report.Measure) bool { return m.Name == contest.Measure.Name || !m.TakenIn(contest.Entries) })
+	header := []string{"Store", "Crash verdict", contest.Measure.Name}
+	for _, column := range columns {
+		header = append(header, column.Name)
+	}
+	p.header(header...)
+	for _, entry := range contest.Entries {
+		verdict := entry.Standing.Status.Label()
+		if entry.Standing.Detail != "" {
+			verdict += ": " + entry.Standing.Detail
+		}
+		cells := []string{withAside(entry.Store, entry.Caveats()), verdict, withAside(entry.Figure, contest.Measure.Interval(entry))}
+		for _, column := range columns {
+			cells = append(cells, column.Text(entry))
+		}
+		p.WriteString(plain.MarkdownRow(cells...))
+	}
+
+	p.WriteString("\n")
+	answer, winner := contest.Answer(), "none"
+	if answer.Winner != nil {
+		winner = answer.Winner.Store
+	}
+	p.item("Fastest that kept its promise", withAside(winner, answer.Remark))
+	p.facts(alerts)
+	p.notes(notebook.About(contest))
+}
+
+func (p *page) facts(facts []crashrender.Fact) {
+	for _, fact := range facts {
+		p.item(fact.Label, strings.Join(fact.Lines, "; "))
+	}
+}
+
+func (p *page) notes(notes []report.Note) {
+	for _, note := range notes {
+		p.item(strings.Join(note.Stores, ", "), note.Text)
+	}
+}
+
+func withAside(text, aside string) string {
+	if aside == "" {
+		return text
+	}
+	return text + " (" + aside + ")"
+}
+
+func (p *page) verdicts(campaigns []report.Campaign) {
+	p.heading("Crash campaigns")
+	p.header("Store", "Promise", "Disk", "Faults", "States", "Verdict", "Findings")
+	for _, c := range campaigns {
+		standing := c.Standing()
+		var findings []string
+		for _, v := range c.Violations {
+			findings = append(findings, v.Signature)
+		}
+		if standing.Status == report.Undecided {
+			findings = append(findings, standing.Detail)
+		}
+		p.WriteString(plain.MarkdownRow(
+			withAside(c.Store, strings.Join(crashrender.Pairs(c.Options), ", ")), c.Promise, c.Disk, strings.Join(c.Faults, ", "),
+			humanize.Comma(c.States), standing.Status.Label(), strings.Join(findings, ", ")))
+	}
+}
+
+func (p *page) provenance(input report.Input) {
+	var commands string
+	for _, bench := range input.Benches {
+		p.heading("Benchmark of " + report.Date(bench.Started))
+		p.facts(report.Conditions(bench))
+		p.notes(report.NewNotebook(bench).General())
+		commands += plain.Line(shellquote.Join(bench.Command...)) + "\n"
+	}
+	for _, crash := range input.Crashes {
+		commands += plain.Line(shellquote.Join(crash.Command...)) + "\n"
+	}
+	p.heading("Commands")
+	p.WriteString(plain.MarkdownBlock(commands))
+}
