@@ -83,7 +83,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 	result, err := crash.Run(cmd.Context(), f.config)
 	bar.Close()
-	if err != nil && !slices.ContainsFunc(result.Stores, func(row crashresult.Campaign) bool { return row.States > 0 || len(row.Violations) > 0 }) {
+	if err != nil && !slices.ContainsFunc(result.Stores, func(row crashresult.Target) bool { return row.States > 0 || len(row.Violations) > 0 }) {
 		return err
 	}
 	result.Command = cli.Command(cmd)

@@ -119,7 +119,7 @@ func Run(ctx context.Context, c Config) (result crashresult.Crash, err error) {
 	began := time.Now()
 	result = crashresult.Crash{
 		Header: resultfile.NewHeader(crashresult.KindCrash), Version: version.String(), Started: began.UTC().Truncate(time.Second),
-		Known: c.Known, Stores: []crashresult.Campaign{},
+		Known: c.Known, Stores: []crashresult.Target{},
 	}
 	if err := c.check(); err != nil {
 		return result, err

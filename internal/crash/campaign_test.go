@@ -19,7 +19,7 @@ import (
 
 var asyncFlush = map[string]map[string]string{driver.Refstore: {"flush": "async"}}
 
-func wantVerdict(t *testing.T, row crashresult.Campaign, verdict crashresult.Verdict, reason string) {
+func wantVerdict(t *testing.T, row crashresult.Target, verdict crashresult.Verdict, reason string) {
 	t.Helper()
 	if row.Verdict != verdict || !strings.Contains(row.Reason, reason) {
 		t.Errorf("got %s (%s), want %s (%s)", row.Verdict, row.Reason, verdict, reason)

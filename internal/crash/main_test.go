@@ -142,7 +142,7 @@ func config(tb testing.TB, name string, states int64, faults ...string) Config {
 	return c
 }
 
-func runOne(tb testing.TB, c Config) crashresult.Campaign {
+func runOne(tb testing.TB, c Config) crashresult.Target {
 	tb.Helper()
 	result, err := Run(tb.Context(), c)
 	if err != nil || len(result.Stores) != 1 {

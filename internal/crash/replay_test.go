@@ -22,7 +22,7 @@ func TestABrokenPromiseIsFoundShrunkAndReplayed(t *testing.T) {
 		t.Fatalf("got %s: %+v", row.Reason, row.Violations)
 	}
 	v := row.Violations[at]
-	cut := v.Timeline[slices.IndexFunc(v.Timeline, func(h crashresult.Happening) bool { return h.Kind == crashresult.HappenedPowerCut })]
+	cut := v.Timeline[slices.IndexFunc(v.Timeline, func(h crashresult.Event) bool { return h.Kind == crashresult.EventPowerCut })]
 	// A lost name or length takes the later ones with it, so only pages are counted.
 	pages := slices.DeleteFunc(slices.Clone(cut.Losses), func(l crashresult.Loss) bool { return !strings.HasSuffix(l.Kind, "-page") })
 	if v.Operations > 3 || v.Needs != "linux" || len(cut.Losses) == 0 || len(pages) > 1 {

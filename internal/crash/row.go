@@ -213,7 +213,7 @@ func (r *row) reportProgress(share time.Duration) (stop func()) {
 	return func() { close(stopped); reporter.Wait() }
 }
 
-func (r *row) result(cutShort bool) crashresult.Campaign {
+func (r *row) result(cutShort bool) crashresult.Target {
 	if cutShort {
 		r.doubt("the campaign was cut short")
 	}
@@ -229,7 +229,7 @@ func (r *row) result(cutShort bool) crashresult.Campaign {
 	s := r.subject
 	quick, _ := r.series(false)
 	slow, _ := r.series(true)
-	campaign := crashresult.Campaign{
+	campaign := crashresult.Target{
 		Store: s.spec.Name, Promise: string(s.promise), Disk: s.disk, Faults: s.faults, Workload: r.config.Workload.Name,
 		Seed: r.config.Seed, Shard: fmt.Sprintf("%d/%d", r.config.Shard, r.config.Shards),
 		States: r.tally.stateCount(), Seconds: r.elapsed.Seconds(), Violations: r.findings.confirmed(), Doubts: r.doubts,

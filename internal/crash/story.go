@@ -18,7 +18,7 @@ const mostListed = 6
 type storyteller struct {
 	topics []store.Topic
 	losses [][]crashresult.Loss
-	told   []crashresult.Happening
+	told   []crashresult.Event
 
 	messages int // sent so far, which is how the judge numbers them
 	byID     map[int]*toldAppend
@@ -32,12 +32,12 @@ type toldAppend struct {
 	answer               *property.Event
 }
 
-func tell(topics []store.Topic, p past, violation string) []crashresult.Happening {
+func tell(topics []store.Topic, p past, violation string) []crashresult.Event {
 	s := &storyteller{topics: topics, losses: p.losses(), byID: map[int]*toldAppend{}}
 	for i := range p.history {
 		s.take(&p.history[i], i == 0)
 	}
-	s.say(crashresult.HappenedViolation, violation)
+	s.say(crashresult.EventViolation, violation)
 	return s.told
 }
 
@@ -55,42 +55,42 @@ func (s *storyteller) take(e *property.Event, first bool) {
 		s.reads++
 	case property.Recovered:
 		if first {
-			s.say(crashresult.HappenedOpen, "opened an empty folder")
+			s.say(crashresult.EventOpen, "opened an empty folder")
 		} else {
-			s.say(crashresult.HappenedOpen, "opened, and served "+s.served(e.Queues))
+			s.say(crashresult.EventOpen, "opened, and served "+s.served(e.Queues))
 		}
 	case property.Scanned:
-		s.say(crashresult.HappenedRead, "served "+s.served(e.Queues))
+		s.say(crashresult.EventRead, "served "+s.served(e.Queues))
 	case property.OpenFailed:
-		s.say(crashresult.HappenedOpen, "did not open")
+		s.say(crashresult.EventOpen, "did not open")
 	case property.Synced:
-		s.say(crashresult.HappenedSync, "Sync returned")
+		s.say(crashresult.EventSync, "Sync returned")
 	case property.Expiring:
-		s.say(crashresult.HappenedExpire, "was asked to expire "+s.list(len(e.Before), func(q int) (string, bool) {
+		s.say(crashresult.EventExpire, "was asked to expire "+s.list(len(e.Before), func(q int) (string, bool) {
 			return fmt.Sprint("below ", e.Before[q]), e.Before[q] > 0
 		}))
 	case property.Closed:
-		s.say(crashresult.HappenedClose, "Close returned")
+		s.say(crashresult.EventClose, "Close returned")
 	case property.Killed:
-		s.say(crashresult.HappenedKill, "killed "+e.Detail)
+		s.say(crashresult.EventKill, "killed "+e.Detail)
 	case property.SyncFailed, property.WriteFailed:
-		s.say(crashresult.HappenedIOError, e.Detail)
+		s.say(crashresult.EventIOError, e.Detail)
 	case property.PowerCut:
-		s.strike(crashresult.HappenedPowerCut, "the power went "+e.Detail)
+		s.strike(crashresult.EventPowerCut, "the power went "+e.Detail)
 	case property.Damaged:
-		s.strike(crashresult.HappenedDamage, "the folder was damaged")
+		s.strike(crashresult.EventDamage, "the folder was damaged")
 	}
 }
 
-func (s *storyteller) say(kind crashresult.HappeningKind, text string) {
-	if kind == crashresult.HappenedKill || kind == crashresult.HappenedPowerCut || kind == crashresult.HappenedViolation {
+func (s *storyteller) say(kind crashresult.EventKind, text string) {
+	if kind == crashresult.EventKill || kind == crashresult.EventPowerCut || kind == crashresult.EventViolation {
 		s.stretch, s.waiting = append(s.stretch, s.waiting...), nil
 	}
 	s.tellAppends()
-	s.told = append(s.told, crashresult.Happening{Kind: kind, Text: text})
+	s.told = append(s.told, crashresult.Event{Kind: kind, Text: text})
 }
 
-func (s *storyteller) strike(kind crashresult.HappeningKind, text string) {
+func (s *storyteller) strike(kind crashresult.EventKind, text string) {
 	s.say(kind, text)
 	if len(s.losses) > 0 {
 		s.told[len(s.told)-1].Losses, s.losses = s.losses[0], s.losses[1:]
@@ -101,14 +101,14 @@ func (s *storyteller) tellAppends() {
 	stretch, reads := s.stretch, s.reads
 	s.stretch, s.reads = nil, 0
 	if len(stretch) > mostListed {
-		s.say(crashresult.HappenedWrite, s.summary(stretch))
+		s.say(crashresult.EventWrite, s.summary(stretch))
 	} else {
 		for _, a := range stretch {
-			s.say(crashresult.HappenedWrite, s.describe(a))
+			s.say(crashresult.EventWrite, s.describe(a))
 		}
 	}
 	if reads > 0 {
-		s.say(crashresult.HappenedRead, fmt.Sprintf("a consumer read %d of the messages", reads))
+		s.say(crashresult.EventRead, fmt.Sprintf("a consumer read %d of the messages", reads))
 	}
 }
 

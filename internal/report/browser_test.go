@@ -47,12 +47,12 @@ func awkwardInput() Input {
 			}})
 		}
 	}
-	liar := tested(markup, broken, func(c *crashresult.Campaign) {
+	liar := tested(markup, broken, func(c *crashresult.Target) {
 		c.Doubts, c.NotCovered, c.Workload, c.Faults = []string{text}, []string{text}, text, []string{text}
 		v := &c.Violations[0]
 		v.Message, v.Signature, v.Replay, v.Timeline[0].Kind, v.Timeline[1].Losses[0].File = text, text, text, markup, text
 	})
-	crash := crashresult.Crash{Stores: []crashresult.Campaign{tested("sound"), liar}, KnownUnseen: []string{text}}
+	crash := crashresult.Crash{Stores: []crashresult.Target{tested("sound"), liar}, KnownUnseen: []string{text}}
 	return Input{Benches: []benchresult.Bench{bench}, Crashes: []CrashResult{{crash, text}}}
 }
 

@@ -26,8 +26,8 @@ func measured(store string, perSecond float64, changes ...func(*summary)) summar
 }
 
 // tested is a campaign that measured's settings came through.
-func tested(store string, changes ...func(*crashresult.Campaign)) crashresult.Campaign {
-	return changed(crashresult.Campaign{
+func tested(store string, changes ...func(*crashresult.Target)) crashresult.Target {
+	return changed(crashresult.Target{
 		Store: store, Promise: "power", RanUnder: "power", StoreVersion: "1.0", Disk: "linux", Shard: "1/1",
 		Settings: map[string]string{"file-size": "16384"}, Faults: []string{"kill", "power"},
 		Verdict: crashresult.Held, States: 1000, Seconds: 2, Hits: map[string]int64{"kill": 100, "power": 900},
@@ -41,20 +41,20 @@ func changed[T any](value T, changes []func(*T)) T {
 	return value
 }
 
-func broken(c *crashresult.Campaign) {
+func broken(c *crashresult.Target) {
 	c.Verdict = crashresult.Violated
 	c.Violations = []crashresult.Violation{{
 		Invariant: "durable", Signature: "durable/acknowledged-lost/power", Needs: "linux", Message: "offset 3 is gone", Replay: "v.json",
-		Timeline: []crashresult.Happening{
-			{Kind: crashresult.HappenedWrite, Text: "4 messages were acknowledged"},
-			{Kind: crashresult.HappenedPowerCut, Text: "the power went", Losses: []crashresult.Loss{
+		Timeline: []crashresult.Event{
+			{Kind: crashresult.EventWrite, Text: "4 messages were acknowledged"},
+			{Kind: crashresult.EventPowerCut, Text: "the power went", Losses: []crashresult.Loss{
 				{Kind: "lost-page", File: "log/0", Offset: 4096, Length: 4096, FileBytes: 16384, Text: "log/0: a page was lost"},
 			}},
-			{Kind: crashresult.HappenedViolation, Text: "3 were served"},
+			{Kind: crashresult.EventViolation, Text: "3 were served"},
 		},
 	}}
 }
 
-func campaignsOf(rows ...crashresult.Campaign) []Campaign {
+func campaignsOf(rows ...crashresult.Target) []Campaign {
 	return Input{Crashes: []CrashResult{{Crash: crashresult.Crash{Stores: rows}}}}.Campaigns()
 }

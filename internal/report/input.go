@@ -77,7 +77,7 @@ func (in *Input) add(path string) error {
 
 // Campaign is a row of a crash result, in its setting.
 type Campaign struct {
-	crashresult.Campaign
+	crashresult.Target
 	ID     string // its anchor in the page
 	Result *CrashResult
 }

@@ -26,7 +26,7 @@ func TestPageSays(t *testing.T) {
 		Partial: "interrupted", Machine: benchresult.Machine{CPU: "Z80", TimerNS: 21}, Summaries: []summary{slow, dead},
 		Runs: []benchresult.BenchRun{{BenchCase: dead.BenchCase, Repetition: 2, Partial: true}, {BenchCase: slow.BenchCase, Unsent: 1500, Interference: 0.5}},
 	}
-	crash := CrashResult{crashresult.Crash{Stores: []crashresult.Campaign{tested("slow", broken)}}, "my results"}
+	crash := CrashResult{crashresult.Crash{Stores: []crashresult.Target{tested("slow", broken)}}, "my results"}
 	for name, c := range map[string]struct {
 		input        Input
 		says, spares []string

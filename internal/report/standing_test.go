@@ -11,7 +11,7 @@ import (
 )
 
 func TestStanding(t *testing.T) {
-	type row = crashresult.Campaign
+	type row = crashresult.Target
 	one := func(changes ...func(*row)) []Campaign { return campaignsOf(tested("a", changes...)) }
 	plain := measured("a", 1)
 	askedKill := measured("a", 1, func(s *summary) { s.Promise = "kill" })

@@ -50,13 +50,13 @@ type outcome struct {
 // one is skipped; what is undecided is an error, since CI shows a skip as a pass.
 func junit(result crashresult.Crash, dir string) ([]byte, error) {
 	all := testSuites{Name: "crashtest"}
-	for _, row := range result.Stores {
+	for _, target := range result.Stores {
 		var coverage strings.Builder
-		printFacts(&coverage, "", Coverage(row))
+		printFacts(&coverage, "", Coverage(target))
 		all.add(testSuite{
-			Name:   plain.Line(Title(row)),
-			Time:   fmt.Sprintf("%.3f", row.Seconds),
-			Cases:  testCases(row, dir),
+			Name:   plain.Line(Title(target)),
+			Time:   fmt.Sprintf("%.3f", target.Seconds),
+			Cases:  testCases(target, dir),
 			Output: coverage.String(),
 		})
 	}
@@ -70,16 +70,16 @@ func junit(result crashresult.Crash, dir string) ([]byte, error) {
 	return []byte(xml.Header + string(data) + "\n"), err
 }
 
-func testCases(row crashresult.Campaign, dir string) []testCase {
+func testCases(target crashresult.Target, dir string) []testCase {
 	verdict := testCase{Name: "keeps its promise"}
-	problem := &outcome{Message: plain.Line(row.Reason), Type: string(row.Verdict)}
-	if row.Verdict == crashresult.Violated {
+	problem := &outcome{Message: plain.Line(target.Reason), Type: string(target.Verdict)}
+	if target.Verdict == crashresult.Violated {
 		verdict.Failure = problem
-	} else if row.Verdict != crashresult.Held {
+	} else if target.Verdict != crashresult.Held {
 		verdict.Error = problem
 	}
 	cases := []testCase{verdict}
-	for _, v := range row.Violations {
+	for _, v := range target.Violations {
 		finding := testCase{Name: plain.Line(v.Signature)}
 		if v.Known {
 			finding.Skipped = &outcome{Message: "known finding: " + plain.Line(v.Message)}

@@ -20,9 +20,9 @@ func violation() crashresult.Violation {
 	return crashresult.Violation{
 		Invariant: "durable", Signature: "durable/lost/power", Needs: "linux", Message: "offset 3 is gone", Replay: "v.json",
 		Occurrences: 1200, Operations: 1, FirstState: 4, FirstSecond: 0.5,
-		Timeline: []crashresult.Happening{
-			{Kind: crashresult.HappenedWrite, Text: "offset 3 was acknowledged"},
-			{Kind: crashresult.HappenedPowerCut, Text: "the power went", Losses: []crashresult.Loss{{Text: "log: bytes 0 to 99 were lost"}}},
+		Timeline: []crashresult.Event{
+			{Kind: crashresult.EventWrite, Text: "offset 3 was acknowledged"},
+			{Kind: crashresult.EventPowerCut, Text: "the power went", Losses: []crashresult.Loss{{Text: "log: bytes 0 to 99 were lost"}}},
 		},
 	}
 }
@@ -32,11 +32,11 @@ func result(store string) crashresult.Crash {
 	old := violation()
 	old.Signature, old.Message = "dense/hole", store
 	crash := crashresult.Crash{Header: resultfile.NewHeader(crashresult.KindCrash), Known: []string{"dense/hole", "opens/refused"}}
-	row := crashresult.Campaign{
+	target := crashresult.Target{
 		Store: store, Promise: "power", Disk: "linux", Shard: "1/1", States: 3000, Seconds: 2,
 		Hits: map[string]int64{"power": 3000}, Failpoints: map[string]int64{"roll": 2, "expire": 0}, NotCovered: []string{"damage"},
 	}
-	crash.Stores = []crashresult.Campaign{row, row, row}
+	crash.Stores = []crashresult.Target{target, target, target}
 	crash.Stores[0].Violations = []crashresult.Violation{violation()}
 	crash.Stores[1].Violations = []crashresult.Violation{old}
 	crash.Stores[2].Doubts = []string{"timed out: " + store}

@@ -18,18 +18,18 @@ func summary(result crashresult.Crash, dir string) string {
 	var page strings.Builder
 	fmt.Fprintf(&page, "## Crash campaign: %s\n\n", result.Verdict())
 	page.WriteString(plain.MarkdownRow(tableHeader...) + "|---|---|---|---|--:|--:|---|\n")
-	for _, row := range result.Stores {
-		page.WriteString(plain.MarkdownRow(tableRow(row)...))
+	for _, target := range result.Stores {
+		page.WriteString(plain.MarkdownRow(tableRow(target)...))
 	}
 	writeFacts(&page, Remarks(result))
-	for _, row := range result.Stores {
-		fmt.Fprintf(&page, "\n### Coverage of %s\n", plain.Markdown(Title(row)))
-		writeFacts(&page, Coverage(row))
+	for _, target := range result.Stores {
+		fmt.Fprintf(&page, "\n### Coverage of %s\n", plain.Markdown(Title(target)))
+		writeFacts(&page, Coverage(target))
 	}
 	omitted := 0
-	for _, row := range result.Stores {
-		for _, v := range row.Violations {
-			if section := violationSection(row, v, dir); page.Len()+len(section) <= maxSummaryBytes {
+	for _, target := range result.Stores {
+		for _, v := range target.Violations {
+			if section := violationSection(target, v, dir); page.Len()+len(section) <= maxSummaryBytes {
 				page.WriteString(section)
 			} else {
 				omitted++
@@ -52,12 +52,12 @@ func writeFacts(page *strings.Builder, facts []Fact) {
 }
 
 // violationSection is folded away if the violation is known.
-func violationSection(row crashresult.Campaign, v crashresult.Violation, dir string) string {
+func violationSection(target crashresult.Target, v crashresult.Violation, dir string) string {
 	state, heading := " open", "Violation"
 	if v.Known {
 		state, heading = "", "Known violation"
 	}
-	title := html.EscapeString(plain.Line(v.Signature + " in " + Title(row)))
+	title := html.EscapeString(plain.Line(v.Signature + " in " + Title(target)))
 	return fmt.Sprintf("\n<details%s><summary><b>%s</b> %s</summary>\n\n%s\n</details>\n",
 		state, heading, title, plain.MarkdownBlock(violationText(v, dir)))
 }

@@ -23,10 +23,10 @@ const (
 // Print writes the report of the result stored in dir. The verdicts come last,
 // where a terminal leaves them in view.
 func Print(w io.Writer, result crashresult.Crash, dir string) {
-	for _, row := range result.Stores {
-		fmt.Fprintf(w, "== %s\n", plain.Line(Title(row)))
-		printFacts(w, "  ", Coverage(row))
-		for _, v := range row.Violations {
+	for _, target := range result.Stores {
+		fmt.Fprintf(w, "== %s\n", plain.Line(Title(target)))
+		printFacts(w, "  ", Coverage(target))
+		for _, v := range target.Violations {
 			fmt.Fprintln(w)
 			PrintViolation(w, v, dir)
 		}
@@ -38,8 +38,8 @@ func Print(w io.Writer, result crashresult.Crash, dir string) {
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, strings.ToUpper(strings.Join(tableHeader, "\t")))
-	for _, row := range result.Stores {
-		cells := tableRow(row)
+	for _, target := range result.Stores {
+		cells := tableRow(target)
 		for i, cell := range cells {
 			cells[i] = plain.Line(cell)
 		}
@@ -59,8 +59,8 @@ func PrintViolation(w io.Writer, v crashresult.Violation, dir string) {
 		fmt.Fprintf(w, "  %s\n", line)
 	}
 	fmt.Fprintln(w)
-	for i, happening := range v.Timeline {
-		printHappening(w, i+1, happening)
+	for i, event := range v.Timeline {
+		printEvent(w, i+1, event)
 	}
 	fmt.Fprintln(w)
 	if v.Occurrences > 0 {
@@ -73,13 +73,13 @@ func PrintViolation(w io.Writer, v crashresult.Violation, dir string) {
 	}
 }
 
-func printHappening(w io.Writer, number int, happening crashresult.Happening) {
-	label := fmt.Sprintf("%d. %-9s", number, plain.Line(string(happening.Kind)))
-	lines := wrap(happening.Text)
-	for _, loss := range happening.Losses[:min(len(happening.Losses), maxLosses)] {
+func printEvent(w io.Writer, number int, event crashresult.Event) {
+	label := fmt.Sprintf("%d. %-9s", number, plain.Line(string(event.Kind)))
+	lines := wrap(event.Text)
+	for _, loss := range event.Losses[:min(len(event.Losses), maxLosses)] {
 		lines = append(lines, "- "+plain.Line(loss.Text))
 	}
-	if more := len(happening.Losses) - maxLosses; more > 0 {
+	if more := len(event.Losses) - maxLosses; more > 0 {
 		lines = append(lines, fmt.Sprintf("- and %d more, listed in %s", more, resultfile.FileName))
 	}
 	for _, line := range lines {

@@ -22,43 +22,43 @@ type Fact struct {
 }
 
 // Title names a campaign among the others of its result.
-func Title(row crashresult.Campaign) string {
-	return row.Store + " under " + row.Promise
+func Title(target crashresult.Target) string {
+	return target.Store + " under " + target.Promise
 }
 
 // Coverage says how a campaign was run, what it reached and what it did not.
-func Coverage(row crashresult.Campaign) []Fact {
-	notCovered := slices.Clone(row.NotCovered)
-	hitClasses, idleClasses := splitCounts(row.Hits)
+func Coverage(target crashresult.Target) []Fact {
+	notCovered := slices.Clone(target.NotCovered)
+	hitClasses, idleClasses := splitCounts(target.Hits)
 	for _, class := range idleClasses {
 		notCovered = append(notCovered, class+" faults: none fired")
 	}
-	hitPoints, idlePoints := splitCounts(row.Failpoints)
+	hitPoints, idlePoints := splitCounts(target.Failpoints)
 	if len(idlePoints) > 0 {
 		notCovered = append(notCovered, "failpoints never hit: "+strings.Join(idlePoints, ", "))
 	}
 	facts := []Fact{
-		{"Campaign", []string{describe(row)}},
-		{"Options", oneLine(Pairs(row.Options))},
+		{"Campaign", []string{describe(target)}},
+		{"Options", oneLine(Pairs(target.Options))},
 		{"Faults fired", oneLine(hitClasses)},
 		{"Failpoints hit", oneLine(hitPoints)},
 		{"Not covered", notCovered},
-		{"Doubts", row.Doubts},
+		{"Doubts", target.Doubts},
 	}
 	return slices.DeleteFunc(facts, func(fact Fact) bool { return len(fact.Lines) == 0 })
 }
 
-func describe(row crashresult.Campaign) string {
+func describe(target crashresult.Target) string {
 	var scenarios int64
-	for _, series := range row.Scenarios {
+	for _, series := range target.Scenarios {
 		scenarios += int64(series.Count)
 	}
-	text := fmt.Sprintf("%s of workload %s, seed %d", units.Counted(scenarios, "scenario"), row.Workload, row.Seed)
-	if row.Shard != "1/1" {
-		text += ", shard " + row.Shard
+	text := fmt.Sprintf("%s of workload %s, seed %d", units.Counted(scenarios, "scenario"), target.Workload, target.Seed)
+	if target.Shard != "1/1" {
+		text += ", shard " + target.Shard
 	}
-	if row.RanUnder != "" && row.RanUnder != row.Promise {
-		text += ", with the store's settings for " + row.RanUnder
+	if target.RanUnder != "" && target.RanUnder != target.Promise {
+		text += ", with the store's settings for " + target.RanUnder
 	}
 	return text
 }
@@ -129,15 +129,15 @@ func ReplayCommand(v crashresult.Violation, dir string) string {
 
 var tableHeader = []string{"Store", "Promise", "Disk", "Verdict", "States", "States/s", "Reason"}
 
-func tableRow(row crashresult.Campaign) []string {
+func tableRow(target crashresult.Target) []string {
 	rate := "-"
-	if row.Seconds > 0 {
-		perSecond := float64(row.States) / row.Seconds
+	if target.Seconds > 0 {
+		perSecond := float64(target.States) / target.Seconds
 		if rate = humanize.Comma(int64(perSecond + 0.5)); perSecond < 10 {
 			rate = fmt.Sprintf("%.1f", perSecond)
 		}
 	}
-	return []string{row.Store, row.Promise, row.Disk, string(row.Verdict), humanize.Comma(row.States), rate, row.Reason}
+	return []string{target.Store, target.Promise, target.Disk, string(target.Verdict), humanize.Comma(target.States), rate, target.Reason}
 }
 
 // Remarks says what concerns a result as a whole.

@@ -1,4 +1,4 @@
-// Package result is what a crash campaign leaves in result.json: its rows, their
+// Package result is what a crash campaign leaves in result.json: its targets, their
 // violations and verdicts, and the merging of shards. It imports no runner.
 package result
 
@@ -23,7 +23,7 @@ type Crash struct {
 	// Partial says why the campaign ended early; it is empty if it did not.
 	Partial string `json:"partial,omitempty"`
 
-	Stores []Campaign `json:"stores"`
+	Stores []Target `json:"stores"`
 
 	// Known lists the accepted signatures, and KnownUnseen those that did not occur.
 	Known       []string `json:"known,omitempty"`
@@ -40,8 +40,8 @@ const (
 	Undecided Verdict = "undecided"
 )
 
-// Campaign is the outcome for one store under one promise.
-type Campaign struct {
+// Target is the outcome for one store under one promise, which is one entry of "stores".
+type Target struct {
 	Store    string   `json:"store"`
 	Promise  string   `json:"promise"`
 	Disk     string   `json:"disk"`
@@ -102,32 +102,32 @@ type Violation struct {
 	FirstState  int64   `json:"first_state"`   // states checked when it was first seen
 	FirstSecond float64 `json:"first_seconds"` // and the time that took
 
-	Timeline []Happening `json:"timeline"`
+	Timeline []Event `json:"timeline"`
 }
 
-// Happening is one line of a violation's story.
-type Happening struct {
-	Kind   HappeningKind `json:"kind"`
-	Text   string        `json:"text"`
-	Losses []Loss        `json:"losses,omitempty"` // of a power cut or of damage
+// Event is one line of a violation's timeline.
+type Event struct {
+	Kind   EventKind `json:"kind"`
+	Text   string    `json:"text"`
+	Losses []Loss    `json:"losses,omitempty"` // of a power cut or of damage
 }
 
-// HappeningKind groups the lines of a story, for drawing.
-type HappeningKind string
+// EventKind groups the lines of a timeline, for drawing.
+type EventKind string
 
-// The kinds of happening.
+// The kinds of event.
 const (
-	HappenedOpen      HappeningKind = "open"
-	HappenedWrite     HappeningKind = "write"
-	HappenedRead      HappeningKind = "read"
-	HappenedSync      HappeningKind = "sync"
-	HappenedExpire    HappeningKind = "expire"
-	HappenedClose     HappeningKind = "close"
-	HappenedKill      HappeningKind = "kill"
-	HappenedPowerCut  HappeningKind = "power-cut"
-	HappenedIOError   HappeningKind = "io-error"
-	HappenedDamage    HappeningKind = "damage"
-	HappenedViolation HappeningKind = "violation"
+	EventOpen      EventKind = "open"
+	EventWrite     EventKind = "write"
+	EventRead      EventKind = "read"
+	EventSync      EventKind = "sync"
+	EventExpire    EventKind = "expire"
+	EventClose     EventKind = "close"
+	EventKill      EventKind = "kill"
+	EventPowerCut  EventKind = "power-cut"
+	EventIOError   EventKind = "io-error"
+	EventDamage    EventKind = "damage"
+	EventViolation EventKind = "violation"
 )
 
 // Loss is a part of a file, or a name, that a fault took or changed.
@@ -143,7 +143,7 @@ type Loss struct {
 // Verdict returns the verdict of the whole: any violation, else any doubt.
 func (c Crash) Verdict() Verdict {
 	for _, verdict := range []Verdict{Violated, Undecided} {
-		if slices.ContainsFunc(c.Stores, func(row Campaign) bool { return row.Verdict == verdict }) {
+		if slices.ContainsFunc(c.Stores, func(target Target) bool { return target.Verdict == verdict }) {
 			return verdict
 		}
 	}

@@ -14,17 +14,17 @@ import (
 func (c *Crash) Decide() {
 	c.KnownUnseen = slices.Clone(c.Known)
 	for i := range c.Stores {
-		row := &c.Stores[i]
-		for j := range row.Violations {
-			v := &row.Violations[j]
+		target := &c.Stores[i]
+		for j := range target.Violations {
+			v := &target.Violations[j]
 			v.Known = slices.Contains(c.Known, v.Signature)
 			c.KnownUnseen = slices.DeleteFunc(c.KnownUnseen, func(signature string) bool { return signature == v.Signature })
 		}
-		row.Verdict, row.Reason = row.decide()
+		target.Verdict, target.Reason = target.decide()
 	}
 }
 
-func (c Campaign) decide() (Verdict, string) {
+func (c Target) decide() (Verdict, string) {
 	var broken []string
 	for _, v := range c.Violations {
 		if !v.Known && !slices.Contains(broken, v.Invariant) {

@@ -79,28 +79,28 @@ func readInputs(paths []string, out string) ([]input, error) {
 func addUp(inputs []input) ([]*shardSum, error) {
 	var sums []*shardSum
 	for _, in := range inputs {
-		for _, row := range in.Stores {
-			if row.mute() && slices.ContainsFunc(inputs, func(other input) bool { return other.heardFrom(row.Store) }) {
+		for _, target := range in.Stores {
+			if target.mute() && slices.ContainsFunc(inputs, func(other input) bool { return other.heardFrom(target.Store) }) {
 				continue // it counts as a missing shard
 			}
-			shards, err := parseShards(row.Shard)
+			shards, err := parseShards(target.Shard)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", in.path, err)
 			}
-			i := slices.IndexFunc(sums, func(sum *shardSum) bool { return sum.first.sameSubject(row) })
+			i := slices.IndexFunc(sums, func(sum *shardSum) bool { return sum.first.sameTarget(target) })
 			if i < 0 {
-				i, sums = len(sums), append(sums, &shardSum{first: row, firstPath: in.path, of: shards.of, holders: map[int]string{}})
+				i, sums = len(sums), append(sums, &shardSum{first: target, firstPath: in.path, of: shards.of, holders: map[int]string{}})
 			}
-			if err := sums[i].add(in, row, shards); err != nil {
+			if err := sums[i].add(in, target, shards); err != nil {
 				return nil, err
 			}
 		}
 	}
-	// Only a run that ended early, or whose driver was mute, may lack a row that another has.
+	// Only a run that ended early, or whose driver was mute, may lack a target that another has.
 	for _, in := range inputs {
 		for _, sum := range sums {
-			accountsFor := func(row Campaign) bool {
-				return row.sameSubject(sum.first) || row.mute() && row.Store == sum.first.Store
+			accountsFor := func(target Target) bool {
+				return target.sameTarget(sum.first) || target.mute() && target.Store == sum.first.Store
 			}
 			if in.Partial == "" && !slices.ContainsFunc(in.Stores, accountsFor) {
 				return nil, notOneCampaign(sum.firstPath, in.path, fmt.Sprintf("only the first ran store %q under promise %q", sum.first.Store, sum.first.Promise))
@@ -111,23 +111,23 @@ func addUp(inputs []input) ([]*shardSum, error) {
 }
 
 // mute reports whether the driver never said hello, so that its promises are unknown.
-func (c Campaign) mute() bool { return c.Promise == "" }
+func (c Target) mute() bool { return c.Promise == "" }
 
 func (in input) heardFrom(store string) bool {
-	return slices.ContainsFunc(in.Stores, func(row Campaign) bool { return row.Store == store && !row.mute() })
+	return slices.ContainsFunc(in.Stores, func(target Target) bool { return target.Store == store && !target.mute() })
 }
 
-func (c Campaign) sameSubject(other Campaign) bool {
+func (c Target) sameTarget(other Target) bool {
 	return c.Store == other.Store && c.Promise == other.Promise
 }
 
 // shardSum gathers the shards of one store under one promise.
 type shardSum struct {
-	first     Campaign
+	first     Target
 	firstPath string
 	of        int
 	holders   map[int]string // the result file that each shard came from
-	rows      []Campaign
+	targets   []Target
 	examples  []example
 }
 
@@ -137,8 +137,8 @@ type example struct {
 	dir string
 }
 
-func (s *shardSum) add(in input, row Campaign, shards shardSet) error {
-	if why := s.mismatch(row, shards); why != "" {
+func (s *shardSum) add(in input, target Target, shards shardSet) error {
+	if why := s.mismatch(target, shards); why != "" {
 		return notOneCampaign(s.firstPath, in.path, why)
 	}
 	for _, number := range shards.numbers {
@@ -147,53 +147,53 @@ func (s *shardSum) add(in input, row Campaign, shards shardSet) error {
 		}
 		s.holders[number] = in.path
 	}
-	for _, earlier := range s.rows {
+	for _, earlier := range s.targets {
 		for _, series := range earlier.Scenarios {
-			if slices.ContainsFunc(row.Scenarios, series.overlaps) {
-				return fmt.Errorf("%s: the scenarios of shard %s overlap those of shard %s", in.path, row.Shard, earlier.Shard)
+			if slices.ContainsFunc(target.Scenarios, series.overlaps) {
+				return fmt.Errorf("%s: the scenarios of shard %s overlap those of shard %s", in.path, target.Shard, earlier.Shard)
 			}
 		}
 	}
-	if row.Verdict == Violated && len(row.Violations) == 0 {
-		return fmt.Errorf("%s: store %q is marked violated, but lists no violation", in.path, row.Store)
+	if target.Verdict == Violated && len(target.Violations) == 0 {
+		return fmt.Errorf("%s: store %q is marked violated, but lists no violation", in.path, target.Store)
 	}
-	row.Doubts = lastingDoubts(row, in.Partial)
-	s.rows = append(s.rows, row)
-	for _, v := range row.Violations {
+	target.Doubts = lastingDoubts(target, in.Partial)
+	s.targets = append(s.targets, target)
+	for _, v := range target.Violations {
 		s.addExample(example{v, filepath.Dir(in.path)})
 	}
 	return nil
 }
 
-// mismatch says how row belongs to another campaign, or is empty if it does not.
-func (s *shardSum) mismatch(row Campaign, shards shardSet) string {
+// mismatch says how target belongs to another campaign, or is empty if it does not.
+func (s *shardSum) mismatch(target Target, shards shardSet) string {
 	first := s.first
 	return cmp.Or(
 		difference("number of shards", s.of, shards.of),
-		difference("seed", first.Seed, row.Seed),
-		difference("disk", first.Disk, row.Disk),
-		difference("list of faults", setText(first.Faults), setText(row.Faults)),
-		difference("workload", first.Workload, row.Workload),
-		difference("store version", first.StoreVersion, row.StoreVersion),
-		difference("promise run under", first.RanUnder, row.RanUnder),
-		difference("list of claims", setText(first.Claims), setText(row.Claims)),
-		mapDifference("option", first.Options, row.Options),
-		mapDifference("setting", first.Settings, row.Settings),
+		difference("seed", first.Seed, target.Seed),
+		difference("disk", first.Disk, target.Disk),
+		difference("list of faults", setText(first.Faults), setText(target.Faults)),
+		difference("workload", first.Workload, target.Workload),
+		difference("store version", first.StoreVersion, target.StoreVersion),
+		difference("promise run under", first.RanUnder, target.RanUnder),
+		difference("list of claims", setText(first.Claims), setText(target.Claims)),
+		mapDifference("option", first.Options, target.Options),
+		mapDifference("setting", first.Settings, target.Settings),
 	)
 }
 
 // lastingDoubts returns the doubts about a shard that other shards cannot lift.
 // That a fault class never fired is not among them: it is decided from the sum.
-func lastingDoubts(row Campaign, partial string) []string {
-	doubts := slices.DeleteFunc(slices.Clone(row.Doubts), func(doubt string) bool { return strings.HasPrefix(doubt, missingShards) })
+func lastingDoubts(target Target, partial string) []string {
+	doubts := slices.DeleteFunc(slices.Clone(target.Doubts), func(doubt string) bool { return strings.HasPrefix(doubt, missingShards) })
 	if partial != "" {
 		doubts = append(doubts, "a shard ended early: "+partial)
 	}
-	if row.States <= 0 {
+	if target.States <= 0 {
 		doubts = append(doubts, "a shard checked no crash state")
 	}
-	if explained, _ := row.decide(); row.Verdict != Held && explained == Held {
-		doubts = append(doubts, cmp.Or(row.Reason, "a shard has no verdict"))
+	if explained, _ := target.decide(); target.Verdict != Held && explained == Held {
+		doubts = append(doubts, cmp.Or(target.Reason, "a shard has no verdict"))
 	}
 	return doubts
 }
@@ -223,14 +223,14 @@ func (v Violation) needsRank() int {
 }
 
 func (v Violation) losses() (count int) {
-	for _, happening := range v.Timeline {
-		count += len(happening.Losses)
+	for _, event := range v.Timeline {
+		count += len(event.Losses)
 	}
 	return count
 }
 
 // campaign returns the sum, whose verdict is still to be decided.
-func (s *shardSum) campaign() Campaign {
+func (s *shardSum) campaign() Target {
 	sum := s.first
 	sum.States, sum.Seconds, sum.Doubts, sum.NotCovered = 0, 0, nil, nil
 	sum.Scenarios, sum.Violations = []Series{}, []Violation{}
@@ -241,16 +241,16 @@ func (s *shardSum) campaign() Campaign {
 	if doubt := shards.doubt(); doubt != "" {
 		sum.Doubts = []string{doubt}
 	}
-	for _, row := range s.rows {
-		sum.States += row.States
-		sum.Seconds += row.Seconds
-		sum.Scenarios = append(sum.Scenarios, row.Scenarios...)
-		sum.Doubts = appendNew(sum.Doubts, row.Doubts)
-		sum.NotCovered = appendNew(sum.NotCovered, row.NotCovered)
-		for class, hits := range row.Hits {
+	for _, target := range s.targets {
+		sum.States += target.States
+		sum.Seconds += target.Seconds
+		sum.Scenarios = append(sum.Scenarios, target.Scenarios...)
+		sum.Doubts = appendNew(sum.Doubts, target.Doubts)
+		sum.NotCovered = appendNew(sum.NotCovered, target.NotCovered)
+		for class, hits := range target.Hits {
 			sum.Hits[class] += hits
 		}
-		for point, hits := range row.Failpoints {
+		for point, hits := range target.Failpoints {
 			sum.Failpoints[point] += hits
 		}
 	}

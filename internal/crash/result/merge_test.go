@@ -14,9 +14,9 @@ import (
 )
 
 // shard stores shard i of 3, after changes, and returns its folder.
-func shard(t *testing.T, i int, changes ...func(*Crash, *Campaign)) string {
+func shard(t *testing.T, i int, changes ...func(*Crash, *Target)) string {
 	t.Helper()
-	result := Crash{Header: resultfile.NewHeader(KindCrash), Stores: []Campaign{{
+	result := Crash{Header: resultfile.NewHeader(KindCrash), Stores: []Target{{
 		Store: "a", Promise: "power", Disk: "linux", Faults: []string{"kill", "power"}, Seed: 7, Shard: fmt.Sprintf("%d/3", i),
 		States: int64(10 * i), Seconds: 1, Scenarios: []Series{{First: uint64(i), Step: 3, Count: 100}},
 		Hits: map[string]int64{"kill": 1, "power": 2}, Failpoints: map[string]int64{"roll": int64(i), "never": 0},
@@ -48,25 +48,25 @@ func merge(t *testing.T, dirs ...string) (Crash, string) {
 	return merged, out
 }
 
-func finds(signature string, operations int) func(*Crash, *Campaign) {
-	return func(_ *Crash, row *Campaign) {
-		row.Violations = append(row.Violations, Violation{Invariant: "dense", Signature: signature, Operations: operations, Occurrences: 2, Replay: "replay.json"})
+func finds(signature string, operations int) func(*Crash, *Target) {
+	return func(_ *Crash, target *Target) {
+		target.Violations = append(target.Violations, Violation{Invariant: "dense", Signature: signature, Operations: operations, Occurrences: 2, Replay: "replay.json"})
 	}
 }
 
 func TestMergeSums(t *testing.T) {
 	merged, _ := merge(t, shard(t, 3), shard(t, 1), shard(t, 2))
-	row := merged.Stores[0]
-	if merged.Verdict() != Held || row.States != 60 || row.Seconds != 3 || row.Shard != "1/1" || len(row.Scenarios) != 3 ||
-		!cmp.Equal(row.Hits, map[string]int64{"kill": 3, "power": 6}) || !cmp.Equal(row.Failpoints, map[string]int64{"roll": 6, "never": 0}) {
+	target := merged.Stores[0]
+	if merged.Verdict() != Held || target.States != 60 || target.Seconds != 3 || target.Shard != "1/1" || len(target.Scenarios) != 3 ||
+		!cmp.Equal(target.Hits, map[string]int64{"kill": 3, "power": 6}) || !cmp.Equal(target.Failpoints, map[string]int64{"roll": 6, "never": 0}) {
 		t.Errorf("got %+v", merged)
 	}
 }
 
 func TestMergeVerdicts(t *testing.T) {
-	noKill := func(_ *Crash, row *Campaign) { row.Hits["kill"] = 0 }
-	accepts := func(c *Crash, _ *Campaign) { c.Known = []string{"dense/hole"} }
-	third := func(change func(*Crash, *Campaign)) []string {
+	noKill := func(_ *Crash, target *Target) { target.Hits["kill"] = 0 }
+	accepts := func(c *Crash, _ *Target) { c.Known = []string{"dense/hole"} }
+	third := func(change func(*Crash, *Target)) []string {
 		return []string{shard(t, 1), shard(t, 2), shard(t, 3, change)}
 	}
 	for name, c := range map[string]struct {
@@ -75,11 +75,11 @@ func TestMergeVerdicts(t *testing.T) {
 		reason string
 	}{
 		"missing":          {[]string{shard(t, 1), shard(t, 3)}, Undecided, "missing shard 2 of 3"},
-		"very many":        {[]string{shard(t, 1, func(_ *Crash, row *Campaign) { row.Shard = "1/1000000000" })}, Undecided, "11 and 999999989 more"},
-		"partial":          {third(func(c *Crash, _ *Campaign) { c.Partial = "interrupted" }), Undecided, "interrupted"},
-		"never started":    {third(func(c *Crash, _ *Campaign) { c.Partial, c.Stores = "interrupted", nil }), Undecided, "missing shard 3"},
-		"doubt":            {third(func(_ *Crash, row *Campaign) { row.Doubts = []string{"timed out"} }), Undecided, "timed out"},
-		"idle":             {third(func(_ *Crash, row *Campaign) { row.States = 0 }), Undecided, "no crash state"},
+		"very many":        {[]string{shard(t, 1, func(_ *Crash, target *Target) { target.Shard = "1/1000000000" })}, Undecided, "11 and 999999989 more"},
+		"partial":          {third(func(c *Crash, _ *Target) { c.Partial = "interrupted" }), Undecided, "interrupted"},
+		"never started":    {third(func(c *Crash, _ *Target) { c.Partial, c.Stores = "interrupted", nil }), Undecided, "missing shard 3"},
+		"doubt":            {third(func(_ *Crash, target *Target) { target.Doubts = []string{"timed out"} }), Undecided, "timed out"},
+		"idle":             {third(func(_ *Crash, target *Target) { target.States = 0 }), Undecided, "no crash state"},
 		"fired elsewhere":  {third(noKill), Held, "60 states"},
 		"fired nowhere":    {[]string{shard(t, 1, noKill), shard(t, 2, noKill), shard(t, 3, noKill)}, Undecided, "no kill fault"},
 		"violated, alone":  {[]string{shard(t, 1, finds("dense/hole", 1))}, Violated, "dense"},
@@ -107,34 +107,34 @@ func TestMergeInStepsKeepsTheSmallestExamples(t *testing.T) {
 	if diff := cmp.Diff([]string{"dense/hole ×6: of shard 2", "dense/twice ×2: of shard 1"}, got); diff != "" {
 		t.Error(diff)
 	}
-	if row := merged.Stores[0]; len(row.Doubts) > 0 || row.States != 60 {
-		t.Errorf("%d states, with doubts %q", row.States, row.Doubts)
+	if target := merged.Stores[0]; len(target.Doubts) > 0 || target.States != 60 {
+		t.Errorf("%d states, with doubts %q", target.States, target.Doubts)
 	}
 }
 
 func TestMergeRefuses(t *testing.T) {
 	secret := filepath.Join(t.TempDir(), "secret")
 	check(t, os.WriteFile(secret, nil, 0o644))
-	replay := func(name string) func(*Crash, *Campaign) {
-		return func(_ *Crash, row *Campaign) { row.Violations = []Violation{{Replay: name}} }
+	replay := func(name string) func(*Crash, *Target) {
+		return func(_ *Crash, target *Target) { target.Violations = []Violation{{Replay: name}} }
 	}
-	for want, change := range map[string]func(*Crash, *Campaign){
-		"seed":              func(_ *Crash, row *Campaign) { row.Seed++ },
-		"only the first":    func(_ *Crash, row *Campaign) { row.Store = "b" },
-		"disk":              func(_ *Crash, row *Campaign) { row.Disk = "posix" },
-		"faults":            func(_ *Crash, row *Campaign) { row.Faults = []string{"kill"} },
-		"workload":          func(_ *Crash, row *Campaign) { row.Workload = "other" },
-		"store version":     func(_ *Crash, row *Campaign) { row.StoreVersion = "2" },
-		`setting "flush"`:   func(_ *Crash, row *Campaign) { row.Settings = map[string]string{"flush": "async"} },
-		`option "flush"`:    func(_ *Crash, row *Campaign) { row.Options = map[string]string{"flush": "async"} },
-		"number of shards":  func(_ *Crash, row *Campaign) { row.Shard = "2/4" },
-		"given twice":       func(_ *Crash, row *Campaign) { row.Shard = "1/3" },
-		"form I/N":          func(_ *Crash, row *Campaign) { row.Shard = "4/3" },
-		"overlap":           func(_ *Crash, row *Campaign) { row.Scenarios = []Series{{First: 0, Step: 5, Count: 3}} },
-		"known findings":    func(c *Crash, _ *Campaign) { c.Known = []string{"dense/hole"} },
-		"commitlab version": func(c *Crash, _ *Campaign) { c.Version = "2" },
-		"newer than":        func(c *Crash, _ *Campaign) { c.Format++ },
-		`"bench" file`:      func(c *Crash, _ *Campaign) { c.Kind = "bench" },
+	for want, change := range map[string]func(*Crash, *Target){
+		"seed":              func(_ *Crash, target *Target) { target.Seed++ },
+		"only the first":    func(_ *Crash, target *Target) { target.Store = "b" },
+		"disk":              func(_ *Crash, target *Target) { target.Disk = "posix" },
+		"faults":            func(_ *Crash, target *Target) { target.Faults = []string{"kill"} },
+		"workload":          func(_ *Crash, target *Target) { target.Workload = "other" },
+		"store version":     func(_ *Crash, target *Target) { target.StoreVersion = "2" },
+		`setting "flush"`:   func(_ *Crash, target *Target) { target.Settings = map[string]string{"flush": "async"} },
+		`option "flush"`:    func(_ *Crash, target *Target) { target.Options = map[string]string{"flush": "async"} },
+		"number of shards":  func(_ *Crash, target *Target) { target.Shard = "2/4" },
+		"given twice":       func(_ *Crash, target *Target) { target.Shard = "1/3" },
+		"form I/N":          func(_ *Crash, target *Target) { target.Shard = "4/3" },
+		"overlap":           func(_ *Crash, target *Target) { target.Scenarios = []Series{{First: 0, Step: 5, Count: 3}} },
+		"known findings":    func(c *Crash, _ *Target) { c.Known = []string{"dense/hole"} },
+		"commitlab version": func(c *Crash, _ *Target) { c.Version = "2" },
+		"newer than":        func(c *Crash, _ *Target) { c.Format++ },
+		`"bench" file`:      func(c *Crash, _ *Target) { c.Kind = "bench" },
 		"no such file":      replay("absent.json"),
 		"escapes":           replay("../" + filepath.Base(filepath.Dir(secret)) + "/secret"),
 		secret:              replay(secret),
@@ -176,7 +176,9 @@ func TestSeriesOverlap(t *testing.T) {
 }
 
 func TestAMuteShardIsMissing(t *testing.T) {
-	mute := func(_ *Crash, row *Campaign) { row.Promise, row.States, row.Doubts = "", 0, []string{"no hello"} }
+	mute := func(_ *Crash, target *Target) {
+		target.Promise, target.States, target.Doubts = "", 0, []string{"no hello"}
+	}
 	for want, dirs := range map[string][]string{
 		"broke dense":          {shard(t, 1, mute), shard(t, 2, finds("dense/hole", 1)), shard(t, 3)},
 		"missing shard 2 of 3": {shard(t, 1), shard(t, 2, mute), shard(t, 3)},
@@ -189,8 +191,8 @@ func TestAMuteShardIsMissing(t *testing.T) {
 }
 
 func TestMergeKeepsTheExampleThatNeedsTheWeakestDisk(t *testing.T) {
-	needs := func(disk string) func(*Crash, *Campaign) {
-		return func(_ *Crash, row *Campaign) { row.Violations[0].Needs = disk }
+	needs := func(disk string) func(*Crash, *Target) {
+		return func(_ *Crash, target *Target) { target.Violations[0].Needs = disk }
 	}
 	merged, _ := merge(t, shard(t, 1, finds("dense/hole", 1), needs("posix")), shard(t, 2, finds("dense/hole", 9), needs("linux")))
 	if v := merged.Stores[0].Violations[0]; v.Needs != "linux" {

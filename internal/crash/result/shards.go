@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// shardSet is a parsed Campaign.Shard: "2/3", or "1,3/3" after a merge that lacked some.
+// shardSet is a parsed Target.Shard: "2/3", or "1,3/3" after a merge that lacked some.
 type shardSet struct {
 	numbers []int
 	of      int

@@ -85,7 +85,7 @@ func (h hunter) hunt(ctx context.Context, seed uint64, enough, limit time.Durati
 
 // add takes in a round. One that is undecided only because it was too short for
 // every fault to fire is no trouble: other rounds can make up for it.
-func (o *outcome) add(row crashresult.Campaign) {
+func (o *outcome) add(row crashresult.Target) {
 	o.states += row.States
 	if row.Verdict == crashresult.Violated {
 		o.violation, o.promise = &row.Violations[0], row.Promise

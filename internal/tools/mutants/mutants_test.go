@@ -68,17 +68,17 @@ func TestMalformedBugsAreRefused(t *testing.T) {
 
 func TestOnlyAViolationCatchesAndOnlyHeldHolds(t *testing.T) {
 	var (
-		brief     = crashresult.Campaign{Verdict: crashresult.Undecided, Reason: "no io fault fired"}
-		undecided = crashresult.Campaign{Verdict: crashresult.Undecided, States: 10, Reason: "the driver timed out", Doubts: []string{"the driver timed out"}}
-		violated  = crashresult.Campaign{Verdict: crashresult.Violated, States: 5, Violations: []crashresult.Violation{{Invariant: "durable", Needs: "posix"}}}
+		brief     = crashresult.Target{Verdict: crashresult.Undecided, Reason: "no io fault fired"}
+		undecided = crashresult.Target{Verdict: crashresult.Undecided, States: 10, Reason: "the driver timed out", Doubts: []string{"the driver timed out"}}
+		violated  = crashresult.Target{Verdict: crashresult.Violated, States: 5, Violations: []crashresult.Violation{{Invariant: "durable", Needs: "posix"}}}
 	)
-	var held []crashresult.Campaign
+	var held []crashresult.Target
 	for i, s := range settings {
-		held = append(held, crashresult.Campaign{
+		held = append(held, crashresult.Target{
 			Verdict: crashresult.Held, Promise: string(s.promise), Disk: string(s.model), States: 1, Hits: map[string]int64{crash.Classes()[i]: 1},
 		})
 	}
-	rounds := func(number int, rows ...crashresult.Campaign) outcome {
+	rounds := func(number int, rows ...crashresult.Target) outcome {
 		o := newOutcome(bug{number: number}, 1)
 		for _, row := range rows {
 			o.add(row)
