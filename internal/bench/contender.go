@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	stopGrace = time.Second
-
 	// A warm-up goes on in rounds of half its length while the store still gets
 	// faster by this factor, as a JVM does.
 	stillWarming    = 1.1
@@ -34,8 +32,7 @@ type contender struct {
 	script  *script
 	number  int // of its summary, from 1
 
-	driver   *driver.Driver // nil while none is running
-	opens    int            // by this driver
+	drivers  *driver.Keeper
 	hello    protocol.Hello
 	ranUnder store.Promise
 
@@ -49,10 +46,12 @@ type contender struct {
 }
 
 func newContender(s *session, script *script, subject subject, number int) *contender {
-	return &contender{
+	c := &contender{
 		subject: subject, session: s, script: script, number: number,
 		ranUnder: script.load.Promise, rate: script.load.Rate, pooled: newLatencies(),
 	}
+	c.drivers = &driver.Keeper{Spec: c.Spec, Settings: c.settings(), Timeout: s.Timeout}
+	return c
 }
 
 func (c *contender) id() benchresult.BenchCase {
@@ -74,17 +73,11 @@ func (c *contender) settings() protocol.Open {
 }
 
 // start replaces the driver with a new process.
-func (c *contender) start(ctx context.Context, options driver.Options) (err error) {
-	c.stop()
-	options.Timeout = c.session.Timeout
-	if c.driver, err = driver.Start(c.Spec, options); err != nil {
+func (c *contender) start(ctx context.Context) error {
+	if _, err := c.drivers.Restart(ctx); err != nil {
 		return err
 	}
-	c.opens = 0
-	hello, err := c.driver.Hello(ctx, c.settings())
-	if err != nil {
-		return err
-	}
+	hello := c.drivers.Hello()
 	ranUnder, err := driver.ChoosePromise(hello, c.script.load.Promise)
 	if err == nil {
 		c.hello, c.ranUnder = hello, ranUnder
@@ -92,12 +85,7 @@ func (c *contender) start(ctx context.Context, options driver.Options) (err erro
 	return err
 }
 
-func (c *contender) stop() {
-	if c.driver != nil {
-		c.driver.Stop(stopGrace)
-		c.driver = nil
-	}
-}
+func (c *contender) stop() { c.drivers.Stop() }
 
 // getReady does all that comes before the first repetition.
 func (c *contender) getReady(ctx context.Context) (err error) {
@@ -113,10 +101,10 @@ func (c *contender) getReady(ctx context.Context) (err error) {
 
 // ensureWarm leaves a warm driver that may open another folder.
 func (c *contender) ensureWarm(ctx context.Context) error {
-	if c.driver != nil && (c.hello.MaxOpens == 0 || c.opens < c.hello.MaxOpens) {
+	if c.drivers.CanOpen() {
 		return nil
 	}
-	if err := c.start(ctx, driver.Options{}); err != nil || c.script.load.Warmup == 0 {
+	if err := c.start(ctx); err != nil || c.script.load.Warmup == 0 {
 		return err
 	}
 	if c.hello.MaxOpens == 1 {

@@ -41,7 +41,7 @@ func (c *contender) inFolder(ctx context.Context, use func(*folder) error) error
 		err = use(f)
 	}
 	if err == nil {
-		err = c.driver.Do(ctx, protocol.OpAbandon)
+		err = c.drivers.Current().Do(ctx, protocol.OpAbandon)
 	}
 	if err != nil {
 		c.stop()
@@ -65,15 +65,14 @@ func (f *folder) remove() error {
 }
 
 func (f *folder) allowTime() {
-	f.driver.Timeout = f.session.Timeout + timePerQueue*time.Duration(len(f.sent)) + readSlowdown*f.writing
+	f.drivers.Current().Timeout = f.session.Timeout + timePerQueue*time.Duration(len(f.sent)) + readSlowdown*f.writing
 }
 
 func (f *folder) open(ctx context.Context) (time.Duration, error) {
 	open := f.settings()
 	open.Dir, open.Promise, open.Topics = f.storeDir(), string(f.ranUnder), f.script.load.StoreTopics()
-	f.opens++
 	f.allowTime()
-	return f.driver.Open(ctx, open)
+	return f.drivers.Current().Open(ctx, open)
 }
 
 // create opens the empty folder and puts a message in each queue. Otherwise a
@@ -84,7 +83,7 @@ func (f *folder) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	priming, queues, limit := newRecording(), int64(len(f.sent)), f.driver.Timeout
+	priming, queues, limit := newRecording(), int64(len(f.sent)), f.drivers.Current().Timeout
 	if err := f.play(ctx, f.script.primer, phase{duration: limit, messages: queues}, priming); err != nil {
 		return err
 	}
@@ -108,9 +107,9 @@ func (f *folder) play(ctx context.Context, s *script, p phase, into *recording) 
 	}
 	defer os.RemoveAll(dir)
 	run := executed{Run: s.request(p, dir)}
-	stopWatching := machine.Watch(f.driver.Pid())
+	stopWatching := machine.Watch(f.drivers.Current().Pid())
 	began := time.Now()
-	run.startNS, run.endNS, err = f.driver.Run(ctx, run.Run, nil)
+	run.startNS, run.endNS, err = f.drivers.Current().Run(ctx, run.Run, nil)
 	wall := time.Since(began)
 	into.addUsage(stopWatching(), dir)
 	f.writing += wall
@@ -162,7 +161,7 @@ func (f *folder) traffic(rate float64, duration time.Duration, maxBytes int64) p
 func (f *folder) readBack(ctx context.Context) error {
 	out := filepath.Join(f.root, "scan")
 	defer os.Remove(out)
-	bounds, err := f.driver.Scan(ctx, out, len(f.sent), true, f.script.stamped)
+	bounds, err := f.drivers.Current().Scan(ctx, out, len(f.sent), true, f.script.stamped)
 	if err != nil {
 		return err
 	}

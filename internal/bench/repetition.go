@@ -12,7 +12,6 @@ import (
 	"example.com/commitlab/internal/bench/latency"
 	"example.com/commitlab/internal/bench/machine"
 	benchresult "example.com/commitlab/internal/bench/result"
-	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/text/units"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/protocol"
@@ -171,7 +170,7 @@ func (r *repetition) writeHistory(ctx context.Context) error {
 	if !finished {
 		return fmt.Errorf("the history was not written within %v; raise --op-timeout", r.session.Timeout)
 	}
-	return r.driver.Do(ctx, protocol.OpSync)
+	return r.drivers.Current().Do(ctx, protocol.OpSync)
 }
 
 func (r *repetition) measure(ctx context.Context) (err error) {
@@ -216,17 +215,17 @@ func (r *repetition) drainBacklog(ctx context.Context) error {
 
 func (r *repetition) reopenAfterKill(ctx context.Context) (err error) {
 	if r.ranUnder == store.None { // it may lose what it has not synced
-		if err := r.driver.Do(ctx, protocol.OpSync); err != nil {
+		if err := r.drivers.Current().Do(ctx, protocol.OpSync); err != nil {
 			return err
 		}
 	}
-	r.driver.Kill()
+	r.drivers.Current().Kill()
 	r.openAfterKill, err = r.openInNewProcess(ctx)
 	return err
 }
 
 func (r *repetition) reopenAfterClose(ctx context.Context) (err error) {
-	if err := r.driver.Do(ctx, protocol.OpClose); err != nil {
+	if err := r.drivers.Current().Do(ctx, protocol.OpClose); err != nil {
 		return err
 	}
 	if r.openAfterClose, err = r.openInNewProcess(ctx); err != nil {
@@ -236,7 +235,7 @@ func (r *repetition) reopenAfterClose(ctx context.Context) (err error) {
 }
 
 func (r *repetition) openInNewProcess(ctx context.Context) (time.Duration, error) {
-	if err := r.start(ctx, driver.Options{}); err != nil {
+	if err := r.start(ctx); err != nil {
 		return 0, err
 	}
 	return r.open(ctx)
@@ -255,9 +254,9 @@ func (r *repetition) readCold(ctx context.Context) error {
 	}
 	run := executed{Run: protocol.Run{Consumers: consumers([][]int{queues}, make([]int64, len(queues)), r.root)}}
 	defer os.Remove(run.Consumers[0].Timings)
-	stopWatching := machine.Watch(r.driver.Pid())
+	stopWatching := machine.Watch(r.drivers.Current().Pid())
 	var err error
-	run.startNS, run.endNS, err = r.driver.Run(ctx, run.Run, nil)
+	run.startNS, run.endNS, err = r.drivers.Current().Run(ctx, run.Run, nil)
 	used := stopWatching()
 	if err != nil {
 		return err
@@ -277,7 +276,7 @@ func (r *repetition) readCold(ctx context.Context) error {
 // reopenEvicted evicts while the store is closed, since mapped pages stay, and
 // again afterwards, for what opening has read.
 func (r *repetition) reopenEvicted(ctx context.Context) error {
-	if err := r.driver.Do(ctx, protocol.OpClose); err != nil {
+	if err := r.drivers.Current().Do(ctx, protocol.OpClose); err != nil {
 		return err
 	}
 	if err := machine.Evict(r.storeDir()); err != nil {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"example.com/commitlab/faults/supervisor"
-	"example.com/commitlab/internal/driver"
 )
 
 const longestSyncCount = time.Second
@@ -15,15 +14,12 @@ const longestSyncCount = time.Second
 // so it is a pass of its own, and its failure costs no score.
 func (c *contender) countSyncs(ctx context.Context) {
 	var counter *supervisor.Supervisor
-	defer func() {
-		if c.stop(); counter != nil {
-			counter.Close()
-		}
-	}()
-	err := c.start(ctx, driver.Options{Launch: func(cmd *exec.Cmd) (err error) {
+	c.drivers.Supervise = func(cmd *exec.Cmd) (release func(), err error) {
 		counter, err = supervisor.Start(cmd, supervisor.Options{CountOnly: true})
-		return err
-	}})
+		return counter.Close, err
+	}
+	defer c.stop()
+	err := c.start(ctx)
 	if err == nil {
 		err = c.inFolder(ctx, func(f *folder) (err error) {
 			c.syncs, err = f.syncsPerMessage(ctx, counter)

@@ -28,18 +28,9 @@ func (d *Driver) Hello(ctx context.Context, open protocol.Open) (protocol.Hello,
 	return reply.Hello, err
 }
 
-// Greet starts a store's driver just for its answer to [Driver.Hello].
-func Greet(ctx context.Context, spec Spec, open protocol.Open, timeout time.Duration) (protocol.Hello, error) {
-	d, err := Start(spec, Options{Timeout: timeout})
-	if err != nil {
-		return protocol.Hello{}, err
-	}
-	defer d.Stop(time.Second)
-	return d.Hello(ctx, open)
-}
-
 // Open opens a folder, and returns how long that took inside the driver.
 func (d *Driver) Open(ctx context.Context, open protocol.Open) (time.Duration, error) {
+	d.opens++ // an open that fails may leak as much as one that succeeds
 	reply, err := d.Call(ctx, protocol.Request{Op: protocol.OpOpen, Open: open}, nil)
 	return time.Duration(reply.OpenNS), err
 }

@@ -36,6 +36,7 @@ type Driver struct {
 	output   outputTail
 	exited   chan struct{}
 	release  sync.Once
+	opens    int // calls of Open so far
 }
 
 // Start starts a driver. The caller must end it with Kill or Stop.

@@ -65,7 +65,7 @@ const maxHangs = 2
 // each call, and reports each result as it comes. An error means that the checks
 // could not be made. No process is left behind.
 func Run(ctx context.Context, spec driver.Spec, dir string, timeout time.Duration, report func(Result)) error {
-	return runChecks(&session{ctx: ctx, spec: spec, root: dir, timeout: timeout}, checks, report)
+	return runChecks(newSession(ctx, spec, dir, timeout), checks, report)
 }
 
 func runChecks(s *session, checks []check, report func(Result)) error {

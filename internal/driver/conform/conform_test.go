@@ -52,7 +52,7 @@ func TestPythonExamplePasses(t *testing.T) {
 	if exec.Command("python3", "-c", "import sys; sys.exit(sys.version_info < (3, 10))").Run() != nil {
 		t.Skip("needs Python 3.10")
 	}
-	requireAllPass(t, must(driver.Resolve("exec:python3 -B ../../examples/python/driver.py")))
+	requireAllPass(t, must(driver.Resolve("exec:python3 -B ../../../examples/python/driver.py")))
 }
 
 func TestEveryCheckHasADefect(t *testing.T) {
@@ -71,7 +71,7 @@ func TestEveryCheckHasADefect(t *testing.T) {
 func problemWith(t *testing.T, spec driver.Spec, d defect, timeout time.Duration) (problem error) {
 	t.Helper()
 	only := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == d.check })]
-	s := &session{ctx: t.Context(), spec: spec, root: t.TempDir(), timeout: timeout}
+	s := newSession(t.Context(), spec, t.TempDir(), timeout)
 	if err := runChecks(s, []check{only}, func(r Result) { problem = r.Problem }); err != nil {
 		t.Fatal(err)
 	}

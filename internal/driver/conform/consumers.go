@@ -77,7 +77,7 @@ func checkUnbuffered(s *session) {
 	ctx, cancel := context.WithCancelCause(s.ctx)
 	defer cancel(nil)
 	awaited := 4 // an ack and a seen event from each queue
-	_, _, err := s.driver.Run(ctx, run, func(protocol.Event) error {
+	_, _, err := s.driver().Run(ctx, run, func(protocol.Event) error {
 		if awaited--; awaited == 0 {
 			cancel(allCame)
 		}

@@ -19,18 +19,18 @@ var knownClaims = []store.Claim{
 }
 
 func checkHello(s *session) {
-	s.started()
-	s.require(s.hello.Name != "", `the reply has no "name"`)
-	s.require(s.hello.MaxOpens >= 0, `"max_opens" is %d`, s.hello.MaxOpens)
-	for _, promise := range slices.Sorted(maps.Keys(s.hello.Promises)) {
+	s.driver()
+	s.require(s.drivers.Hello().Name != "", `the reply has no "name"`)
+	s.require(s.drivers.Hello().MaxOpens >= 0, `"max_opens" is %d`, s.drivers.Hello().MaxOpens)
+	for _, promise := range slices.Sorted(maps.Keys(s.drivers.Hello().Promises)) {
 		_, err := driver.ParsePromise(promise)
 		s.succeeded(err)
-		for _, claim := range s.hello.Promises[promise].Claims {
+		for _, claim := range s.drivers.Hello().Promises[promise].Claims {
 			s.require(slices.Contains(knownClaims, store.Claim(claim)), "the claim %q, under %s, is none of %v", claim, promise, knownClaims)
 		}
 	}
 	s.during = "a second hello, with file sizes"
-	_, err := s.driver.Hello(s.ctx, protocol.Open{LogFileBytes: tinySizes.logFileBytes, QueueFileEntries: tinySizes.queueFileEntries})
+	_, err := s.driver().Hello(s.ctx, protocol.Open{LogFileBytes: tinySizes.logFileBytes, QueueFileEntries: tinySizes.queueFileEntries})
 	s.succeeded(err)
 }
 
@@ -53,18 +53,18 @@ func (s *session) refused(what string, err error) {
 		s.do(protocol.OpQuiesce)
 		return
 	}
-	_, err = s.driver.Hello(s.ctx, protocol.Open{})
+	_, err = s.driver().Hello(s.ctx, protocol.Open{})
 	s.succeeded(err)
 }
 
 func checkUnknownOp(s *session) {
-	s.refused("an unknown op", s.started().Do(s.ctx, "no-such-op"))
+	s.refused("an unknown op", s.driver().Do(s.ctx, "no-such-op"))
 	s.create(modestSizes)
-	s.refused("an unknown op, with a store open,", s.driver.Do(s.ctx, "no-such-op"))
+	s.refused("an unknown op, with a store open,", s.driver().Do(s.ctx, "no-such-op"))
 }
 
 func checkUnknownOption(s *session) {
-	_, err := s.started().Hello(s.ctx, protocol.Open{Options: map[string]string{"no-such-option": "1"}})
+	_, err := s.driver().Hello(s.ctx, protocol.Open{Options: map[string]string{"no-such-option": "1"}})
 	s.refused("a hello with an unknown option", err)
 }
 
@@ -72,7 +72,7 @@ func checkFailedRun(s *session) {
 	s.create(modestSizes)
 	run := s.withProducers(protocol.Run{}, once(numbered(0, "a", 1)))
 	s.prepared(os.Remove(run.Ops))
-	_, _, err := s.driver.Run(s.ctx, run, nil)
+	_, _, err := s.driver().Run(s.ctx, run, nil)
 	s.refused("a run whose ops file is missing", err)
 }
 
@@ -81,7 +81,7 @@ func checkUnknownKeys(s *session) {
 	send := func(request protocol.Request) {
 		line, err := json.Marshal(request)
 		s.prepared(err)
-		_, err = s.started().CallLine(s.ctx, request.Op, append([]byte(unknown), line[1:]...), s.timeout, nil)
+		_, err = s.driver().CallLine(s.ctx, request.Op, append([]byte(unknown), line[1:]...), s.drivers.Timeout, nil)
 		s.succeeded(err)
 	}
 	send(protocol.Request{Op: protocol.OpHello, Protocol: protocol.Version})
@@ -126,7 +126,7 @@ func checkEndOfInput(s *session) {
 	s.create(modestSizes)
 	s.append(singles("a", 10, allQueues...)...)
 	s.do(protocol.OpSync)
-	s.require(s.driver.Stop(s.timeout), "the driver was still running %v after descriptor 3 had ended", s.timeout)
+	s.require(s.driver().Stop(s.drivers.Timeout), "the driver was still running %v after descriptor 3 had ended", s.drivers.Timeout)
 	s.stop()
 	if !s.writeOnly() {
 		s.during = "in a new driver, after sync"

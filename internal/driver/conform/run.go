@@ -111,7 +111,7 @@ func (s *session) run(run protocol.Run, producers ...producer) outcome {
 		onEvent = func(event protocol.Event) error { return o.add(event, producers) }
 	}
 	var err error
-	o.startNS, o.endNS, err = s.started().Run(s.ctx, s.withProducers(run, producers...), onEvent)
+	o.startNS, o.endNS, err = s.driver().Run(s.ctx, s.withProducers(run, producers...), onEvent)
 	s.succeeded(err)
 	s.require(o.startNS <= o.endNS && o.endNS != 0, "run answered start_ns %d and end_ns %d", o.startNS, o.endNS)
 	for i, p := range producers {

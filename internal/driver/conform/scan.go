@@ -25,7 +25,7 @@ func (s *session) scan(digest, stamp bool) []scanned {
 	out := s.newPath("scan")
 	// The harness uses one file for many scans.
 	s.prepared(os.WriteFile(out, bytes.Repeat([]byte("left over from an earlier scan "), 100), 0o644))
-	bounds, err := s.started().Scan(s.ctx, out, queues, digest, stamp)
+	bounds, err := s.driver().Scan(s.ctx, out, queues, digest, stamp)
 	s.succeeded(err)
 	content, err := os.ReadFile(out)
 	s.require(err == nil, "the scan's output: %w", err)
@@ -84,7 +84,7 @@ func checkEmptyStore(s *session) {
 	s.create(modestSizes)
 	s.do(protocol.OpSync)
 	s.do(protocol.OpQuiesce)
-	s.succeeded(s.driver.Expire(s.ctx, nothingExpired[:]))
+	s.succeeded(s.driver().Expire(s.ctx, nothingExpired[:]))
 	s.verify()
 }
 
@@ -120,13 +120,13 @@ func checkScanToPipe(s *session) {
 		content, err = io.ReadAll(io.LimitReader(pipe, 1<<20))
 		read <- err
 	}()
-	bounds, err := s.driver.Scan(s.ctx, out, queues, false, false)
+	bounds, err := s.driver().Scan(s.ctx, out, queues, false, false)
 	s.succeeded(err)
 	s.prepared(holder.Close())
 	select {
 	case err := <-read:
 		s.prepared(err)
-	case <-time.After(s.timeout):
+	case <-time.After(s.drivers.Timeout):
 		s.succeeded(errors.New("the pipe was still open after the reply"))
 	case <-s.ctx.Done():
 		return
@@ -140,7 +140,7 @@ func checkExpire(s *session) {
 	s.do(protocol.OpSync)
 	// One queue loses all that it has, and the later ones keep more and more.
 	before := [queues]int64{40, 39, 30, 25, 20}
-	s.succeeded(s.driver.Expire(s.ctx, before[:]))
+	s.succeeded(s.driver().Expire(s.ctx, before[:]))
 	s.compare(s.scan(false, false), before, whole)
 	s.during = "appending after expire"
 	s.append(singles("b", queues, allQueues...)...)

@@ -2,6 +2,7 @@ package conform
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -38,14 +39,9 @@ var (
 // testing, a method that meets a problem ends the check's goroutine.
 type session struct {
 	ctx     context.Context
-	spec    driver.Spec
+	drivers *driver.Keeper
 	root    string
-	timeout time.Duration
-
-	driver *driver.Driver // nil until a call needs it
-	hello  protocol.Hello
-	opens  int // by this driver
-	paths  int // handed out so far
+	paths   int // handed out so far
 
 	dir        string // the current check's files
 	opened     protocol.Open
@@ -54,6 +50,10 @@ type session struct {
 	during     string                  // the part of the check that is under way
 	problem    error
 	ownFailure error // of the machine, and so not held against the driver
+}
+
+func newSession(ctx context.Context, spec driver.Spec, root string, timeout time.Duration) *session {
+	return &session{ctx: ctx, drivers: &driver.Keeper{Spec: spec, Timeout: timeout}, root: root}
 }
 
 // attempt runs one check, and leaves no store open.
@@ -111,35 +111,33 @@ func (s *session) newFolder(name string) string {
 	return dir
 }
 
-func (s *session) started() *driver.Driver {
-	if s.driver == nil {
-		d, err := driver.Start(s.spec, driver.Options{Timeout: s.timeout})
-		s.prepared(err)
-		s.driver, s.opens = d, 0
-		s.hello, err = d.Hello(s.ctx, protocol.Open{})
-		s.succeeded(err)
+// driver returns the running driver, and starts one if there is none. It does not
+// replace one that has died, because the death is what a check has to report.
+func (s *session) driver() *driver.Driver {
+	if running := s.drivers.Current(); running != nil {
+		return running
 	}
-	return s.driver
+	started, err := s.drivers.Restart(s.ctx)
+	if _, driversFault := errors.AsType[*driver.Error](err); !driversFault && s.ctx.Err() == nil {
+		s.prepared(err)
+	}
+	s.succeeded(err)
+	return started
 }
 
-// stopGrace lets a driver remove its own temporary files.
-const stopGrace = 500 * time.Millisecond
-
 func (s *session) stop() {
-	if s.driver != nil {
-		s.driver.Stop(stopGrace)
-	}
-	s.driver, s.isOpen = nil, false
+	s.drivers.Stop()
+	s.isOpen = false
 }
 
 func (s *session) offered() []store.Promise {
-	s.started()
-	return driver.Offered(s.hello)
+	s.driver()
+	return driver.Offered(s.drivers.Hello())
 }
 
 func (s *session) writeOnly() bool {
-	return slices.ContainsFunc(driver.Offered(s.hello), func(promise store.Promise) bool {
-		return driver.Claims(s.hello, promise, store.WriteOnly)
+	return slices.ContainsFunc(driver.Offered(s.drivers.Hello()), func(promise store.Promise) bool {
+		return driver.Claims(s.drivers.Hello(), promise, store.WriteOnly)
 	})
 }
 
@@ -159,17 +157,16 @@ func (s *session) createUnder(promise store.Promise, size sizes) time.Duration {
 }
 
 func (s *session) reopen() time.Duration {
-	if s.hello.MaxOpens > 0 && s.opens >= s.hello.MaxOpens {
+	if !s.drivers.CanOpen() {
 		s.stop()
 	}
-	took, err := s.started().Open(s.ctx, s.opened)
+	took, err := s.driver().Open(s.ctx, s.opened)
 	s.succeeded(err)
-	s.opens++
 	s.isOpen = true
 	return took
 }
 
-func (s *session) do(op protocol.Op) { s.succeeded(s.started().Do(s.ctx, op)) }
+func (s *session) do(op protocol.Op) { s.succeeded(s.driver().Do(s.ctx, op)) }
 
 func (s *session) release(op protocol.Op) {
 	s.do(op)
