@@ -28,6 +28,9 @@ func (r feeder) BeginSync(id feed.FileID, scope feed.Scope) (finish func(succeed
 	return func(succeeded bool) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		if succeeded && scope.WritebackOnly {
+			return
+		}
 		if succeeded {
 			r.committed = max(r.committed, through)
 			r.promote(n, pages, entry)
