@@ -66,9 +66,11 @@ func (l listener) preferOneCore() {
 func (l listener) receive(quit int) (*notification, error) {
 	for {
 		ready := []unix.PollFd{{Fd: int32(l), Events: unix.POLLIN}, {Fd: int32(quit), Events: unix.POLLIN}}
-		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
+		_, err := unix.Poll(ready, -1)
+		if errors.Is(err, unix.EINTR) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if ready[1].Revents != 0 || ready[0].Revents&unix.POLLHUP != 0 {
@@ -78,10 +80,11 @@ func (l listener) receive(quit int) (*notification, error) {
 			continue
 		}
 		n := new(notification)
-		// ENOENT: a signal took the caller away, and it will call again.
-		if _, err := l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(n)); !errors.Is(err, unix.ENOENT) {
-			return n, err
+		_, err = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(n))
+		if errors.Is(err, unix.ENOENT) {
+			continue // a signal took the caller away since the poll, and it will call again
 		}
+		return n, err
 	}
 }
 

@@ -39,7 +39,8 @@ func sharedMappings(openMaps func() (io.ReadCloser, error), from, to uint64) (fo
 		}
 		var listed uint64
 		found, listed, err = readMappings(maps, from, to)
-		if maps.Close(); err != nil || listed == to-from {
+		maps.Close()
+		if err != nil || listed == to-from {
 			return found, err
 		}
 	}
@@ -61,7 +62,8 @@ func readMappings(maps io.Reader, from, to uint64) (found []mapping, listed uint
 			break
 		}
 		m := mapping{start: max(start, from), end: min(end, to)}
-		from, listed = m.end, listed+m.end-m.start // a part can also be listed twice
+		listed += m.end - m.start
+		from = m.end // so that a part which is listed twice counts once
 		if len(rest) < 4 || rest[3] != 's' {
 			continue
 		}

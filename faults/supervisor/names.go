@@ -65,7 +65,8 @@ func (r *request) open(dirFD int, address uint64, flags int, mode uint32) reply 
 	}
 	op := Create
 	if info, err := os.Lstat(t.reach); err == nil {
-		if op = Truncate; flags&unix.O_TRUNC == 0 || flags&unix.O_EXCL != 0 || !info.Mode().IsRegular() {
+		op = Truncate
+		if flags&unix.O_TRUNC == 0 || flags&unix.O_EXCL != 0 || !info.Mode().IsRegular() {
 			return letRun
 		}
 	}

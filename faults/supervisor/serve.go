@@ -64,19 +64,23 @@ func Start(cmd *exec.Cmd, options Options) (*Supervisor, error) {
 }
 
 func (s *Supervisor) connect(socket int) (err error) {
-	if s.listener, err = hearListener(socket); err != nil {
+	s.listener, err = receiveListener(socket)
+	if err != nil {
 		return err
 	}
-	if s.quit, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+	s.quit, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
 		s.listener.close()
 		return os.NewSyscallError("eventfd", err)
 	}
 	s.listener.preferOneCore()
 	s.serving.Go(s.serve)
-	if _, err = hear(socket); err != nil {
+	// The socket closes when the shim becomes the program, or says why it could not.
+	if _, err := receiveFromShim(socket); err != nil {
 		s.Close()
+		return err
 	}
-	return err
+	return nil
 }
 
 // Watch sends the calls on recorder's folder to it from now on; all others just

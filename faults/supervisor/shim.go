@@ -15,12 +15,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// shimVariable makes this program the shim, and holds its orders.
+// A process can only filter itself, and Go cannot run code between fork and
+// exec. So the harness starts itself again as a shim, which installs the filter,
+// passes the listener back over a socket, and then becomes the program.
+
+// shimVariable makes this program the shim, and holds its configuration.
 const shimVariable = "COMMITLAB_SHIM"
 
-const ordersFormat = "%d %t %d %q"
+const shimConfigFormat = "%d %t %d %q"
 
-type orders struct {
+type shimConfig struct {
 	socket      int
 	countOnly   bool
 	deathSignal int
@@ -38,18 +42,18 @@ func Main() {
 	if !isShim {
 		return
 	}
-	var o orders
-	if _, err := fmt.Sscanf(encoded, ordersFormat, &o.socket, &o.countOnly, &o.deathSignal, &o.program); err != nil {
+	var o shimConfig
+	if _, err := fmt.Sscanf(encoded, shimConfigFormat, &o.socket, &o.countOnly, &o.deathSignal, &o.program); err != nil {
 		fmt.Fprintf(os.Stderr, "%s is set, but not by the supervisor: %v\n", shimVariable, err)
 		os.Exit(2)
 	}
-	if err := o.carryOut(); err != nil {
+	if err := o.execute(); err != nil {
 		_ = unix.Sendmsg(o.socket, []byte(err.Error()), nil, nil, 0) // there is nobody else to tell
 	}
 	unix.Exit(0) // not os.Exit, whose hooks could make a trapped call
 }
 
-func (o orders) carryOut() error {
+func (o shimConfig) execute() error {
 	// The filter and the death signal belong to the thread that will exec.
 	runtime.LockOSThread()
 	os.Unsetenv(shimVariable)
@@ -88,7 +92,9 @@ func startShim(cmd *exec.Cmd, program string, countOnly bool) (int, error) {
 	}
 	path, env, files := cmd.Path, cmd.Env, cmd.ExtraFiles
 	defer func() { cmd.Path, cmd.Env, cmd.ExtraFiles = path, env, files }()
-	cmd.Env = append(cmd.Environ(), shimVariable+"="+fmt.Sprintf(ordersFormat, 3+len(files), countOnly, deathSignal, program))
+	socketInShim := 3 + len(files) // extra files follow the three standard ones
+	config := fmt.Sprintf(shimConfigFormat, socketInShim, countOnly, deathSignal, program)
+	cmd.Env = append(cmd.Environ(), shimVariable+"="+config)
 	cmd.ExtraFiles = append(slices.Clip(files), theirs)
 	cmd.Path = "/proc/self/exe"
 	if err := cmd.Start(); err != nil {
@@ -98,9 +104,9 @@ func startShim(cmd *exec.Cmd, program string, countOnly bool) (int, error) {
 	return pair[0], nil
 }
 
-// hear waits for the shim's next message: the listener, an error, or nothing
+// receiveFromShim waits for the shim's next message: the listener, an error, or nothing
 // (-1) once it has become the program.
-func hear(socket int) (listener, error) {
+func receiveFromShim(socket int) (listener, error) {
 	text, control := make([]byte, 4096), make([]byte, unix.CmsgSpace(4))
 	n, controlBytes, _, _, err := unix.Recvmsg(socket, text, control, unix.MSG_CMSG_CLOEXEC)
 	switch {
@@ -122,8 +128,8 @@ func hear(socket int) (listener, error) {
 	return listener(fds[0]), nil
 }
 
-func hearListener(socket int) (listener, error) {
-	l, err := hear(socket)
+func receiveListener(socket int) (listener, error) {
+	l, err := receiveFromShim(socket)
 	if err == nil && l < 0 {
 		err = errors.New("the shim ended before it had installed its filter")
 	}
@@ -139,12 +145,13 @@ func Check() error {
 	}
 	defer cmd.Wait() //nolint:errcheck // the shim reports over the socket
 	defer unix.Close(socket)
-	l, err := hearListener(socket)
+	l, err := receiveListener(socket)
 	if err != nil {
 		return err
 	}
 	l.close()
-	// Permission is checked before the address.
+	// The kernel checks permission before it looks at the address, so EFAULT for
+	// address 0 shows that a valid address could have been read.
 	if err := thread(cmd.Process.Pid).read(0, make([]byte, 1)); !errors.Is(err, unix.EFAULT) {
 		return fmt.Errorf("cannot read a child's memory (is kernel.yama.ptrace_scope above 1?): %w", err)
 	}

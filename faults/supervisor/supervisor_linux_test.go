@@ -316,7 +316,8 @@ os.kill(child, signal.SIGKILL)
 				time.Sleep(5 * time.Millisecond)
 				later = must(disk.ReadFolder(dir))
 			}))
-			if hashes = append(hashes, later.Hash()); moment.Live().Hash() != later.Hash() {
+			hashes = append(hashes, later.Hash())
+			if moment.Live().Hash() != later.Hash() {
 				t.Error("the file changed while the program was stopped")
 			}
 		}

@@ -80,7 +80,8 @@ func (t thread) readString(address uint64) (string, error) {
 			return "", err
 		}
 		before, _, ended := bytes.Cut(chunk, []byte{0})
-		if text = append(text, before...); ended {
+		text = append(text, before...)
+		if ended {
 			return string(text), nil
 		}
 		address += uint64(len(chunk))

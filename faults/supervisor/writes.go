@@ -106,7 +106,8 @@ func (w *write) findBuffers() bool {
 		}
 	}
 	for _, buffer := range w.buffers {
-		if w.length += int64(buffer.Len); buffer.Len < 0 || buffer.Len > maxWrite || w.length > maxWrite {
+		w.length += int64(buffer.Len)
+		if buffer.Len < 0 || buffer.Len > maxWrite || w.length > maxWrite {
 			w.supervisor.doubt(errors.New("the program writes more than 1 GiB in one call"))
 			return false
 		}
@@ -124,7 +125,8 @@ func (w *write) short() reply {
 		return outcome(0, unix.ENOSPC)
 	}
 	defer unix.Close(theirs)
-	if err = w.perform(); err == nil {
+	err = w.perform()
+	if err == nil {
 		_, err = unix.Seek(theirs, w.length, io.SeekCurrent)
 	}
 	return outcome(int(w.length), err)
