@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"strings"
 
 	"example.com/commitlab/internal/rocketmq/ondisk"
 )
@@ -151,9 +150,9 @@ func (c *comparison) check(q *ondisk.Queue, want ondisk.Entry) {
 	}
 	if at := slot * q.Kind.EntrySize(); got == (ondisk.Entry{}) {
 		c.report(q, p, "missing", &q.Stream, at, "offset %d, at position %d of the log, has no entry", want.Offset, want.Position)
-	} else if fields := q.Diff(got, want); fields != nil {
+	} else if fields := q.Diff(got, want); fields != 0 {
 		c.report(q, p, "wrong-field", &q.Stream, at, "the entry for offset %d differs in %s: it is %+v, and the log gives %+v",
-			want.Offset, strings.Join(fields, ", "), got, want)
+			want.Offset, fields, got, want)
 	}
 	p.next, p.nextSlot, p.matched = want.Next(), slot, true
 	if hasSlot {

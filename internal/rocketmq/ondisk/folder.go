@@ -222,7 +222,7 @@ func (f *Folder) Dispatch(r *Record, put func(*Queue, Entry)) {
 	q := f.queueOf(t, int(r.Queue))
 	put(q, entry)
 	if r.multiDispatch && q.Kind == Simple &&
-		!strings.HasPrefix(t.name, "%RETRY%") && !strings.HasPrefix(t.name, "rmq_sys_") && t.name != scheduleTopic {
+		!strings.HasPrefix(t.name, "%RETRY%") && !strings.HasPrefix(t.name, "rmq_sys_") && t.name != ScheduleTopic {
 		f.dispatchLight(r, entry, put)
 	}
 }

@@ -3,8 +3,6 @@ package ondisk
 import (
 	"iter"
 	"math"
-	"path/filepath"
-	"strconv"
 )
 
 // Kind is a format of queue.
@@ -185,56 +183,4 @@ func (q *Queue) firstBatchSlot(want Entry) int64 {
 		}
 	}
 	return first
-}
-
-// Diff names the fields in which a stored entry differs from the one that the
-// log calls for. An address in consumequeue_ext may stand for the tags code.
-// The field is "delay" where delay levels other than the assumed ones explain it.
-func (q *Queue) Diff(got, want Entry) (fields []string) {
-	note := func(differs bool, field string) {
-		if differs {
-			fields = append(fields, field)
-		}
-	}
-	note(got.Position != want.Position, "position")
-	note(got.Size != want.Size, "size")
-	if q.Kind == Batch {
-		note(got.TagsCode != want.TagsCode, "tags code")
-		note(got.StoreTime != want.StoreTime, "store time")
-		note(got.Offset != want.Offset, "offset")
-		note(got.Count != want.Count, "count")
-	} else if got.TagsCode >= math.MinInt32 {
-		note(got.TagsCode != want.TagsCode, q.codeField(got.TagsCode, want, "tags code"))
-	} else if unit := q.extUnit(got.TagsCode & math.MaxInt64); int16(be.Uint16(unit)) < extUnitBytes {
-		note(true, "ext address")
-	} else if int64(be.Uint64(unit[10:])) != want.StoreTime {
-		note(true, "ext unit")
-	} else {
-		code := int64(be.Uint64(unit[2:]))
-		note(code != want.TagsCode, q.codeField(code, want, "ext unit"))
-	}
-	return fields
-}
-
-// codeField names the field that holds a stored tags code. Every delay level is
-// a whole number of seconds, which a torn or flipped code rarely gives.
-func (q *Queue) codeField(code int64, want Entry, otherwise string) string {
-	if q.Topic == scheduleTopic && len(q.folder.options.DelayLevels) == 0 && code >= want.StoreTime && (code-want.StoreTime)%1000 == 0 {
-		return "delay"
-	}
-	return otherwise
-}
-
-// An ext unit starts with its size (2), tags code (8), store time (8) and bitmap length (2).
-const extUnitBytes = 20
-
-func (q *Queue) extUnit(address int64) []byte {
-	if q.ext == nil {
-		q.ext = &Stream{Dir: filepath.Join(q.folder.Dir, "consumequeue_ext", q.Topic, strconv.Itoa(q.ID))}
-		q.folder.fail(q.ext.list(q.ext.Dir))
-		q.ext.setFileSize(commonFileSize([]*Stream{q.ext}, 1, defaultExtFileBytes))
-	}
-	unit, err := q.extWindow.at(q.ext, address, extUnitBytes, q.windowEntries()*extUnitBytes)
-	q.folder.fail(err)
-	return unit
 }

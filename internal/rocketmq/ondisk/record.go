@@ -37,7 +37,8 @@ const (
 	crcPairPrefix = "__CRC32#\x01"
 	crcPairBytes  = 20
 
-	scheduleTopic = "SCHEDULE_TOPIC_XXXX"
+	// ScheduleTopic holds delayed messages until they are due, in one queue for each delay level.
+	ScheduleTopic = "SCHEDULE_TOPIC_XXXX"
 
 	// MaxQueueOffset keeps an entry's byte position within an int64.
 	MaxQueueOffset = 1 << 56
@@ -224,7 +225,7 @@ func (r *Record) readProperties() bool {
 		}
 	}
 	r.tagsCode = javaHash(tag)
-	if delay != nil && string(r.Topic()) == scheduleTopic {
+	if delay != nil && string(r.Topic()) == ScheduleTopic {
 		level, err := strconv.ParseInt(string(delay), 10, 32)
 		if err != nil {
 			return false

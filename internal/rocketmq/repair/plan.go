@@ -122,7 +122,7 @@ func (p *Plan) addSteps(ctx context.Context, problems []verify.Problem, options 
 			size := p.report.Log.FileSize
 			p.Steps = append(p.Steps, Step{Extend, problem.Path, fmt.Sprintf("with zeros, to %d bytes", size), size})
 		case verify.MoveAside:
-			if err := p.moveAside(problem.Path, problem.Kind); err != nil {
+			if err := p.moveAside(problem.Path, string(problem.Kind)); err != nil {
 				return err
 			}
 		}

@@ -144,7 +144,7 @@ func (r *rebuild) writeEntries(ctx context.Context) error {
 
 func (r *rebuild) place(q *ondisk.Queue, want ondisk.Entry) {
 	if t := r.byQueue[q]; t != nil && !t.wholeExpired() && want.Position >= t.first.Position {
-		if fields := q.Diff(q.Slot(t.end), want); fields != nil && !verify.IsOwnDelay(fields) {
+		if fields := q.Diff(q.Slot(t.end), want); fields != 0 && fields != ondisk.FieldDelay {
 			var encoded [64]byte
 			r.put(t, t.end, q.Kind.Append(encoded[:0], want))
 		}

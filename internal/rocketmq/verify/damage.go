@@ -142,14 +142,14 @@ func (c *checker) reportDamage() {
 
 // lossIn describes damage that costs messages.
 func (c *checker) lossIn(s *span) Problem {
-	kind, remedy := "damaged-record", remedyRestoreLog
+	kind, remedy := kindDamagedRecord, remedyRestoreLog
 	switch s.flaw {
 	case ondisk.MissingFile:
-		kind, remedy = "file-gap", remedyFindLog
+		kind, remedy = kindGap, remedyFindLog
 	case ondisk.BadBodyCRC, ondisk.BadRecordCRC:
-		kind = "bad-checksum"
+		kind = kindBadChecksum
 	case ondisk.Misplaced:
-		kind = "misplaced-record"
+		kind = kindMisplaced
 	}
 	p := problem(kind, LosesData, Stop, remedy, "The log has %s at position %d", s.flaw, s.start)
 	p.Damaged = s.damaged
@@ -202,7 +202,7 @@ func (c *checker) judgeTail(s *span) (p Problem, found bool) {
 	case c.isCutThrough(s) || c.marks != nil && max(s.start, c.marks.logStart) < c.marks.logSynced:
 		c.log.tailLost = true
 	case c.refstoreCuts(s):
-		p = problem("torn-tail", SelfHeals, Leave, remedyOpenRefstore,
+		p = problem(kindTornTail, SelfHeals, Leave, remedyOpenRefstore,
 			"The log ends at position %d with %s, as a crash leaves it. refstore had not marked this as synced, and erases it with the %d records beyond.", s.start, s.flaw, s.staleRecords)
 		p.Damaged = s.damaged
 		return p, hasBytes || s.staleRecords > 0
@@ -215,22 +215,24 @@ func (c *checker) judgeTail(s *span) (p Problem, found bool) {
 	}
 	switch {
 	case len(c.Folder.Log.Files) == 0 && indexed:
-		p = problem("no-log", LosesData, Stop, remedyFindLog, "There are queues but no log file. The broker would delete every queue.")
+		p = problem(kindNoLog, LosesData, Stop, remedyFindLog, "There are queues but no log file. The broker would delete every queue.")
 		p.Damaged = s.damaged
 	case c.log.tailLost:
 		p = c.lossIn(s)
 	case s.staleRecords > 0:
-		p = problem("stale-records", Harmless, Leave, "None. They come back only if a new record ends exactly where one of them starts.",
+		p = problem(kindStaleRecords, Harmless, Leave, "None. They come back only if a new record ends exactly where one of them starts.",
 			"Beyond the log's end at position %d lie %d older records, which an earlier recovery cut off.", s.start, s.staleRecords)
 	case hasBytes && c.Log.Clean:
-		p = problem("leftover-bytes", Harmless, Leave, "None.", "The log's end at position %d is followed by %s, which the broker will overwrite.", s.start, s.flaw)
+		p = problem(kindLeftover, Harmless, Leave, "None.", "The log's end at position %d is followed by %s, which the broker will overwrite.", s.start, s.flaw)
 	case hasBytes:
-		p = problem("torn-tail", SelfHeals, Leave, "None: start the broker.",
+		p = problem(kindTornTail, SelfHeals, Leave, "None: start the broker.",
 			"The log ends at position %d with %s, as a crash leaves it. No valid record follows, and the broker cuts it off.", s.start, s.flaw)
 		p.Damaged = s.damaged
 		if wasFlushed {
 			p.Message += " The checkpoint calls a later record synced, so a producer may have had an acknowledgement for it."
 		}
+	default:
+		return Problem{}, false
 	}
-	return p, p.Kind != ""
+	return p, true
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"example.com/commitlab/internal/rocketmq/ondisk"
 )
@@ -30,7 +29,7 @@ type queueState struct {
 
 // fault counts the entries of one queue that are wrong in one way.
 type fault struct {
-	kind   string
+	kind   Kind
 	stream *ondisk.Stream
 	at     int64 // the position of the first
 	detail string
@@ -49,7 +48,7 @@ func (c *checker) state(q *ondisk.Queue) *queueState {
 
 func (s *queueState) hasRecords() bool { return s.source.First.Size > 0 }
 
-func (s *queueState) fault(kind string) *fault {
+func (s *queueState) fault(kind Kind) *fault {
 	if i := slices.IndexFunc(s.faults, func(f fault) bool { return f.kind == kind }); i >= 0 {
 		return &s.faults[i]
 	}
@@ -57,7 +56,7 @@ func (s *queueState) fault(kind string) *fault {
 }
 
 // noteAt counts a fault. Only the first of a kind is described.
-func (s *queueState) noteAt(kind string, stream *ondisk.Stream, position int64, describe func() string) {
+func (s *queueState) noteAt(kind Kind, stream *ondisk.Stream, position int64, describe func() string) {
 	if f := s.fault(kind); f != nil {
 		f.count++
 	} else {
@@ -65,7 +64,7 @@ func (s *queueState) noteAt(kind string, stream *ondisk.Stream, position int64, 
 	}
 }
 
-func (s *queueState) note(kind string, slot int64, describe func() string) {
+func (s *queueState) note(kind Kind, slot int64, describe func() string) {
 	s.noteAt(kind, &s.Stream, slot*s.Kind.EntrySize(), describe)
 }
 
@@ -162,7 +161,7 @@ func (c *checker) entryAt(s *queueState, position int64) (entry ondisk.Entry, fo
 // compare notes how an entry differs, and reports whether a consumer can rely on it.
 func (c *checker) compare(s *queueState, slot int64, got, want ondisk.Entry) bool {
 	fields := s.Diff(got, want)
-	if fields == nil {
+	if fields == 0 {
 		return true
 	}
 	kind := c.classify(s, slot, got, want, fields)
@@ -171,9 +170,9 @@ func (c *checker) compare(s *queueState, slot int64, got, want ondisk.Entry) boo
 		case kindShifted:
 			own, _ := c.entryAt(s, got.Position)
 			return fmt.Sprintf("the slot for offset %d points at the record of offset %d", want.Offset, own.Offset)
-		case kindTorn, kindWrongField, kindOverwritten, kindExt, kindDelayLevels:
+		case kindTorn, kindWrongField, kindStale, kindExt, kindDelayLevels:
 			return fmt.Sprintf("the entry for offset %d differs in its %s: it has %s, and the record gives %s",
-				want.Offset, strings.Join(fields, ", "), s.describe(got), s.describe(want))
+				want.Offset, fields, s.describe(got), s.describe(want))
 		}
 		return fmt.Sprintf("it is offset %d, at position %d of the log", want.Offset, want.Position)
 	})
@@ -188,13 +187,13 @@ func (s *queueState) describe(e ondisk.Entry) string {
 	return text
 }
 
-func (c *checker) classify(s *queueState, slot int64, got, want ondisk.Entry, fields []string) string {
+func (c *checker) classify(s *queueState, slot int64, got, want ondisk.Entry, fields ondisk.Fields) Kind {
 	switch {
 	case got == ondisk.Entry{}:
 		return s.classifyAbsent(slot)
-	case fields[0] == "ext address":
+	case fields == ondisk.FieldExtAddress:
 		return kindExt
-	case IsOwnDelay(fields):
+	case fields == ondisk.FieldDelay:
 		return kindDelayLevels
 	case isTorn(s.Kind.Append(nil, got), s.Kind.Append(nil, want)):
 		return kindTorn
@@ -204,17 +203,13 @@ func (c *checker) classify(s *queueState, slot int64, got, want ondisk.Entry, fi
 	if _, own := c.entryAt(s, got.Position); own {
 		return kindShifted
 	}
-	if len(fields) == 1 {
+	if fields.Len() == 1 {
 		return kindWrongField
 	}
-	return kindOverwritten
+	return kindStale
 }
 
-// IsOwnDelay reports whether an entry, which differs from its record in these
-// fields, is right for a broker with delay levels of its own.
-func IsOwnDelay(fields []string) bool { return len(fields) == 1 && fields[0] == "delay" }
-
-func (s *queueState) classifyAbsent(slot int64) string {
+func (s *queueState) classifyAbsent(slot int64) Kind {
 	if len(s.Files) == 0 {
 		return kindNoQueue
 	}
@@ -249,7 +244,7 @@ func (c *checker) sweep(s *queueState, end int64) {
 		case damage != nil && end == math.MaxInt64:
 			damage.claim(s, e.Offset, e.Next())
 			damage.indexedTo = max(damage.indexedTo, e.Position+int64(e.Size))
-			s.note(kindStale, slot, func() string { return fmt.Sprintf("offset %d points at position %d", e.Offset, e.Position) })
+			s.note(kindPastLog, slot, func() string { return fmt.Sprintf("offset %d points at position %d", e.Offset, e.Position) })
 		case damage != nil:
 			damage.claim(s, e.Offset, e.Next())
 		case c.isPassableRepeat(s, e):

@@ -21,7 +21,7 @@ func run(tb testing.TB, dir string, options verify.Options) *verify.Report {
 func wantNamed(t *testing.T, c fixture.Case, report *verify.Report) {
 	t.Helper()
 	if !slices.ContainsFunc(report.Findings, func(f verify.Finding) bool {
-		return slices.Contains(c.Kinds, f.Kind) && filepath.Join(c.Dir, f.File) == c.At.Path && f.Offset == c.At.Offset && f.Remedy != ""
+		return slices.Contains(c.Kinds, string(f.Kind)) && filepath.Join(c.Dir, f.File) == c.At.Path && f.Offset == c.At.Offset && f.Remedy != ""
 	}) {
 		t.Errorf("%s: want one of %q at %v, got\n%s", c.Label, c.Kinds, c.At, report)
 	}

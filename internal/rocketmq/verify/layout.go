@@ -44,7 +44,7 @@ func (c *checker) checkLayout() error {
 		}
 	}
 	for _, path := range c.Folder.Ignored {
-		p := problem("stray-file", Harmless, Leave, "None.", "This belongs to no queue, and the broker ignores it.")
+		p := problem(kindStray, Harmless, Leave, "None.", "This belongs to no queue, and the broker ignores it.")
 		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
 			p.Fix, p.Remedy = MoveAside, remedyMoveAside
 		}
@@ -64,12 +64,12 @@ func sortsLast(stream *ondisk.Stream, path string) bool {
 
 func (c *checker) wrongLength(stream *ondisk.Stream, file ondisk.File) Problem {
 	if file.Length == 0 && c.refstoreCrashed() {
-		return problem("wrong-length", SelfHeals, Leave, "", "This file is empty, as a crash leaves a new one. refstore takes it for absent.")
+		return problem(kindWrongLength, SelfHeals, Leave, "", "This file is empty, as a crash leaves a new one. refstore takes it for absent.")
 	}
 	if file.Length == 0 && sortsLast(stream, file.Path) {
-		return problem("wrong-length", SelfHeals, Leave, "", "This last file is empty. RocketMQ deletes it at start from 5.1.3 on; earlier releases refuse to start.")
+		return problem(kindWrongLength, SelfHeals, Leave, "", "This last file is empty. RocketMQ deletes it at start from 5.1.3 on; earlier releases refuse to start.")
 	}
-	return problem("wrong-length", BlocksStart, Leave, "", "This file has %d bytes and should have %d. The broker refuses to start.", file.Length, stream.FileSize)
+	return problem(kindWrongLength, BlocksStart, Leave, "", "This file has %d bytes and should have %d. The broker refuses to start.", file.Length, stream.FileSize)
 }
 
 func (c *checker) checkLogLengths() {
@@ -118,7 +118,7 @@ func (c *checker) checkTree(s *queueState) {
 	} else if should == ondisk.Batch {
 		why = "config/topics.json gives it queue.type BatchCQ"
 	}
-	p := problem("queue-type", BlocksStart, Stop,
+	p := problem(kindQueueType, BlocksStart, Stop,
 		"If the topic's queue.type is wrong, correct it. If it is right, move this folder out of the store and run `crashtest repair`.",
 		"%s is in %s, but %s. The broker refuses to start.", s.name(), s.Kind.Tree(), why)
 	if p.Topic = s.Topic; s.Queue != c.Folder.Queue(s.Topic, s.ID) {
@@ -141,15 +141,15 @@ func (c *checker) checkStrays(stream *ondisk.Stream, s *queueState) error {
 		} else if ignoreAbsent(err) != nil {
 			return err
 		}
-		p := problem("stray-file", BlocksStart, MoveAside, remedyMoveAside, "This is not one of the numbered files of %d bytes that belong here. The broker refuses to start.", stream.FileSize)
+		p := problem(kindStray, BlocksStart, MoveAside, remedyMoveAside, "This is not one of the numbered files of %d bytes that belong here. The broker refuses to start.", stream.FileSize)
 		_, nameErr := strconv.ParseInt(filepath.Base(path), 10, 64)
 		switch {
 		case err == nil && info.IsDir():
-			p = problem("stray-file", Harmless, Leave, "Move it away if the broker is 4.9, which refuses to start.", "This is a folder among the numbered files. RocketMQ 5 ignores it.")
+			p = problem(kindStray, Harmless, Leave, "Move it away if the broker is 4.9, which refuses to start.", "This is a folder among the numbered files. RocketMQ 5 ignores it.")
 		case length == 0 && filepath.Base(path) == lastName && sortsLast(stream, path):
 			p.Effect, p.Message = SelfHeals, "This empty file does not belong here. RocketMQ deletes it at start from 5.1.3 on; earlier releases refuse to start."
 		case length == stream.FileSize && nameErr == nil:
-			p.Kind, p.Effect = "file-name", LosesData
+			p.Kind, p.Effect = kindFileName, LosesData
 			p.Message = "This file's name is not a 20-digit multiple of the file size, or is used twice. The broker would load it in the wrong place."
 		}
 		if s != nil {

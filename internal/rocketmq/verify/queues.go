@@ -10,34 +10,15 @@ import (
 	"example.com/commitlab/internal/rocketmq/ondisk"
 )
 
-// The ways in which a queue's entries go wrong.
-const (
-	kindNoQueue     = "missing-queue"
-	kindGap         = "file-gap"
-	kindMissing     = "missing-entries"
-	kindShifted     = "shifted-entries"
-	kindTorn        = "torn-entries"
-	kindWrongField  = "wrong-field"
-	kindOverwritten = "stale-entries"
-	kindStale       = "entries-past-log"
-	kindExtra       = "extra-entries"
-	kindRepeated    = "repeated-entries"
-	kindExt         = "lost-ext-units"
-	kindLeftover    = "leftover-bytes"
-	kindOrder       = "offset-order"
-	kindRestarted   = "restarted-queue"
-	kindDelayLevels = "delay-levels"
-)
-
-var faultPhrases = map[string]string{
+var faultPhrases = map[Kind]string{
 	kindNoQueue:     "has no files, and the log has records for it",
 	kindGap:         "lacks a file, and with it the entries for records in the log",
 	kindMissing:     "has no entries for records in the log",
 	kindShifted:     "has entries in the wrong slots",
 	kindTorn:        "has entries that are only partly written",
 	kindWrongField:  "has entries that differ from their records",
-	kindOverwritten: "has stale entries, which point at none of its records",
-	kindStale:       "has stale entries that point beyond the end of the log",
+	kindStale:       "has stale entries, which point at none of its records",
+	kindPastLog:     "has stale entries that point beyond the end of the log",
 	kindExtra:       "has extra entries, for which the log has no record",
 	kindRepeated:    "has second entries for some records, which consumers may get twice",
 	kindExt:         "has entries whose filter data is not in consumequeue_ext, so they pass every filter",
@@ -57,7 +38,7 @@ func (s *queueState) name() string { return fmt.Sprintf("Queue %d of %s", s.ID, 
 // reportQueue turns a queue's faults into problems, once the whole log has been read.
 func (c *checker) reportQueue(s *queueState) {
 	if c.isOfDeletedTopic(s) {
-		p := problem("deleted-topic", Harmless, Leave, "None if it was deleted on purpose. If not, add it to config/topics.json and run `crashtest repair`.",
+		p := problem(kindDeletedTopic, Harmless, Leave, "None if it was deleted on purpose. If not, add it to config/topics.json and run `crashtest repair`.",
 			"%s has records in the log, but neither a folder nor an entry in config/topics.json.", s.name())
 		c.addAt(&c.Folder.Log, s.source.First.Position, p)
 		return
@@ -75,7 +56,7 @@ func (c *checker) reportQueue(s *queueState) {
 		s.faults = []fault{*order} // the rest follows from it
 	}
 	if c.log.tailLost {
-		s.faults = slices.DeleteFunc(s.faults, func(f fault) bool { return f.kind == kindStale })
+		s.faults = slices.DeleteFunc(s.faults, func(f fault) bool { return f.kind == kindPastLog })
 	} else {
 		s.broken = s.broken || c.broker.finalSlot(s, c.logEnd()) != s.endSlot
 	}
@@ -95,12 +76,12 @@ func (c *checker) reportQueue(s *queueState) {
 	}
 	if s.broken && !explained {
 		slot := min(s.broker.loaded, s.endSlot)
-		c.addAt(&s.Stream, slot*s.Kind.EntrySize(), s.rebuild("queue-hole", LosesData,
+		c.addAt(&s.Stream, slot*s.Kind.EntrySize(), s.rebuild(kindHole, LosesData,
 			"%s has an invalid entry in slot %d with valid ones after it. The broker would end the queue there.", s.name(), slot))
 	}
 }
 
-func (s *queueState) rebuild(kind string, effect Effect, format string, args ...any) Problem {
+func (s *queueState) rebuild(kind Kind, effect Effect, format string, args ...any) Problem {
 	p := problem(kind, effect, Rebuild, remedyRebuild, format, args...)
 	p.Topic, p.Source = s.Topic, &s.source
 	return p
@@ -109,7 +90,7 @@ func (s *queueState) rebuild(kind string, effect Effect, format string, args ...
 func (c *checker) describeFault(s *queueState, f fault) Problem {
 	p := s.rebuild(f.kind, Harmless, "%s %s: %d in all. As for the first, %s.", s.name(), faultPhrases[f.kind], f.count, f.detail)
 	p.Count, p.disagrees = f.count, f.kind != kindLeftover && f.kind != kindRestarted && f.kind != kindDelayLevels
-	if s.Topic == "SCHEDULE_TOPIC_XXXX" && len(c.Settings.DelayLevels) == 0 {
+	if s.Topic == ondisk.ScheduleTopic && len(c.Settings.DelayLevels) == 0 {
 		p.Hint = hintDelayLevels
 	}
 	switch oldest, served := c.oldestServed[s.Topic]; {
@@ -128,7 +109,7 @@ func (c *checker) describeFault(s *queueState, f fault) Problem {
 	case f.kind == kindLeftover || f.kind == kindExt || f.kind == kindRepeated:
 	case s.broken:
 		p.Effect = LosesData
-	case f.kind == kindStale:
+	case f.kind == kindPastLog:
 		p.Effect = SelfHeals
 		p.Remedy = "The broker cuts them off at start but does not erase them, so a later restart can bring them back. `crashtest repair` erases them."
 	case c.Log.Clean:
@@ -137,7 +118,7 @@ func (c *checker) describeFault(s *queueState, f fault) Problem {
 	default:
 		p.Effect, p.Remedy = SelfHeals, "None: the broker writes them from the log when it starts."
 	}
-	if f.kind == kindWrongField && s.Topic == "SCHEDULE_TOPIC_XXXX" {
+	if f.kind == kindWrongField && s.Topic == ondisk.ScheduleTopic {
 		p.Remedy = "If the broker has its own messageDelayLevel, give it as --delay-levels. Otherwise: " + p.Remedy
 	}
 	return p
@@ -155,7 +136,7 @@ func (c *checker) reportPhantom(s *queueState, mended bool) (found bool) {
 	for range s.Written(last.Start/size, (last.Start+s.FileSize)/size) {
 		return false
 	}
-	p := s.rebuild("phantom-entry", LosesData, "%s ends with a file that is all zeros. The broker would take its first slot for an entry", s.name())
+	p := s.rebuild(kindPhantom, LosesData, "%s ends with a file that is all zeros. The broker would take its first slot for an entry", s.name())
 	if s.Kind == ondisk.Batch {
 		p.Message += ", restart the queue's offsets at 0, and lose what follows at the restart after that"
 	}

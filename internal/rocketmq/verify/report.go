@@ -46,8 +46,16 @@ type Report struct {
 	Queues   []Queue   `json:"queues"`
 	Findings []Finding `json:"findings"`
 
+	Unchecked []Unchecked `json:"unchecked,omitempty"`
+
 	Folder   *ondisk.Folder `json:"-"`
 	Problems []Problem      `json:"-"` // the findings before grouping
+}
+
+// Unchecked is something that a broker loads, and that the verdict does not cover.
+type Unchecked struct {
+	What string `json:"what"`
+	Why  string `json:"why"`
 }
 
 // Log describes the CommitLog.
@@ -80,7 +88,7 @@ type Place struct {
 
 // Finding is one cause, and where it first shows.
 type Finding struct {
-	Kind   string `json:"kind"`
+	Kind   Kind   `json:"kind"`
 	Effect Effect `json:"effect"`
 	Place
 	Message string  `json:"message"`

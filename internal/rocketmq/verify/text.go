@@ -22,6 +22,9 @@ func (r *Report) String() string {
 	for _, note := range r.Notes {
 		text.Add("%s", note)
 	}
+	for _, u := range r.Unchecked {
+		text.Add("not checked: %s (%s)", u.What, u.Why)
+	}
 	if r.Log != nil {
 		shutdown := "closed cleanly"
 		if !r.Log.Clean {
@@ -30,15 +33,26 @@ func (r *Report) String() string {
 		text.Add("%d records, %d queues; log positions %d to %d in files of %d bytes; %s",
 			r.Records, len(r.Queues), r.Log.Start, r.Log.End, r.Log.FileSize, shutdown)
 	}
-	switch {
-	case r.Verdict == Undecided:
-		text.Add("%s: %s", r.Verdict, r.Reason)
-	case r.Quick:
-		text.Add("%s (quick check)", r.Verdict)
-	default:
-		text.Add("%s", r.Verdict)
-	}
+	text.Add("%s", r.verdictLine())
 	return text.String()
+}
+
+// verdictLine gives the verdict with whatever limits it.
+func (r *Report) verdictLine() string {
+	if r.Verdict == Undecided {
+		return fmt.Sprintf("%s: %s", r.Verdict, r.Reason)
+	}
+	line := string(r.Verdict)
+	if r.Quick {
+		line += " (quick check)"
+	}
+	switch count := len(r.Unchecked); {
+	case count == 1:
+		line += " (1 thing not checked)"
+	case count > 1:
+		line += fmt.Sprintf(" (%d things not checked)", count)
+	}
+	return line
 }
 
 // Render adds the finding to text, with up to maxRanges of each list of messages.

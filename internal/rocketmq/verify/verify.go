@@ -102,6 +102,9 @@ func (c *checker) check(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	c.checkConsumerOffsets()
+	if err := c.checkStartup(); err != nil {
+		return err
+	}
 	c.addNotes()
 	return c.Folder.Err()
 }
@@ -143,6 +146,11 @@ func (c *checker) addNotes() {
 	}
 }
 
+// unchecked names something that the verdict does not cover.
+func (c *checker) unchecked(what, why string) {
+	c.Unchecked = append(c.Unchecked, Unchecked{What: what, Why: why})
+}
+
 // add records a problem at a byte of a file.
 func (c *checker) add(dir, path string, offset int64, p Problem) {
 	p.Path, p.Place, p.Count = path, Place{Relative(dir, path), offset}, max(1, p.Count)
@@ -155,7 +163,7 @@ func (c *checker) addAt(stream *ondisk.Stream, position int64, p Problem) {
 	c.add(c.Folder.Dir, path, offset, p)
 }
 
-func problem(kind string, effect Effect, fix Fix, remedy, format string, args ...any) Problem {
+func problem(kind Kind, effect Effect, fix Fix, remedy, format string, args ...any) Problem {
 	return Problem{Finding: Finding{Kind: kind, Effect: effect, Message: fmt.Sprintf(format, args...), Remedy: remedy}, Fix: fix}
 }
 

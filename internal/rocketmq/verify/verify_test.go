@@ -23,7 +23,7 @@ func file(dir, stream string, start int64) string {
 // want checks the verdict, and the findings as "effect kind".
 func want(t *testing.T, report *verify.Report, verdict verify.Verdict, findings ...string) *verify.Report {
 	t.Helper()
-	if report.Verdict != verdict || !slices.EqualFunc(report.Findings, findings, func(f verify.Finding, want string) bool { return string(f.Effect)+" "+f.Kind == want }) {
+	if report.Verdict != verdict || !slices.EqualFunc(report.Findings, findings, func(f verify.Finding, want string) bool { return string(f.Effect)+" "+string(f.Kind) == want }) {
 		t.Fatalf("want %s with %q, got\n%s", verdict, findings, report)
 	}
 	return report
