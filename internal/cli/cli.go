@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/commitlab/internal/text/plain"
 	"example.com/commitlab/internal/version"
 )
 
@@ -21,8 +22,9 @@ var (
 	ErrUndecided = errors.New("undecided")
 )
 
-// Run executes root and returns the exit code. The first SIGINT or SIGTERM
-// cancels the command's context, so that it can save a partial result.
+// Run executes root and returns the exit code. SIGINT, SIGTERM and SIGHUP only
+// cancel the command's context, so that it can save a partial result. A command
+// must therefore watch its context, or use [Interruptible].
 func Run(root *cobra.Command) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -40,8 +42,38 @@ func Run(root *cobra.Command) int {
 	case errors.Is(err, ErrUndecided):
 		return 3
 	}
-	fmt.Fprintf(root.ErrOrStderr(), "%s: %v\n", root.Name(), err)
+	PrintError(root, err)
 	return 2
+}
+
+// PrintError writes err to the command's standard error. Errors quote file names
+// and what drivers said, so the text is escaped. A command calls this itself only
+// for an error that must not replace its verdict, such as a result left unsaved.
+func PrintError(cmd *cobra.Command, err error) {
+	fmt.Fprintln(cmd.ErrOrStderr(), plain.Indented(cmd.Root().Name()+": "+err.Error(), "  "))
+}
+
+// Interruptible does work that takes no context, and stops waiting for it at Ctrl-C.
+// It then says so and returns [ErrUndecided]. The work runs on until the process
+// exits, so it must only read and compute, and leave all output to the caller.
+func Interruptible[T any](cmd *cobra.Command, work func() (T, error)) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		value, err := work()
+		done <- outcome{value, err}
+	}()
+	select {
+	case finished := <-done:
+		return finished.value, finished.err
+	case <-cmd.Context().Done():
+		PrintError(cmd, errors.New("interrupted"))
+		var nothing T
+		return nothing, ErrUndecided
+	}
 }
 
 // Command returns the command line for a result to record, without the program's path.

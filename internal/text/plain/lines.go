@@ -19,7 +19,7 @@ func (l *Lines) Add(format string, args ...any) {
 func (l *Lines) String() string { return l.text.String() }
 
 // JSON escapes the invisible characters that encoding/json leaves in strings,
-// such as C1 controls and changes of direction. The value stays the same.
+// such as C1 controls and changes of direction, and a CI runner's commands. The value stays the same.
 func JSON(encoded []byte) []byte {
 	safe := make([]byte, 0, len(encoded))
 	for _, r := range string(encoded) {
@@ -34,5 +34,6 @@ func JSON(encoded []byte) []byte {
 			}
 		}
 	}
-	return safe
+	// In JSON a "#" can only be inside a string, where an escape means the same.
+	return bracketCommand.ReplaceAll(safe, []byte(`${1}\u005b`))
 }

@@ -1,20 +1,55 @@
 // Package plain keeps the text of users and drivers from being acted on by
 // whatever displays it.
+//
+// Two readers act on text. A terminal obeys control characters, which can clear the
+// screen or overwrite a verdict. A CI runner obeys commands in a job's output:
+// GitHub's takes "::name::" at the start of a line, even after white space, and the
+// older "##[name]" anywhere in a line. Such a command can forge an annotation or
+// hide the rest of the log. Both kinds are written as Go escapes here, so the text
+// stays readable, and escaping it a second time changes nothing.
 package plain
 
 import (
+	"fmt"
+	"io"
+	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
-// Line returns text as one line that is safe for a terminal: control characters
-// and other invisible ones are written as Go escapes.
-func Line(text string) string { return escape(text, "") }
+// Line returns text as one line that is safe to show. Line breaks are escaped too,
+// so it suits names and whatever else should not span lines.
+func Line(text string) string { return disarm(escapeControls(text, "")) }
 
 // Text is [Line] for text that keeps its line breaks and tabs.
-func Text(text string) string { return escape(text, "\n\t") }
+func Text(text string) string {
+	lines := strings.Split(escapeControls(text, "\n\t"), "\n")
+	for i, line := range lines {
+		lines[i] = disarm(line)
+	}
+	return strings.Join(lines, "\n")
+}
 
-func escape(text, kept string) string {
+// Indented is [Text] with indent before each line but the first, so that the rest
+// of a message cannot pass for a line of the command's own. It has no final line break.
+func Indented(text, indent string) string {
+	lines := strings.Split(Text(strings.TrimRight(text, "\n")), "\n")
+	for i, line := range lines {
+		if i > 0 && line != "" {
+			lines[i] = indent + line
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Printf writes one formatted line and a line break. It escapes the whole line,
+// because pieces that are each harmless can add up to a command.
+func Printf(out io.Writer, format string, args ...any) {
+	fmt.Fprintln(out, Line(fmt.Sprintf(format, args...)))
+}
+
+func escapeControls(text, kept string) string {
 	var line strings.Builder
 	for _, r := range text {
 		if strconv.IsGraphic(r) || strings.ContainsRune(kept, r) {
@@ -26,36 +61,14 @@ func escape(text, kept string) string {
 	return line.String()
 }
 
-// Markdown returns text for the inside of a Markdown line or table cell.
-func Markdown(text string) string {
-	var escaped strings.Builder
-	for _, r := range Line(text) {
-		if strings.ContainsRune("\\`*_[]<>|~&$#", r) {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteRune(r)
-	}
-	return escaped.String()
-}
+// bracketCommand matches the start of "##[name]", and of its relatives in other CI
+// systems, which put a word before the bracket.
+var bracketCommand = regexp.MustCompile(`(##\w*)\[`)
 
-// MarkdownRow returns one line of a Markdown table.
-func MarkdownRow(cells ...string) string {
-	row := "|"
-	for _, cell := range cells {
-		row += " " + Markdown(cell) + " |"
+// disarm escapes one character of anything in a line that a CI runner would obey.
+func disarm(line string) string {
+	if strings.HasPrefix(strings.TrimLeftFunc(line, unicode.IsSpace), "::") {
+		line = strings.Replace(line, ":", `\x3a`, 1)
 	}
-	return row + "\n"
-}
-
-// MarkdownBlock returns lines as a code block that nothing in them can close.
-func MarkdownBlock(lines string) string {
-	longest, run := 2, 0
-	for _, r := range lines {
-		if run++; r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "text\n" + strings.TrimSuffix(lines, "\n") + "\n" + fence + "\n"
+	return bracketCommand.ReplaceAllString(line, `${1}\x5b`)
 }
