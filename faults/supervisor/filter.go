@@ -64,7 +64,10 @@ var traps = slices.Concat(legacyTraps, []trap{
 	{number: unix.SYS_FTRUNCATE, handle: (*request).ftruncate},
 	{number: unix.SYS_FALLOCATE, handle: (*request).fallocate},
 
-	{number: unix.SYS_IO_URING_SETUP, class: always, handle: unfollowable("io_uring")},
+	{number: unix.SYS_IO_URING_SETUP, class: always, handle: func(r *request) reply {
+		r.supervisor.refusedRing.Store(true)
+		return outcome(0, unix.ENOSYS)
+	}},
 	{number: unix.SYS_IO_SETUP, class: always, handle: unfollowable("Linux asynchronous I/O")},
 })
 

@@ -19,7 +19,8 @@ import (
 type request struct {
 	*notification
 	supervisor *Supervisor
-	*watch     // nil only for traps of the class always
+	*watch           // nil only for traps of the class always
+	failed     *Call // the call that was answered Fail or Short
 }
 
 // int returns an argument that is a C int.
@@ -50,6 +51,9 @@ func (r *request) ask(call Call) Answer {
 	}
 	if !r.supervisor.listener.waiting(r.id) {
 		return Kill
+	}
+	if (answer == Fail || answer == Short) && !call.Infallible {
+		r.failed = &call
 	}
 	if answer == Kill {
 		r.supervisor.program.kill()

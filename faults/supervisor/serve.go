@@ -27,6 +27,7 @@ type Supervisor struct {
 
 	syncs       atomic.Int64
 	syncedOpens atomic.Bool // whether any file has been opened O_SYNC or O_DSYNC
+	refusedRing atomic.Bool
 	err         atomic.Pointer[error]
 
 	watching struct {
@@ -36,15 +37,22 @@ type Supervisor struct {
 }
 
 type watch struct {
-	recorder *disk.Recorder
-	feed     feed.Feed // of the recorder
-	decide   func(Call) Answer
-	calls    sync.WaitGroup
+	recorder  *disk.Recorder
+	feed      feed.Feed // of the recorder
+	decide    func(Call) Answer
+	delivered func(Fault)
+	calls     sync.WaitGroup
 }
 
 // Start starts cmd under a new supervisor, in place of cmd.Start. The caller
 // waits for the command, or kills it, and then calls Close.
 func Start(cmd *exec.Cmd, options Options) (*Supervisor, error) {
+	return StartAttached(cmd, options, Watcher{})
+}
+
+// StartAttached is [Start] with a watcher that sees the program's very first call.
+// Its functions may run before StartAttached returns.
+func StartAttached(cmd *exec.Cmd, options Options, watcher Watcher) (*Supervisor, error) {
 	if cmd.Path == "" {
 		return nil, errors.New("start the supervisor: the command has no program")
 	}
@@ -55,6 +63,7 @@ func Start(cmd *exec.Cmd, options Options) (*Supervisor, error) {
 	defer unix.Close(socket)
 	s := &Supervisor{options: options}
 	s.program.root = cmd.Process
+	s.Attach(watcher)
 	if err := s.connect(socket); err != nil {
 		_ = cmd.Process.Kill() // it has most likely exited
 		_ = cmd.Wait()         // err says why
@@ -83,17 +92,30 @@ func (s *Supervisor) connect(socket int) (err error) {
 	return nil
 }
 
-// Watch sends the calls on recorder's folder to it from now on; all others just
-// run. Watch(nil, nil) stops that. Either waits for the calls that the previous
-// recorder is still handling, so decide must not call it.
-//
-// decide, if not nil, answers each call before it has any effect. It runs
-// concurrently for calls from different threads, and may sleep to mimic a slow
-// disk: a sync covers only what had been written at its entry.
+// Watch is [Supervisor.Attach] for a watcher with only these two fields.
 func (s *Supervisor) Watch(recorder *disk.Recorder, decide func(Call) Answer) {
+	s.Attach(Watcher{Recorder: recorder, Decide: decide})
+}
+
+// Refused lists the interfaces, such as "io_uring", that the program asked for
+// and was told that this kernel lacks.
+func (s *Supervisor) Refused() []string {
+	if s.refusedRing.Load() {
+		return []string{"io_uring"}
+	}
+	return nil
+}
+
+// Kill sends SIGKILL to the program's processes.
+func (s *Supervisor) Kill() { s.program.kill() }
+
+// Attach sends the calls on a folder to watcher from now on, and the zero Watcher
+// stops that. It waits for the calls that the previous watcher is still handling,
+// so a watcher's functions must not call it.
+func (s *Supervisor) Attach(watcher Watcher) {
 	var next *watch
-	if recorder != nil {
-		next = &watch{recorder: recorder, feed: feed.Of(recorder), decide: decide}
+	if recorder := watcher.Recorder; recorder != nil {
+		next = &watch{recorder: recorder, feed: feed.Of(recorder), decide: watcher.Decide, delivered: watcher.Delivered}
 		if s.options.CountOnly {
 			s.doubt(errors.New("a supervisor that only counts cannot watch a folder"))
 		}
@@ -196,7 +218,11 @@ func (s *Supervisor) dispatch(n *notification) {
 	case w != nil:
 		s.serving.Go(func() {
 			defer w.calls.Done()
-			s.listener.send(n.id, t.handle(r))
+			answer := t.handle(r)
+			if r.failed != nil && w.delivered != nil && answer != letRun {
+				w.delivered(Fault{Call: *r.failed, Errno: unix.Errno(-answer.errno), Written: answer.value})
+			}
+			s.listener.send(n.id, answer)
 		})
 	case t.class == always:
 		s.listener.send(n.id, t.handle(r))

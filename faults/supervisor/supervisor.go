@@ -7,6 +7,9 @@
 package supervisor
 
 import (
+	"errors"
+	"syscall"
+
 	"example.com/commitlab/faults/disk"
 )
 
@@ -25,11 +28,45 @@ type Options struct {
 	CountOnly bool
 }
 
+// Watcher receives the calls that a program makes on one folder.
+type Watcher struct {
+	// Recorder follows the folder. Calls on any other file just run.
+	Recorder *disk.Recorder
+
+	// Decide, if not nil, answers each call before it has any effect. It runs
+	// concurrently for calls from different threads, and may sleep to mimic a slow
+	// disk: a sync covers only what had been written at its entry.
+	Decide func(Call) Answer
+
+	// Delivered, if not nil, hears of each fault just before the caller does. Not
+	// every Fail or Short becomes one, as the caller may die first. It may run
+	// concurrently, like Decide.
+	Delivered func(Fault)
+}
+
+// Fault is an injected error or short write that reaches the program.
+type Fault struct {
+	Call    Call
+	Errno   syscall.Errno // 0 for a short write
+	Written int64         // by a short write
+
+	// Repeat marks the report of an earlier failure. Linux reports a failed
+	// writeback once to each open file, so a sync can fail though Decide let it proceed.
+	Repeat bool
+
+	// Unrealistic says why ext4 and XFS would not give this error here. It is empty if they could.
+	Unrealistic string
+}
+
+// ErrNoSpace is wrapped by [Supervisor.Err] when the file system that holds the
+// folder has really run out of space. What the program did then says nothing about it.
+var ErrNoSpace = errors.New("the scratch file system is out of space")
+
 // Op is a kind of call.
 type Op uint8
 
-// The kinds of call. A hard link is a Create, an open that empties a file is a
-// Truncate, and a write with O_SYNC or O_DSYNC is a Write and then a Sync.
+// The kinds of call. A link or a special file is a Create, an open that empties a
+// file is a Truncate, and a write with O_SYNC or O_DSYNC is a Write and then a Sync.
 const (
 	Sync Op = iota + 1
 	Write
@@ -50,6 +87,13 @@ type Call struct {
 	// Offset and Length are the bytes affected. A Sync with Length 0 covers the
 	// whole file, and Truncate's Length is the file's new length.
 	Offset, Length int64
+
+	// Syscall is the name of the system call, such as "fdatasync".
+	Syscall string
+
+	// Infallible marks sync(2), which has no way to report an error. For it, Fail
+	// and Short mean Proceed.
+	Infallible bool
 
 	observe func(whileStopped func()) (*disk.Moment, error)
 }

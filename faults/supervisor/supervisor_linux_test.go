@@ -347,13 +347,13 @@ signal.setitimer(signal.ITIMER_REAL, 0)
 	}
 }
 
-func TestIOUringLeavesDoubt(t *testing.T) {
+func TestIOUringIsRefused(t *testing.T) {
 	r := startPython(t, fmt.Sprintf(`ctypes.CDLL(None).syscall(%d, 0, 0)`, unix.SYS_IO_URING_SETUP), supervisor.Options{}, nil)
 	if err := r.cmd.Wait(); err != nil {
 		t.Fatal(err, &r.output)
 	}
-	if err := r.Err(); err == nil || !strings.Contains(err.Error(), "io_uring") {
-		t.Errorf("Err() = %v", err)
+	if err := r.Err(); err != nil || !slices.Equal(r.Refused(), []string{"io_uring"}) {
+		t.Errorf("Err() = %v, Refused() = %q", err, r.Refused())
 	}
 }
 

@@ -120,7 +120,7 @@ func (r *request) syncfs() reply {
 
 // syncAll cannot fail, as sync(2) has no way to say so.
 func (r *request) syncAll() reply {
-	if r.ask(Call{Op: Sync, Path: "."}) != Kill {
+	if r.ask(Call{Op: Sync, Path: ".", Infallible: true}) != Kill {
 		r.feed.SyncAll()
 	}
 	return r.synced(true)

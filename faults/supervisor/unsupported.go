@@ -23,6 +23,18 @@ func Check() error { return errUnsupported }
 // Start says that the supervisor needs Linux.
 func Start(*exec.Cmd, Options) (*Supervisor, error) { return nil, errUnsupported }
 
+// StartAttached says that the supervisor needs Linux.
+func StartAttached(*exec.Cmd, Options, Watcher) (*Supervisor, error) { return nil, errUnsupported }
+
+// Attach does nothing.
+func (*Supervisor) Attach(Watcher) {}
+
+// Refused returns nil.
+func (*Supervisor) Refused() []string { return nil }
+
+// Kill does nothing.
+func (*Supervisor) Kill() {}
+
 // Watch does nothing.
 func (*Supervisor) Watch(*disk.Recorder, func(Call) Answer) {}
 
