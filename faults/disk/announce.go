@@ -13,9 +13,9 @@ func (r feeder) ChangeNames(do func() error, paths ...string) error {
 	if r.err != nil {
 		return do()
 	}
-	r.lookAtAllData()
+	r.snapshotAllData()
 	err := do()
-	r.lookAtNames(false, paths...)
+	r.snapshotNames(false, paths...)
 	return err
 }
 
@@ -23,16 +23,16 @@ func (r feeder) ChangeFile(id feed.FileID, change feed.Change, do func() error) 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	n := r.byID[id]
-	if r.err != nil || n == nil || n.history == nil || change.Kind == feed.Chmod {
+	if r.err != nil || n == nil || n.data == nil || change.Kind == feed.Chmod {
 		return do()
 	}
-	r.lookAtAllData()
+	r.snapshotAllData()
 	err := do()
 	op := iohook.Allocate
 	if change.Kind == feed.Truncate {
 		op = iohook.Truncate
 	}
-	r.lookAtLength(n, op, err == nil)
+	r.snapshotLength(n, op, err == nil)
 	return err
 }
 
@@ -49,10 +49,10 @@ func (r feeder) MapWritable(id feed.FileID) func() {
 func (r feeder) FailSyncAll() (failed []feed.FileID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.lookAtAllData()
+	r.snapshotAllData()
 	for _, n := range r.nodes {
-		if n.history != nil && len(n.history.risks) > 0 {
-			n.history = new(n.history.syncFailed(pagesOf(0, 0), r.tick()))
+		if n.data != nil && len(n.data.dirty) > 0 {
+			n.data = new(n.data.syncFailed(pagesOf(0, 0), r.tick()))
 			failed = append(failed, n.fileID)
 		}
 	}

@@ -94,7 +94,7 @@ func (l log) addNeeded(marked []bool) {
 }
 
 // dropNeedy unmarks every entry that needs an unmarked one.
-func (l log) dropNeedy(marked []bool) {
+func (l log) dropDependents(marked []bool) {
 	for i, e := range l {
 		for _, needed := range e.needs {
 			if j, pending := l.position(needed); pending && !marked[j] {

@@ -74,20 +74,20 @@ func (s *State) Losses() []Loss {
 	}
 	for _, named := range space.names(c.kept) {
 		if space.files[named.node] != nil {
-			o := space.outlook(named.node, c.kept)
+			o := space.possible(named.node, c.kept)
 			losses = append(losses, o.losses(named.path, c.picks[space.firstPick[named.node]:])...)
 		}
 	}
 	return losses
 }
 
-func (o outlook) losses(path string, picks []pick) []Loss {
+func (o possibleContents) losses(path string, picks []pick) []Loss {
 	left := o.content(picks)
 	o.end, o.logEnd = left.size, wholeLog
-	written := o.content(slices.Repeat([]pick{newest}, 1+len(o.risks)))
+	written := o.content(slices.Repeat([]pick{newest}, 1+len(o.dirty)))
 	var losses []Loss
-	for i := range o.risks {
-		r := &o.risks[i]
+	for i := range o.dirty {
+		r := &o.dirty[i]
 		got := left.page(r.index)
 		first, end := got.differingBytes(written.page(r.index).cut(r.index, left.size))
 		if first == end {

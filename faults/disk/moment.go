@@ -14,7 +14,7 @@ type Moment struct {
 	durable   tree
 	log       log
 	committed seq
-	files     map[nodeID]*history
+	files     map[nodeID]*fileVersions
 
 	layouts sync.Map // []namedNode, by the entries kept; many states share one
 	cached  atomic.Int32
@@ -71,7 +71,7 @@ type space struct {
 	*Moment
 	model     Model
 	variables []variable
-	firstPick map[nodeID]int // where a file's picks start: its length, then its risks
+	firstPick map[nodeID]int // where a file's picks start: its length, then its dirty
 	picks     int
 }
 
@@ -80,7 +80,7 @@ type variable struct {
 	entry int    // its position in the log, if file is noNode
 	file  nodeID // otherwise
 	pick  int
-	risk  *risk // nil for a length
+	page  *dirtyPage // nil for a length
 }
 
 // A choice says what survives. A model may allow less than it asks for, and
@@ -112,14 +112,14 @@ func (m *Moment) space(model Model) *space {
 		if len(h.growths) > 0 {
 			s.variables = append(s.variables, variable{file: id, pick: s.picks})
 		}
-		for i := range h.risks {
-			r := &h.risks[i]
+		for i := range h.dirty {
+			r := &h.dirty[i]
 			durable := h.durable.page(r.index)
 			if len(h.resizes) > 0 && !durable.blank() || slices.ContainsFunc(r.versions, func(v version) bool { return !v.equal(durable) }) {
-				s.variables = append(s.variables, variable{file: id, pick: s.picks + 1 + i, risk: r})
+				s.variables = append(s.variables, variable{file: id, pick: s.picks + 1 + i, page: r})
 			}
 		}
-		s.picks += 1 + len(h.risks)
+		s.picks += 1 + len(h.dirty)
 	}
 	return s
 }
@@ -167,10 +167,10 @@ func (s *space) keep(c choice, v variable) {
 	}
 }
 
-// settle loses the entries that cannot survive without one that is lost.
-func (s *space) settle(kept []bool) {
+// loseDependents loses the entries that cannot survive without one that is lost.
+func (s *space) loseDependents(kept []bool) {
 	if s.model != Linux {
-		s.log.dropNeedy(kept)
+		s.log.dropDependents(kept)
 	} else if first := slices.Index(kept, false); first >= 0 {
 		clear(kept[first:])
 	}
@@ -178,9 +178,9 @@ func (s *space) settle(kept []bool) {
 
 // state builds the state of a choice, which it takes over.
 func (s *space) state(c choice) *State {
-	s.settle(c.kept)
+	s.loseDependents(c.kept)
 	folder := s.folder(s.names(c.kept), func(id nodeID) content {
-		return s.outlook(id, c.kept).content(c.picks[s.firstPick[id]:])
+		return s.possible(id, c.kept).content(c.picks[s.firstPick[id]:])
 	})
 	return &State{space: s, choice: c, folder: folder, hash: folder.Hash()}
 }

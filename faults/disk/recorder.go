@@ -38,13 +38,13 @@ type Recorder struct {
 // A node is a file or directory. It is held open, so that its inode number is
 // not used again while a crash could bring it back.
 type node struct {
-	id      nodeID
-	fileID  feed.FileID
-	handle  *os.File
-	history *history // nil for a directory
-	name    slot     // the latest
-	links   int
-	mapped  bool
+	id     nodeID
+	fileID feed.FileID
+	handle *os.File
+	data   *fileVersions // nil for a directory
+	name   slot          // the latest
+	links  int
+	mapped bool
 
 	// How far fsync and fdatasync commit the log under Linux.
 	lastEntry, lastDataEntry seq
@@ -59,11 +59,11 @@ func NewRecorder(dir string) (*Recorder, error) {
 		return nil, err
 	}
 	r := &Recorder{dir: dir, nodes: map[nodeID]*node{}, byID: map[feed.FileID]*node{}, live: tree{}}
-	if root := r.open(dir); root != nil && root.history != nil {
+	if root := r.open(dir); root != nil && root.data != nil {
 		r.fail(errors.New("not a directory"))
 	}
 	if r.err == nil {
-		r.lookAtAllNames(true)
+		r.snapshotAllNames(true)
 	}
 	if err := r.err; err != nil {
 		r.Close()
@@ -98,16 +98,16 @@ func (r *Recorder) Observe() (*Moment, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err == nil {
-		r.lookAtAllNames(false)
-		r.lookAtAllData()
+		r.snapshotAllNames(false)
+		r.snapshotAllData()
 	}
 	if r.err != nil {
 		return nil, r.err
 	}
-	m := &Moment{durable: r.durable, log: r.log, committed: r.committed, files: map[nodeID]*history{}}
+	m := &Moment{durable: r.durable, log: r.log, committed: r.committed, files: map[nodeID]*fileVersions{}}
 	for id, n := range r.nodes {
-		if n.history != nil {
-			m.files[id] = n.history
+		if n.data != nil {
+			m.files[id] = n.data
 		}
 	}
 	return m, nil
@@ -151,20 +151,20 @@ func (r *Recorder) change(call iohook.Call, do func(iohook.Call) error) error {
 	if r.err != nil {
 		return do(call)
 	}
-	r.lookAtAllData() // tells the writes before this entry from those after
+	r.snapshotAllData() // tells the writes before this entry from those after
 	err := do(call)
 	switch call.Op {
 	case iohook.Truncate, iohook.Allocate:
-		if n := r.nodeAt(call.Path); n != nil && n.history != nil {
-			r.lookAtLength(n, call.Op, err == nil)
+		if n := r.nodeAt(call.Path); n != nil && n.data != nil {
+			r.snapshotLength(n, call.Op, err == nil)
 		}
 	case iohook.Rename:
 		// What moves in from outside may well have been synced there.
-		r.lookAtNames(true, call.Path, call.To)
+		r.snapshotNames(true, call.Path, call.To)
 	default:
-		r.lookAtNames(false, call.Path)
-		if n := r.nodeAt(call.Path); n != nil && n.history != nil {
-			r.lookAtData(n) // a Create may have truncated it
+		r.snapshotNames(false, call.Path)
+		if n := r.nodeAt(call.Path); n != nil && n.data != nil {
+			r.snapshotData(n) // a Create may have truncated it
 		}
 	}
 	return err
@@ -184,15 +184,15 @@ func (r feeder) Discover() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.err == nil {
-		r.lookAtAllNames(false)
+		r.snapshotAllNames(false)
 	}
 }
 
 func (r feeder) Wrote(id feed.FileID, offset, length int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n := r.byID[id]; n != nil && n.history != nil && length > 0 && slices.ContainsFunc(n.history.risks, risk.stranded) {
-		n.history = new(n.history.rewritten(pagesOf(offset, length), r.tick().tick))
+	if n := r.byID[id]; n != nil && n.data != nil && length > 0 && slices.ContainsFunc(n.data.dirty, dirtyPage.cleanAfterFailedSync) {
+		n.data = new(n.data.rewritten(pagesOf(offset, length), r.tick().tick))
 	}
 }
 

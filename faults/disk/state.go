@@ -25,11 +25,11 @@ func (s *State) Folder() *Folder { return s.folder }
 // HasGap reports whether some file keeps unsynced bytes beyond others that it lost.
 func (s *State) HasGap() bool {
 	for id, h := range s.space.files {
-		if len(h.risks) == 0 {
+		if len(h.dirty) == 0 {
 			continue
 		}
-		left, lostEarlier := s.space.outlook(id, s.choice.kept).content(s.choice.picks[s.space.firstPick[id]:]), false
-		for _, r := range h.risks {
+		left, lostEarlier := s.space.possible(id, s.choice.kept).content(s.choice.picks[s.space.firstPick[id]:]), false
+		for _, r := range h.dirty {
 			page := left.page(r.index)
 			lost, kept := uint8(page.differing(h.live.page(r.index))), uint8(page.differing(h.durable.page(r.index)))
 			if lostEarlier && kept != 0 || bits.Len8(kept) > bits.TrailingZeros8(lost)+1 {
@@ -92,7 +92,7 @@ func (s *State) Smaller() iter.Seq[*State] {
 			return yield(state)
 		}
 		// A finding that stands without the doubted pages can be proved.
-		doubted := slices.DeleteFunc(slices.Clone(lost), func(v variable) bool { return !isPage(v) || !v.risk.doubted })
+		doubted := slices.DeleteFunc(slices.Clone(lost), func(v variable) bool { return !isPage(v) || !v.page.doubted })
 		if !offer(doubted) {
 			return
 		}
@@ -111,13 +111,13 @@ func (s *State) Smaller() iter.Seq[*State] {
 // page succeeded: a rewrite of the same bytes through the mapping cannot be
 // seen, and would have saved it.
 func (s *State) RestsOnFailedSync() (yes, unprovable bool) {
-	stranded := func(v variable) bool { return isPage(v) && v.risk.stranded() }
-	if !slices.ContainsFunc(s.space.variables, stranded) {
+	cleanAfterFailedSync := func(v variable) bool { return isPage(v) && v.page.cleanAfterFailedSync() }
+	if !slices.ContainsFunc(s.space.variables, cleanAfterFailedSync) {
 		return false, false
 	}
 	for _, v := range s.explanation().lost() {
-		if stranded(v) {
-			yes, unprovable = true, unprovable || v.risk.doubted
+		if cleanAfterFailedSync(v) {
+			yes, unprovable = true, unprovable || v.page.doubted
 		}
 	}
 	return yes, unprovable

@@ -53,7 +53,7 @@ type generator struct {
 func nothing(variable) bool    { return false }
 func everything(variable) bool { return true }
 func isEntry(v variable) bool  { return v.file == noNode }
-func isPage(v variable) bool   { return v.risk != nil }
+func isPage(v variable) bool   { return v.page != nil }
 
 func (g generator) extremes(yield func(choice) bool) {
 	_ = yield(g.keeping(nothing)) &&
@@ -114,7 +114,7 @@ func (g generator) onlyKept(kept variable) choice {
 
 func (g generator) onlyTorn(v variable) choice {
 	c := g.keeping(everything)
-	c.picks[v.pick] = g.tear(v, int64(len(v.risk.versions)))
+	c.picks[v.pick] = g.tear(v, int64(len(v.page.versions)))
 	return c
 }
 
@@ -125,9 +125,9 @@ func (g generator) tear(v variable, upTo int64) pick {
 	if g.random.IntN(2) == 0 {
 		p.older = g.random.Int64N(upTo)
 	}
-	o := outlook{history: g.files[v.file], logEnd: wholeLog}
+	o := possibleContents{fileVersions: g.files[v.file], logEnd: wholeLog}
 	o.saved = o.resizes
-	differing := o.page(v.risk, upTo).differing(o.page(v.risk, p.older))
+	differing := o.page(v.page, upTo).differing(o.page(v.page, p.older))
 	count := bits.OnesCount8(uint8(differing))
 	switch {
 	case count < 2:
@@ -188,7 +188,7 @@ func (g generator) sample() choice {
 }
 
 func (g generator) samplePage(v variable) pick {
-	versions := int64(len(v.risk.versions))
+	versions := int64(len(v.page.versions))
 	switch g.random.IntN(3) {
 	case 0:
 		return pick{}
@@ -198,7 +198,7 @@ func (g generator) samplePage(v variable) pick {
 	return g.tear(v, 1+g.random.Int64N(versions))
 }
 
-func (g generator) sampleLength(h *history) pick {
+func (g generator) sampleLength(h *fileVersions) pick {
 	i := g.random.IntN(len(h.growths))
 	size, before := h.growths[i].size, h.durable.size
 	if i > 0 {

@@ -10,18 +10,18 @@ import (
 func (r feeder) BeginSync(id feed.FileID, scope feed.Scope) (finish func(succeeded bool)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n := r.byID[id]; r.err == nil && (n == nil || n.history == nil) {
-		r.lookAtAllNames(false)
+	if n := r.byID[id]; r.err == nil && (n == nil || n.data == nil) {
+		r.snapshotAllNames(false)
 	}
 	n := r.byID[id]
 	if n == nil || r.err != nil {
 		return func(bool) {}
 	}
-	if n.history != nil {
-		r.lookAtData(n)
+	if n.data != nil {
+		r.snapshotData(n)
 	}
 	through := n.lastEntry
-	if scope.DataOnly && n.history != nil {
+	if scope.DataOnly && n.data != nil {
 		through = n.lastDataEntry
 	}
 	entry, pages := r.tick(), pagesOf(scope.Offset, scope.Length)
@@ -34,8 +34,8 @@ func (r feeder) BeginSync(id feed.FileID, scope feed.Scope) (finish func(succeed
 		if succeeded {
 			r.committed = max(r.committed, through)
 			r.promote(n, pages, entry)
-		} else if n.history != nil {
-			n.history = new(n.history.syncFailed(pages, entry))
+		} else if n.data != nil {
+			n.data = new(n.data.syncFailed(pages, entry))
 		}
 	}
 }
@@ -46,8 +46,8 @@ func (r feeder) SyncAll() {
 	if r.err != nil {
 		return
 	}
-	r.lookAtAllNames(false)
-	r.lookAtAllData()
+	r.snapshotAllNames(false)
+	r.snapshotAllData()
 	r.committed = r.now.after
 	for _, n := range r.nodes {
 		r.promote(n, pagesOf(0, 0), r.tick())
@@ -56,22 +56,22 @@ func (r feeder) SyncAll() {
 
 // promote makes durable, in both models, what a node held at a sync's entry.
 func (r *Recorder) promote(n *node, pages pageRange, entry stamp) {
-	if n.history != nil {
-		synced, reached := n.history.synced(pages, entry, n.mapped)
-		n.history, r.committed = &synced, max(r.committed, reached)
+	if n.data != nil {
+		synced, reached := n.data.synced(pages, entry, n.mapped)
+		n.data, r.committed = &synced, max(r.committed, reached)
 	}
-	settled := make([]bool, len(r.log))
+	committed := make([]bool, len(r.log))
 	for i, e := range r.log {
-		settled[i] = e.seq <= entry.after && (e.resized == n.id || e.changesDir(n.id))
+		committed[i] = e.seq <= entry.after && (e.resized == n.id || e.changesDir(n.id))
 	}
-	if !slices.Contains(settled, true) {
+	if !slices.Contains(committed, true) {
 		return
 	}
-	r.log.addNeeded(settled)
+	r.log.addNeeded(committed)
 	var pending log
 	r.durable = maps.Clone(r.durable)
 	for i, e := range r.log {
-		if settled[i] {
+		if committed[i] {
 			r.durable.apply(e)
 		} else {
 			pending = append(pending, e)
@@ -102,8 +102,8 @@ func (r *Recorder) forgetRemoved() {
 
 func (r *Recorder) forget(n *node) {
 	n.handle.Close()
-	if n.history != nil {
-		r.pages -= len(n.history.live.pages)
+	if n.data != nil {
+		r.pages -= len(n.data.live.pages)
 	}
 	delete(r.nodes, n.id)
 	delete(r.byID, n.fileID)

@@ -14,16 +14,16 @@ type stamp struct {
 
 // history is a file's durable bytes, and all that it has held since. Moments
 // share it, so its methods return changed copies.
-type history struct {
-	durable content  // its last page may hold bytes past its size, while that page is at risk
-	risks   []risk   // sorted by page
-	growths []growth // lengths reached by writing, oldest first
-	resizes []resize // lengths set by a call, oldest first
+type fileVersions struct {
+	durable content     // its last page may hold bytes past its size, while that page is at risk
+	dirty   []dirtyPage // sorted by page
+	growths []growth    // lengths reached by writing, oldest first
+	resizes []resize    // lengths set by a call, oldest first
 	live    content
 }
 
 // A risk is a page that has been written since it was last synced.
-type risk struct {
+type dirtyPage struct {
 	index    int64
 	versions []version // oldest first
 	cuts     []resize  // durable ones, since the first that ended the file inside this page
@@ -34,7 +34,7 @@ type risk struct {
 	doubted bool  // one passed it by, yet a mapping may have rewritten it unseen
 }
 
-func (r risk) stranded() bool { return r.failed >= r.written }
+func (r dirtyPage) cleanAfterFailedSync() bool { return r.failed >= r.written }
 
 type version struct {
 	*page
@@ -51,10 +51,10 @@ type resize struct {
 	seq  seq
 }
 
-func (h history) settled() bool { return len(h.risks)+len(h.growths)+len(h.resizes) == 0 }
+func (h fileVersions) allDurable() bool { return len(h.dirty)+len(h.growths)+len(h.resizes) == 0 }
 
 // seen adds what a look at the file found.
-func (h history) seen(live content, now stamp) history {
+func (h fileVersions) seen(live content, now stamp) fileVersions {
 	if live.size > h.live.size {
 		h.growths = append(slices.Clip(h.growths), growth{live.size, now})
 	}
@@ -64,26 +64,26 @@ func (h history) seen(live content, now stamp) history {
 		return h
 	}
 	h.live = live
-	known := h.risks
-	h.risks = slices.Clone(known)
+	known := h.dirty
+	h.dirty = slices.Clone(known)
 	for _, change := range changes {
-		i, found := slices.BinarySearchFunc(known, change.index, func(r risk, index int64) int {
+		i, found := slices.BinarySearchFunc(known, change.index, func(r dirtyPage, index int64) int {
 			return cmp.Compare(r.index, index)
 		})
 		if !found {
-			i, h.risks = len(h.risks), append(h.risks, risk{index: change.index})
+			i, h.dirty = len(h.dirty), append(h.dirty, dirtyPage{index: change.index})
 		}
-		r := &h.risks[i]
+		r := &h.dirty[i]
 		r.versions = append(slices.Clip(r.versions), version{change.page, now})
 		r.written, r.doubted = now.tick, false
 	}
-	slices.SortFunc(h.risks, func(a, b risk) int { return cmp.Compare(a.index, b.index) })
+	slices.SortFunc(h.dirty, func(a, b dirtyPage) int { return cmp.Compare(a.index, b.index) })
 	return h
 }
 
 // resized adds a call that set the length. The page in which the file now ends
 // keeps its block, so the next look finds its zeroed tail as one more version.
-func (h history) resized(to resize) history {
+func (h fileVersions) resized(to resize) fileVersions {
 	h.resizes = append(slices.Clip(h.resizes), to)
 	h.live = h.live.endingAt(to.size)
 	return h
@@ -100,32 +100,32 @@ func pagesOf(offset, length int64) pageRange {
 	return pageRange{offset / PageSize, pagesIn(offset + length)}
 }
 
-// editRisks passes copies of the risks in a range to edit, and drops those that
+// editDirty passes copies of the dirty in a range to edit, and drops those that
 // it leaves with no version.
-func (h history) editRisks(pages pageRange, edit func(*risk)) history {
-	risks := make([]risk, 0, len(h.risks))
-	for _, r := range h.risks {
+func (h fileVersions) editDirty(pages pageRange, edit func(*dirtyPage)) fileVersions {
+	dirty := make([]dirtyPage, 0, len(h.dirty))
+	for _, r := range h.dirty {
 		if pages.first <= r.index && r.index < pages.end {
 			edit(&r)
 		}
 		if len(r.versions) > 0 {
-			risks = append(risks, r)
+			dirty = append(dirty, r)
 		}
 	}
-	h.risks = risks
+	h.dirty = dirty
 	return h
 }
 
 // withResizeDurable makes the oldest resize durable, which ends the generation
 // of the pages that it cut.
-func (h history) withResizeDurable() history {
+func (h fileVersions) withResizeDurable() fileVersions {
 	to := h.resizes[0]
 	h.resizes = h.resizes[1:]
 	h.durable = h.durable.endingAt(to.size)
 	for len(h.growths) > 0 && h.growths[0].after < to.seq {
 		h.growths = h.growths[1:]
 	}
-	return h.editRisks(pagesOf(0, 0), func(r *risk) {
+	return h.editDirty(pagesOf(0, 0), func(r *dirtyPage) {
 		switch start := r.index * PageSize; {
 		case to.size <= start:
 			for r.cuts = nil; len(r.versions) > 0 && r.versions[0].after < to.seq; {
@@ -139,14 +139,14 @@ func (h history) withResizeDurable() history {
 
 // synced makes durable what a range held at a sync's entry. It also returns the
 // entry that the log must have reached, for the new blocks and length to be saved.
-func (h history) synced(pages pageRange, entry stamp, mapped bool) (history, seq) {
+func (h fileVersions) synced(pages pageRange, entry stamp, mapped bool) (fileVersions, seq) {
 	for len(h.resizes) > 0 && h.resizes[0].seq <= entry.after {
 		h = h.withResizeDurable()
 	}
 	var reached seq
 	var saved []placedPage
-	h = h.editRisks(pages, func(r *risk) {
-		if r.stranded() {
+	h = h.editDirty(pages, func(r *dirtyPage) {
+		if r.cleanAfterFailedSync() {
 			r.doubted = r.doubted || mapped
 			return
 		}
@@ -177,7 +177,7 @@ func (h history) synced(pages pageRange, entry stamp, mapped bool) (history, seq
 
 // lengthNeeded returns how much of the length a sync must save. For the whole
 // file that is all of it; for a range, enough to read what was written there.
-func (h history) lengthNeeded(pages pageRange, saved []placedPage, entry stamp) (needed int64) {
+func (h fileVersions) lengthNeeded(pages pageRange, saved []placedPage, entry stamp) (needed int64) {
 	if len(saved) > 0 && len(h.growths) > 0 {
 		last := saved[len(saved)-1]
 		_, end := last.differingBytes(nil)
@@ -203,8 +203,8 @@ func firstWrite(versions []version) version {
 }
 
 // syncFailed leaves clean the pages of a range that were dirty at a sync's entry.
-func (h history) syncFailed(pages pageRange, entry stamp) history {
-	return h.editRisks(pages, func(r *risk) {
+func (h fileVersions) syncFailed(pages pageRange, entry stamp) fileVersions {
+	return h.editDirty(pages, func(r *dirtyPage) {
 		if r.written <= entry.tick {
 			r.failed = max(r.failed, entry.tick)
 		}
@@ -212,9 +212,9 @@ func (h history) syncFailed(pages pageRange, entry stamp) history {
 }
 
 // rewritten makes the stranded pages of a range dirty again.
-func (h history) rewritten(pages pageRange, tick int64) history {
-	return h.editRisks(pages, func(r *risk) {
-		if r.stranded() {
+func (h fileVersions) rewritten(pages pageRange, tick int64) fileVersions {
+	return h.editDirty(pages, func(r *dirtyPage) {
+		if r.cleanAfterFailedSync() {
 			r.written, r.doubted = tick, false
 		}
 	})

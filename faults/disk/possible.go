@@ -8,8 +8,8 @@ import (
 const wholeLog seq = math.MaxInt64
 
 // An outlook is what a file may hold once it is known which entries survived.
-type outlook struct {
-	*history
+type possibleContents struct {
+	*fileVersions
 	saved, lost []resize
 
 	// Under Linux, saving a new block or length is an entry of the log too. It
@@ -19,8 +19,8 @@ type outlook struct {
 	end int64 // the length that has been chosen
 }
 
-func (s *space) outlook(id nodeID, kept []bool) outlook {
-	o := outlook{history: s.files[id], logEnd: wholeLog}
+func (s *space) possible(id nodeID, kept []bool) possibleContents {
+	o := possibleContents{fileVersions: s.files[id], logEnd: wholeLog}
 	n := 0
 	for ; n < len(o.resizes); n++ {
 		if i, _ := s.log.position(o.resizes[n].seq); !kept[i] {
@@ -35,7 +35,7 @@ func (s *space) outlook(id nodeID, kept []bool) outlook {
 }
 
 // size returns the longest possible length up to limit, or else the shortest.
-func (o outlook) size(limit int64) int64 {
+func (o possibleContents) size(limit int64) int64 {
 	size, from, to := o.durable.size, seq(0), o.logEnd
 	if n := len(o.saved); n > 0 {
 		size, from = o.saved[n-1].size, o.saved[n-1].seq
@@ -56,7 +56,7 @@ func (o outlook) size(limit int64) int64 {
 }
 
 // page returns a page after the first upTo of its versions were written back.
-func (o outlook) page(r *risk, upTo int64) *page {
+func (o possibleContents) page(r *dirtyPage, upTo int64) *page {
 	start := r.index * PageSize
 	generation := r.versions[:min(upTo, int64(len(r.versions)))]
 	for _, to := range o.saved {
@@ -80,7 +80,7 @@ func (o outlook) page(r *risk, upTo int64) *page {
 //
 // XFS zeroes the tail of a cut page only in memory. The old bytes come back if
 // a later page is saved first, unless another resize has flushed this one.
-func (o outlook) afterCuts(r *risk, v version) *page {
+func (o possibleContents) afterCuts(r *dirtyPage, v version) *page {
 	cuts := slices.Concat(r.cuts, o.saved)
 	for i, to := range cuts {
 		tailReturns := to.size > r.index*PageSize && o.end > (r.index+1)*PageSize &&
@@ -92,7 +92,7 @@ func (o outlook) afterCuts(r *risk, v version) *page {
 	return v.page
 }
 
-func (o outlook) picked(r *risk, p pick) *page {
+func (o possibleContents) picked(r *dirtyPage, p pick) *page {
 	picked := o.page(r, p.upTo)
 	if p.torn != 0 {
 		return picked.torn(o.page(r, p.older), p.torn)
@@ -101,11 +101,11 @@ func (o outlook) picked(r *risk, p pick) *page {
 }
 
 // content returns the file that picks choose: the first its length, the rest its pages.
-func (o outlook) content(picks []pick) content {
-	if o.settled() {
+func (o possibleContents) content(picks []pick) content {
+	if o.allDurable() {
 		return o.durable
 	}
-	picks = picks[:1+len(o.risks)]
+	picks = picks[:1+len(o.dirty)]
 	if o.logEnd == wholeLog && len(o.lost) == 0 && !slices.ContainsFunc(picks, func(p pick) bool { return p != newest }) {
 		return o.live
 	}
@@ -114,9 +114,9 @@ func (o outlook) content(picks []pick) content {
 	for _, to := range o.saved {
 		c = c.resized(to.size)
 	}
-	pages := make([]placedPage, len(o.risks))
-	for i := range o.risks {
-		pages[i] = placedPage{o.risks[i].index, o.picked(&o.risks[i], picks[1+i])}
+	pages := make([]placedPage, len(o.dirty))
+	for i := range o.dirty {
+		pages[i] = placedPage{o.dirty[i].index, o.picked(&o.dirty[i], picks[1+i])}
 	}
 	return c.with(pages).resized(o.end)
 }

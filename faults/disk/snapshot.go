@@ -39,7 +39,7 @@ func (r *Recorder) open(path string) *node {
 	r.lastNode++
 	n := &node{id: r.lastNode, fileID: feed.IDOf(info), handle: handle, lastDataEntry: r.now.after + 1}
 	if !info.IsDir() {
-		n.history = &history{}
+		n.data = &fileVersions{}
 	}
 	r.nodes[n.id], r.byID[n.fileID] = n, n
 	return n
@@ -61,16 +61,16 @@ func (r *Recorder) pathOf(s slot) string {
 	return "."
 }
 
-func (r *Recorder) lookAtAllData() {
+func (r *Recorder) snapshotAllData() {
 	for _, n := range r.nodes {
-		if n.history != nil && n.links > 0 {
-			r.lookAtData(n)
+		if n.data != nil && n.links > 0 {
+			r.snapshotData(n)
 		}
 	}
 }
 
-func (r *Recorder) lookAtData(n *node) {
-	before := n.history.live
+func (r *Recorder) snapshotData(n *node) {
+	before := n.data.live
 	live, err := readContent(n.handle, before, maxPages-r.pages+len(before.pages))
 	if err != nil {
 		r.fail(err)
@@ -82,34 +82,34 @@ func (r *Recorder) lookAtData(n *node) {
 	if live.size < before.size {
 		r.logResize(n, live.size)
 	}
-	r.setHistory(n, n.history.seen(live, r.tick()))
+	r.setVersions(n, n.data.seen(live, r.tick()))
 }
 
-func (r *Recorder) setHistory(n *node, h history) {
-	r.pages += len(h.live.pages) - len(n.history.live.pages)
-	n.history = &h
+func (r *Recorder) setVersions(n *node, h fileVersions) {
+	r.pages += len(h.live.pages) - len(n.data.live.pages)
+	n.data = &h
 }
 
-// lookAtLength follows a truncation or an allocation. A truncation to the
+// snapshotLength follows a truncation or an allocation. A truncation to the
 // length that the file has reached by writing still saves that length.
-func (r *Recorder) lookAtLength(n *node, op iohook.Op, succeeded bool) {
+func (r *Recorder) snapshotLength(n *node, op iohook.Op, succeeded bool) {
 	size, err := n.handle.Seek(0, io.SeekEnd)
 	if err != nil {
 		r.fail(err)
 		return
 	}
-	if size != n.history.live.size || succeeded && op == iohook.Truncate && len(n.history.growths) > 0 {
+	if size != n.data.live.size || succeeded && op == iohook.Truncate && len(n.data.growths) > 0 {
 		r.logResize(n, size)
 	}
 	if succeeded && op == iohook.Allocate {
 		n.lastEntry, n.lastDataEntry = r.now.after, r.now.after
 	}
-	r.lookAtData(n)
+	r.snapshotData(n)
 }
 
 func (r *Recorder) logResize(n *node, size int64) {
 	r.append(&entry{resized: n.id, loss: Loss{Kind: LostResize, File: r.pathOf(n.name), Length: size}})
-	r.setHistory(n, n.history.resized(resize{size, r.now.after}))
+	r.setVersions(n, n.data.resized(resize{size, r.now.after}))
 	n.lastEntry, n.lastDataEntry = r.now.after, r.now.after
 }
 
@@ -125,21 +125,21 @@ func (r *Recorder) append(e *entry) {
 }
 
 // A survey gathers the names that differ from those last seen.
-type survey struct {
+type nameScan struct {
 	*Recorder
 	adopt    bool // whether the bytes of new files are durable
 	bindings []binding
 	visited  map[slot]bool
 }
 
-// lookAtNames logs, as one entry, what became of the names at paths.
-func (r *Recorder) lookAtNames(adopt bool, paths ...string) {
-	s := survey{Recorder: r, adopt: adopt, visited: map[slot]bool{}}
+// snapshotNames logs, as one entry, what became of the names at paths.
+func (r *Recorder) snapshotNames(adopt bool, paths ...string) {
+	s := nameScan{Recorder: r, adopt: adopt, visited: map[slot]bool{}}
 	var slots []slot
 	for _, path := range paths {
 		dir := r.nodeAt(filepath.Dir(path))
-		if dir == nil || dir.history != nil {
-			r.lookAtAllNames(adopt) // outside the folder, or several levels at once
+		if dir == nil || dir.data != nil {
+			r.snapshotAllNames(adopt) // outside the folder, or several levels at once
 			return
 		}
 		slots = append(slots, slot{dir.id, filepath.Base(path)})
@@ -150,13 +150,13 @@ func (r *Recorder) lookAtNames(adopt bool, paths ...string) {
 	r.logNames(s.bindings)
 }
 
-// lookAtAllNames logs every change to names as one entry, for want of their order.
-func (r *Recorder) lookAtAllNames(adopt bool) {
+// snapshotAllNames logs every change to names as one entry, for want of their order.
+func (r *Recorder) snapshotAllNames(adopt bool) {
 	if root := r.nodeAt(r.dir); root == nil || root.id != rootNode {
 		r.fail(errors.New("the folder itself has been removed or replaced"))
 		return
 	}
-	s := survey{Recorder: r, adopt: adopt, visited: make(map[slot]bool, len(r.live))}
+	s := nameScan{Recorder: r, adopt: adopt, visited: make(map[slot]bool, len(r.live))}
 	s.visitDir(rootNode, r.dir)
 	var removed []binding
 	for slot, id := range r.live {
@@ -168,7 +168,7 @@ func (r *Recorder) lookAtAllNames(adopt bool) {
 	r.logNames(append(s.bindings, removed...))
 }
 
-func (s *survey) visitDir(dir nodeID, path string) {
+func (s *nameScan) visitDir(dir nodeID, path string) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		s.fail(err)
@@ -179,7 +179,7 @@ func (s *survey) visitDir(dir nodeID, path string) {
 }
 
 // visit looks at one name, and inside it if it is a new directory or deep is set.
-func (s *survey) visit(at slot, path string, deep bool) {
+func (s *nameScan) visit(at slot, path string, deep bool) {
 	if s.visited[at] {
 		return
 	}
@@ -194,18 +194,18 @@ func (s *survey) visit(at slot, path string, deep bool) {
 	}
 	switch {
 	case n == nil:
-	case n.history == nil && (deep || isNew):
+	case n.data == nil && (deep || isNew):
 		s.visitDir(n.id, path)
 	case isNew && s.adopt:
 		live, err := readContent(n.handle, content{}, maxPages-s.pages)
 		if err != nil {
 			s.fail(err)
 		}
-		s.setHistory(n, history{durable: live, live: live})
+		s.setVersions(n, fileVersions{durable: live, live: live})
 	}
 }
 
-func (s *survey) identify(path string) (n *node, isNew bool) {
+func (s *nameScan) identify(path string) (n *node, isNew bool) {
 	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return nil, false
@@ -232,7 +232,7 @@ func (r *Recorder) logNames(bindings []binding) {
 	}
 	e := &entry{bindings: bindings}
 	for _, b := range bindings {
-		if moved := r.nodes[b.from]; moved != nil && moved.history == nil && e.binds(b.from) {
+		if moved := r.nodes[b.from]; moved != nil && moved.data == nil && e.binds(b.from) {
 			e.movesDir = true
 		}
 	}

@@ -31,10 +31,10 @@ func (s *space) fit(c choice, folder *Folder) bool {
 	}
 	for i, named := range names {
 		if item := folder.items[i]; !item.dir {
-			o, picks := s.outlook(named.node, c.kept), c.picks[s.firstPick[named.node]:]
+			o, picks := s.possible(named.node, c.kept), c.picks[s.firstPick[named.node]:]
 			o.end, picks[0] = item.size, pick{upTo: item.size}
-			for j := range o.risks {
-				picks[1+j] = o.fit(&o.risks[j], item.content)
+			for j := range o.dirty {
+				picks[1+j] = o.fit(&o.dirty[j], item.content)
 			}
 		}
 	}
@@ -42,7 +42,7 @@ func (s *space) fit(c choice, folder *Folder) bool {
 }
 
 // fit returns the pick that gives a page of want, if any does.
-func (o outlook) fit(r *risk, want content) pick {
+func (o possibleContents) fit(r *dirtyPage, want content) pick {
 	wrong := make([]sectorSet, len(r.versions)+1)
 	for upTo := range slices.Backward(wrong) {
 		wrong[upTo] = o.page(r, int64(upTo)).cut(r.index, want.size).differing(want.page(r.index))
