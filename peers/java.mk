@@ -22,3 +22,9 @@ $(JAVA_JARS): bin/java/%.jar: $(JAVA_BUILT)
 $(JAVA_PEERS:%=bin/commitlab-driver-%): bin/commitlab-driver-%: bin/java/%.jar peers/java/launcher.sh peers/java/rehearse.sh
 	install -m 755 peers/java/launcher.sh $@
 	peers/java/rehearse.sh bin $*
+
+# The folders are committed, so that tests need no Java. Their timestamps differ on each run.
+.PHONY: rocketmq-samples
+rocketmq-samples: java-peers
+	mkdir -p internal/rocketmq/fixture/testdata
+	peers/java/samples.sh bin internal/rocketmq/fixture/testdata

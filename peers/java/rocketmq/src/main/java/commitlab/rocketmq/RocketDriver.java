@@ -22,6 +22,8 @@ public final class RocketDriver implements Driver {
     Logging.showWarnings();
     if (args.length == 0) {
       Server.serve(new RocketDriver());
+    } else if (args[0].equals("write-sample")) {
+      System.exit(WriteSample.run(List.of(args).subList(1, args.length)));
     } else {
       System.exit(ServeFolder.run(List.of(args), results));
     }
