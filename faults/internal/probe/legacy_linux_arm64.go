@@ -1,0 +1,4 @@
+package probe
+
+// legacy is nil, since arm64 has only the *at forms.
+var legacy *legacyCalls
