@@ -22,7 +22,9 @@ import (
 	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/internal/crash"
 	crashrender "example.com/commitlab/internal/crash/render"
+	"example.com/commitlab/internal/crash/repro"
 	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/store"
 	"example.com/commitlab/workloads"
@@ -133,7 +135,7 @@ func (o Options) config(t *testing.T, name string) (crash.Config, error) {
 		Out: filepath.Join("testdata", "commitlab", unsafeInPath.ReplaceAllString(name, "_")),
 	}
 	if len(c.Faults) == 0 {
-		c.Faults = crash.DefaultFaults()
+		c.Faults = target.DefaultClasses()
 	}
 	if c.Duration == 0 && c.States == 0 {
 		c.Duration = defaultDuration
@@ -159,14 +161,14 @@ func replaySaved(t *testing.T, c crash.Config) {
 		t.Fatal(err)
 	}
 	for _, path := range paths {
-		saved, err := crash.ReadReplay(path)
+		saved, err := repro.Read(path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		if slices.Contains(c.Known, saved.Violation.Signature) {
 			continue
 		}
-		outcome, err := saved.Run(t.Context(), crash.ReplayConfig{Store: c.Stores[0], Rerun: true, Known: c.Known, OpTimeout: c.OpTimeout})
+		outcome, err := saved.Replay(t.Context(), repro.Config{Store: c.Stores[0], Rerun: true, Known: c.Known, OpTimeout: c.OpTimeout})
 		if err != nil {
 			t.Fatalf("%s: %v", path, err)
 		}

@@ -7,12 +7,13 @@ import (
 
 	"example.com/commitlab/internal/crash"
 	crashrender "example.com/commitlab/internal/crash/render"
+	"example.com/commitlab/internal/crash/repro"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/text/plain"
 )
 
 type replayFlags struct {
-	config      crash.ReplayConfig
+	config      repro.Config
 	store, keep string
 	options     []string
 }
@@ -44,7 +45,7 @@ Exit codes: 0 it now holds, 1 it still fails, 2 could not run, 3 undecided.`,
 }
 
 func (f *replayFlags) run(cmd *cobra.Command, path string) error {
-	saved, err := crash.ReadReplay(path)
+	saved, err := repro.Read(path)
 	if err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) error {
 	}
 	f.config.Options = options[f.store]
 	cmd.PrintErrf("Replaying %s on %s under the promise %s.\n", plain.Line(saved.Violation.Signature), plain.Line(f.store), saved.Promise)
-	outcome, err := saved.Run(cmd.Context(), f.config)
+	outcome, err := saved.Replay(cmd.Context(), f.config)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"example.com/commitlab/internal/crash"
 	crashrender "example.com/commitlab/internal/crash/render"
 	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/workloads"
 )
@@ -47,7 +48,7 @@ Exit codes: 0 held, 1 violated, 2 could not run, 3 undecided.`,
 	flags.StringVar(&f.workload, "workload", crash.DefaultWorkload, "the built-in workload or file whose shape the scenarios take")
 	flags.StringSliceVar(&f.promises, "promise", nil, "what an acknowledgement must survive: power, kill or none (default each that the store offers)")
 	flags.StringArrayVar(&f.options, "opt", nil, "override one setting, as STORE.KEY=VALUE; repeatable")
-	flags.StringSliceVar(&c.Faults, "faults", crash.DefaultFaults(), "fault classes, of "+strings.Join(crash.Classes(), ", "))
+	flags.StringSliceVar(&c.Faults, "faults", target.DefaultClasses(), "fault classes, of "+strings.Join(target.Classes(), ", "))
 	flags.StringVar(&c.Disk, "disk", crash.DefaultDisk, "what a power cut can lose: the linux or posix model, or a real kernel file system (needs root)")
 	flags.StringVar(&c.FileSystem, "fs", crash.DefaultFS, "the file system for --disk kernel: ext4 or xfs")
 	flags.DurationVar(&c.Duration, "duration", crash.DefaultDuration, "limit on the whole campaign, shrinking included; a call in flight gets 3s more")
@@ -60,7 +61,7 @@ Exit codes: 0 held, 1 violated, 2 could not run, 3 undecided.`,
 	flags.StringVar(&c.Dir, "dir", "", "where to make the scratch folder (default /dev/shm)")
 	flags.StringVar(&c.Out, "out", "", "folder for the results (default a new one in results/local)")
 	cli.CompleteCommonFlags(cmd, storeNames)
-	cli.Complete(cmd, "faults", crash.Classes()...)
+	cli.Complete(cmd, "faults", target.Classes()...)
 	cli.Complete(cmd, "disk", "linux", "posix", "kernel")
 	cli.Complete(cmd, "fs", "ext4", "xfs")
 	return cmd

@@ -1,12 +1,45 @@
-// Package crash crashes a store in generated scenarios, has the judge check
-// what it kept, and turns violations into small replay files.
+// Package crash runs a campaign: it crashes a store in generated scenarios, has the
+// judge check what it kept, and turns violations into small replay files.
+//
+// # How a violation is found
+//
+// A campaign has one target for each store and promise, and searches them in turn.
+// Several workers search one target at once, and each repeats these steps:
+//
+//	seed ─▶ scenario ─▶ sessions ─▶ moments ─▶ crash states ─▶ checker ─▶ finding
+//
+// Package scenario turns a seed into a chain of sessions. Package session runs each
+// on a driver process, and records a history of what the store was sent and what it
+// answered. Now and then it stops the store to take a moment, which is that history
+// together with what was durable and what was at risk. Package explore turns moments
+// into the folders that a power cut could have left, has the store recover each, and
+// asks package property whether what it then serves is allowed by the history.
+//
+// Acknowledgements are recorded by the harness and never in the store's folder, so no
+// crash can lose the evidence. And because a state is built from a moment after the
+// fact, the store is not really cut hundreds of times: it only recovers that often.
+//
+// # Why a finding is not yet a verdict
+//
+// A false alarm costs a user as much as a missed bug. So the first finding with each
+// signature goes through triage: it must show again in a fresh process, and is then
+// shrunk and saved by package repro. A finding that cannot be confirmed, a call that
+// hangs and a fault class that never fired each become a doubt, and a target with a
+// doubt is undecided. It holds only if there is neither a violation nor a doubt.
+//
+// # Time
+//
+// A target's time ends in three steps, which are three contexts. First no new work
+// starts, while triage goes on; that happens early once enough states have been
+// checked. At the end of the target's share of the duration, triage stops too. Calls
+// that are then in flight get a little longer, so that a hang is seen for what it is.
 package crash
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,6 +47,8 @@ import (
 
 	"example.com/commitlab/faults/disk"
 	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/resultfile"
 	"example.com/commitlab/internal/scratch"
@@ -46,7 +81,7 @@ type Config struct {
 
 	Faults     []string
 	Disk       string
-	FileSystem string // for DiskKernel
+	FileSystem string // for target.DiskKernel
 
 	// The search ends after Duration in all, and for each store and promise after
 	// States. At least one must be set. Calls in flight may take a little longer.
@@ -78,23 +113,8 @@ type Progress struct {
 	Done               float64 // of the whole campaign, from 0 to 1
 }
 
-func checkFaults(classes []string, diskName string) error {
-	if len(classes) == 0 {
-		return errors.New("faults: name at least one class")
-	}
-	for _, class := range classes {
-		if !slices.Contains(Classes(), class) {
-			return fmt.Errorf("faults: %q is none of %s", class, strings.Join(Classes(), ", "))
-		}
-	}
-	if !slices.Contains([]string{string(disk.Linux), string(disk.Posix), DiskKernel}, diskName) {
-		return fmt.Errorf("disk: %q is none of linux, posix and kernel", diskName)
-	}
-	return nil
-}
-
 func (c Config) check() error {
-	if err := checkFaults(c.Faults, c.Disk); err != nil {
+	if err := target.CheckNames(c.Faults, c.Disk); err != nil {
 		return fmt.Errorf("--%w", err)
 	}
 	switch {
@@ -124,12 +144,13 @@ func Run(ctx context.Context, c Config) (result crashresult.Crash, err error) {
 	if err := c.check(); err != nil {
 		return result, err
 	}
-	dir, remove, err := scratch.New(scratchParent(c.Dir))
+	dir, remove, err := scratch.New(cmp.Or(c.Dir, scratch.InMemory()))
 	if err != nil {
 		return result, err
 	}
 	defer func() {
-		if err = errors.Join(err, remove()); err != nil {
+		err = errors.Join(err, remove())
+		if err != nil {
 			result.Partial = firstLine(err.Error())
 		} else if ctx.Err() != nil {
 			result.Partial = "interrupted"
@@ -142,75 +163,75 @@ func Run(ctx context.Context, c Config) (result crashresult.Crash, err error) {
 		limited, cancel = context.WithDeadlineCause(ctx, began.Add(c.Duration), errFinished)
 		defer cancel()
 	}
-	rows, err := plan(limited, c, dir)
-	for i, r := range rows {
-		if err != nil {
-			break
-		}
+	searches, err := plan(limited, c, dir)
+	if err != nil {
+		return result, err
+	}
+	for i, s := range searches {
+		// A target that ends early leaves its time to the later ones.
 		var share time.Duration
 		if c.Duration > 0 {
-			share = max(time.Nanosecond, (c.Duration-time.Since(began))/time.Duration(len(rows)-i))
+			share = max(time.Nanosecond, (c.Duration-time.Since(began))/time.Duration(len(searches)-i))
 		}
-		r.index, r.of = i, len(rows)
-		err = r.run(ctx, share)
-		result.Stores = append(result.Stores, r.result(ctx.Err() != nil || err != nil))
+		s.index, s.of = i, len(searches)
+		err := s.run(ctx, share)
+		result.Stores = append(result.Stores, s.result(ctx.Err() != nil || err != nil))
+		if err != nil {
+			return result, err
+		}
 	}
-	return result, err
+	return result, nil
 }
 
-// scratchParent prefers a tmpfs: the model, not the disk, decides what survives.
-func scratchParent(dir string) string {
-	const sharedMemory = "/dev/shm"
-	if dir != "" {
-		return dir
-	}
-	if probe, err := os.MkdirTemp(sharedMemory, "commitlab-"); err == nil && os.Remove(probe) == nil {
-		return sharedMemory
-	}
-	return os.TempDir()
-}
-
-// plan makes a row for each store and promise, so that mistakes show before any work.
-func plan(ctx context.Context, c Config, dir string) ([]*row, error) {
-	var rows []*row
+// plan makes a search for each store and promise, so that mistakes show before any work.
+func plan(ctx context.Context, c Config, dir string) ([]*search, error) {
+	var searches []*search
 	for _, spec := range c.Stores {
-		base := subject{
-			spec: spec, options: c.Options[spec.Name], disk: c.Disk, fileSystem: c.FileSystem, opTimeout: c.OpTimeout,
-			faults: slices.DeleteFunc(Classes(), func(class string) bool { return !slices.Contains(c.Faults, class) }),
+		base := target.Target{
+			Spec: spec, Options: c.Options[spec.Name], Disk: c.Disk, FileSystem: c.FileSystem, OpTimeout: c.OpTimeout,
+			Faults: slices.DeleteFunc(target.Classes(), func(class string) bool { return !slices.Contains(c.Faults, class) }),
 		}
-		greeting, cancel := ctx, context.CancelFunc(func() {})
-		if c.Duration > 0 { // one mute driver must not take the others' time
-			greeting, cancel = context.WithTimeoutCause(ctx, c.Duration/time.Duration(len(c.Stores)), errFinished)
-		}
-		var err error
-		base.hello, err = driver.Greet(greeting, spec, base.helloArguments(), c.OpTimeout)
-		if interrupted(greeting, err) {
-			err = fmt.Errorf("%s: the driver %w: the campaign ended before it said hello", spec.Name, driver.ErrTimeout)
-		}
-		if cancel(); errors.Is(err, driver.ErrTimeout) {
-			mute := newRow(c, &base, dir)
-			mute.doubt(err.Error())
-			rows = append(rows, mute)
+		err := greet(ctx, &base, c.Duration/time.Duration(len(c.Stores)))
+		if errors.Is(err, driver.ErrTimeout) {
+			mute := newSearch(c, &base, dir)
+			mute.doubts.add(err.Error())
+			searches = append(searches, mute)
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		promises := c.Promises
 		if len(promises) == 0 {
-			promises = driver.Offered(base.hello)
+			promises = driver.Offered(base.Hello)
 		}
 		for _, promise := range promises {
-			s, err := base.under(promise)
-			if err == nil {
-				err = s.checkMachine()
-			}
+			t, err := base.Under(promise)
 			if err != nil {
 				return nil, err
 			}
-			rows = append(rows, newRow(c, s, dir))
+			if err := t.CheckMachine(); err != nil {
+				return nil, err
+			}
+			searches = append(searches, newSearch(c, t, dir))
 		}
 	}
-	return rows, nil
+	return searches, nil
+}
+
+// greet waits for at most limit, if that is not zero, so that one mute driver does
+// not take the time of the others.
+func greet(ctx context.Context, t *target.Target, limit time.Duration) error {
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, errFinished)
+		defer cancel()
+	}
+	err := t.Greet(ctx)
+	if session.Interrupted(ctx, err) {
+		return fmt.Errorf("%s: the driver %w: the campaign ended before it said hello", t.Spec.Name, driver.ErrTimeout)
+	}
+	return err
 }
 
 func firstLine(text string) string {

@@ -2,28 +2,28 @@ package crash
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/faults/kernel"
+	"example.com/commitlab/internal/crash/explore"
+	"example.com/commitlab/internal/crash/repro"
 	crashresult "example.com/commitlab/internal/crash/result"
-	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/store"
 )
 
 var asyncFlush = map[string]map[string]string{driver.Refstore: {"flush": "async"}}
 
-func wantVerdict(t *testing.T, row crashresult.Target, verdict crashresult.Verdict, reason string) {
+func wantVerdict(t *testing.T, result crashresult.Target, verdict crashresult.Verdict, reason string) {
 	t.Helper()
-	if row.Verdict != verdict || !strings.Contains(row.Reason, reason) {
-		t.Errorf("got %s (%s), want %s (%s)", row.Verdict, row.Reason, verdict, reason)
-		for _, v := range row.Violations {
+	if result.Verdict != verdict || !strings.Contains(result.Reason, reason) {
+		t.Errorf("got %s (%s), want %s (%s)", result.Verdict, result.Reason, verdict, reason)
+		for _, v := range result.Violations {
 			t.Log(v.Signature, v.Timeline)
 		}
 	}
@@ -35,24 +35,24 @@ func TestRefstoreHolds(t *testing.T) {
 		disk   string
 		faults []string
 	}{
-		"kills":   {40, "linux", []string{FaultKill}},
-		"linux":   {300, "linux", []string{FaultPower}},
-		"posix":   {300, "posix", []string{FaultPower}},
-		"errors":  {300, "posix", []string{FaultIO}},
-		"damage":  {300, "linux", []string{FaultDamage}},
-		"on ext4": {4, DiskKernel, []string{FaultPower}},
+		"kills":   {40, "linux", []string{target.Kill}},
+		"linux":   {300, "linux", []string{target.Power}},
+		"posix":   {300, "posix", []string{target.Power}},
+		"errors":  {300, "posix", []string{target.IO}},
+		"damage":  {300, "linux", []string{target.Damage}},
+		"on ext4": {4, target.DiskKernel, []string{target.Power}},
 	} {
 		for _, promise := range []store.Promise{store.Power, store.Kill} {
 			t.Run(name+"/"+string(promise), func(t *testing.T) {
-				if err := kernel.Check(DefaultFS); c.disk == DiskKernel && err != nil {
+				if err := kernel.Check(DefaultFS); c.disk == target.DiskKernel && err != nil {
 					t.Skip(err)
 				}
 				config := config(t, driver.Refstore, c.states, c.faults...)
 				config.Disk, config.Promises = c.disk, []store.Promise{promise}
-				row := runOne(t, config)
-				wantVerdict(t, row, crashresult.Held, "no violation")
-				if row.States != c.states {
-					t.Errorf("checked %d states, want %d", row.States, c.states)
+				result := runOne(t, config)
+				wantVerdict(t, result, crashresult.Held, "no violation")
+				if result.States != c.states {
+					t.Errorf("checked %d states, want %d", result.States, c.states)
 				}
 			})
 		}
@@ -60,66 +60,23 @@ func TestRefstoreHolds(t *testing.T) {
 }
 
 func TestKillsAloneCannotShowAMissingSync(t *testing.T) {
-	c := config(t, driver.Refstore, 40, FaultKill)
+	c := config(t, driver.Refstore, 40, target.Kill)
 	c.Options = asyncFlush
 	wantVerdict(t, runOne(t, c), crashresult.Held, "")
 }
 
-// afterAKill runs a session on a folder whose store was killed with one message in it.
-func afterAKill(t *testing.T, w *worker, next scenario.Session) *failure {
-	t.Helper()
-	s := scenario.Scenario{Topics: []store.Topic{{Name: "t", Queues: 1}}, LogFileBytes: 4096, QueueFileEntries: 4}
-	write := scenario.Step{Op: scenario.Write, Producers: [][]scenario.Append{{{ID: 1, Count: 1, Size: 50}}}}
-	found, err := w.check(t.Context(), &s, trial{
-		folder: &disk.Folder{}, sessions: []scenario.Session{{Steps: []scenario.Step{write}, End: scenario.Kill}, next},
-	})
-	if found == nil || err != nil {
-		t.Fatalf("got the violation %v and the error %v", found, err)
-	}
-	return found
-}
-
-func workerFor(t *testing.T, name, fault string) *worker {
-	t.Helper()
-	rows, err := plan(t.Context(), config(t, name, 1, fault), t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	w, err := newWorker(rows[0].subject, newTally(rows[0].subject, 1), t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = w.close() })
-	return w
-}
-
-func TestALossToAnErrorInRecoveryIsConfirmed(t *testing.T) {
-	w := workerFor(t, "gives-up", FaultIO)
-	found := afterAKill(t, w, scenario.Session{Error: &scenario.IOError{Call: scenario.FailedWrite, Count: 1, InOpen: true}})
-	if confirmed, err := w.confirm(t.Context(), found); !confirmed || err != nil {
-		t.Errorf("%s was not confirmed: %v", found.Signature, err)
-	}
-}
-
-func TestAKillThatComesWithARefusalIsNotBlamedOnOthers(t *testing.T) {
-	w := workerFor(t, "opens-once", FaultKill)
-	for i := range 100 {
-		afterAKill(t, w, scenario.Session{Kill: &scenario.Trigger{Opening: 0.5 + float64(i)/50}, End: scenario.Kill})
-	}
-}
-
 func TestAStoreThatCannotRecoverBreaksOpens(t *testing.T) {
-	c := config(t, "opens-once", 10_000, FaultKill)
+	c := config(t, "opens-once", 10_000, target.Kill)
 	c.FirstOnly, c.Unshrunk = true, true
-	row := runOne(t, c)
-	wantVerdict(t, row, crashresult.Violated, "opens")
-	if v := row.Violations[0]; v.Signature != "opens/cannot-recover-queue" || v.Needs != needsNone {
+	result := runOne(t, c)
+	wantVerdict(t, result, crashresult.Violated, "opens")
+	if v := result.Violations[0]; v.Signature != "opens/cannot-recover-queue" || v.Needs != explore.NeedsNone {
 		t.Errorf("got %s, which needs %s", v.Signature, v.Needs)
 	}
 }
 
 func TestKnownViolationsPassAndOthersDoNot(t *testing.T) {
-	c := config(t, "opens-once", 30, FaultKill)
+	c := config(t, "opens-once", 30, target.Kill)
 	c.Known, c.Unshrunk = []string{"opens/cannot-recover-queue", "dense/hole"}, true
 	result, err := Run(t.Context(), c)
 	if err != nil || result.Verdict() != crashresult.Held || len(result.Stores[0].Violations) != 1 || strings.Join(result.KnownUnseen, " ") != "dense/hole" {
@@ -131,11 +88,11 @@ func TestKnownViolationsPassAndOthersDoNot(t *testing.T) {
 
 func TestWhatCannotBeJudgedIsUndecided(t *testing.T) {
 	for name, c := range map[string]struct{ store, fault, reason string }{
-		"a hang":        {"hangs", FaultKill, "did not answer in time"},
-		"a panic":       {"dies", FaultKill, "died"},
-		"no ack":        {"refuses", FaultKill, "acknowledged no append"},
-		"refusals":      {"sulks", FaultKill, "no fault to explain it: read-only"},
-		"nothing fires": {"modest", FaultDamage, "no checksum coverage"},
+		"a hang":        {"hangs", target.Kill, "did not answer in time"},
+		"a panic":       {"dies", target.Kill, "died"},
+		"no ack":        {"refuses", target.Kill, "acknowledged no append"},
+		"refusals":      {"sulks", target.Kill, "no fault to explain it: read-only"},
+		"nothing fires": {"modest", target.Damage, "no checksum coverage"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := config(t, c.store, 30, c.fault)
@@ -148,20 +105,20 @@ func TestWhatCannotBeJudgedIsUndecided(t *testing.T) {
 }
 
 func TestAMuteDriverEndsWithTheDuration(t *testing.T) {
-	c := config(t, driver.Refstore, 0, FaultKill)
+	c := config(t, driver.Refstore, 0, target.Kill)
 	c.Stores, c.Duration = []driver.Spec{{Name: "mute", Argv: []string{"sleep", "3600"}}}, 200*time.Millisecond
 	wantVerdict(t, runOne(t, c), crashresult.Undecided, "before it said hello")
 }
 
 func TestAStoreThatNeverOpensCannotBeRun(t *testing.T) {
-	if _, err := Run(t.Context(), config(t, "never-opens", 10, FaultKill)); err == nil || !strings.Contains(err.Error(), "no licence") {
+	if _, err := Run(t.Context(), config(t, "never-opens", 10, target.Kill)); err == nil || !strings.Contains(err.Error(), "no licence") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAnInterruptedCampaignIsPartialAndTidy(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	c := config(t, driver.Refstore, 1<<40, FaultKill)
+	c := config(t, driver.Refstore, 1<<40, target.Kill)
 	c.Dir = t.TempDir()
 	c.Progress = func(p Progress) {
 		if p.States > 0 {
@@ -178,12 +135,13 @@ func TestAnInterruptedCampaignIsPartialAndTidy(t *testing.T) {
 }
 
 func TestShardsShareNoScenario(t *testing.T) {
-	c := config(t, driver.Refstore, 1, FaultKill)
+	c := config(t, driver.Refstore, 1, target.Kill)
 	seeds := map[uint64]bool{}
 	for c.Shard, c.Shards = 1, 3; c.Shard <= c.Shards; c.Shard++ {
-		r := newRow(c, &subject{}, "")
-		for i := range 100 {
-			seeds[r.nextSeed(i%2 == 0)] = true
+		s := newSearch(c, &target.Target{}, "")
+		for range 50 {
+			seeds[s.quick.nextSeed(c.Seed)] = true
+			seeds[s.slow.nextSeed(c.Seed)] = true
 		}
 	}
 	if len(seeds) != 300 {
@@ -199,59 +157,36 @@ func scripted(cases string) []driver.Spec {
 }
 
 func TestAHangOutlastsAShortDuration(t *testing.T) {
-	c := config(t, driver.Refstore, 0, FaultKill)
+	c := config(t, driver.Refstore, 0, target.Kill)
 	c.Stores, c.Duration = scripted(`*) sleep 3600;;`), time.Second
 	wantVerdict(t, runOne(t, c), crashresult.Undecided, "did not answer in time")
 }
 
-func TestACallInFlightOutlastsTheSearch(t *testing.T) {
-	searching, stop := context.WithCancelCause(t.Context())
-	w := &worker{calls: t.Context()}
-	call := func(ctx context.Context) error { stop(errFinished); return ctx.Err() }
-	if first, second := w.call(searching, call), w.call(searching, call); first != nil || !errors.Is(second, errFinished) {
-		t.Errorf("the call in flight gave %v, and the next %v", first, second)
-	}
-}
-
 func TestAViolationAtTheFirstOpenIsSavedAndReplayed(t *testing.T) {
-	c := config(t, "haunted", 10, FaultKill)
+	c := config(t, "haunted", 10, target.Kill)
 	c.FirstOnly = true
-	row := runOne(t, c)
-	if len(row.Violations) == 0 {
-		t.Fatal(row.Reason)
+	result := runOne(t, c)
+	if len(result.Violations) == 0 {
+		t.Fatal(result.Reason)
 	}
-	saved, err := ReadReplay(filepath.Join(c.Out, row.Violations[0].Replay))
+	saved, err := repro.Read(filepath.Join(c.Out, result.Violations[0].Replay))
 	if err != nil || !saved.Repeats {
 		t.Fatalf("got %+v, %v", saved, err)
 	}
-	known := ReplayConfig{Store: c.Stores[0], Rerun: true, Known: []string{saved.Violation.Signature}, OpTimeout: c.OpTimeout}
-	if outcome, err := saved.Run(t.Context(), known); err != nil || outcome.Verdict != crashresult.Undecided {
+	known := repro.Config{Store: c.Stores[0], Rerun: true, Known: []string{saved.Violation.Signature}, OpTimeout: c.OpTimeout}
+	if outcome, err := saved.Replay(t.Context(), known); err != nil || outcome.Verdict != crashresult.Undecided {
 		t.Errorf("with every run ended by a known violation, got %+v, %v", outcome, err)
 	}
 }
 
-// checkScript opens an empty folder of one queue. The store's scan writes zeros,
-// of which every 24 are a message that was never sent, and its abandon hangs.
-func checkScript(t *testing.T, scanBytes string) (*failure, error) {
-	t.Helper()
-	s := &subject{promise: store.Power, opTimeout: 2 * time.Second, spec: scripted(`*'"op":"open"'*) echo {} >&4;;
-		*'"op":"scan"'*) out=${l#*'"out":"'}; head -c ` + scanBytes + ` /dev/zero >"${out%%'"'*}"; echo '{"queues":[{"max":1}]}' >&4;;`)[0]}
-	w, err := newWorker(s, newTally(s, 1), t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer w.retire()
-	return w.check(t.Context(), &scenario.Scenario{Topics: []store.Topic{{Name: "t", Queues: 1}}}, trial{folder: &disk.Folder{}})
-}
-
-func TestAViolationSurvivesAHungAbandon(t *testing.T) {
-	if found, err := checkScript(t, "24000"); found == nil || err != nil {
-		t.Errorf("got %v, %v", found, err)
-	}
-}
-
-func TestAFloodIsRefused(t *testing.T) {
-	if _, err := checkScript(t, "2400000"); err == nil || !strings.Contains(err.Error(), "far more than were sent") {
-		t.Errorf("got %v", err)
+// The mix has paths that no class has alone, such as a kill at a system call, and a
+// power cut in the recovery from a kill.
+func TestRefstoreHoldsUnderTheDefaultMixOfFaults(t *testing.T) {
+	result := runOne(t, config(t, driver.Refstore, 1500, target.DefaultClasses()...))
+	wantVerdict(t, result, crashresult.Held, "no violation")
+	for _, class := range target.DefaultClasses() {
+		if result.Hits[class] == 0 {
+			t.Errorf("no %s fault fired: %v", class, result.Hits)
+		}
 	}
 }

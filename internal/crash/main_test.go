@@ -9,6 +9,7 @@ import (
 
 	"example.com/commitlab/faults/supervisor"
 	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/driver/builtin"
 	"example.com/commitlab/refstore"
@@ -134,7 +135,7 @@ func config(tb testing.TB, name string, states int64, faults ...string) Config {
 		Faults: faults, Disk: DefaultDisk, FileSystem: DefaultFS, States: states,
 		Seed: 1, Shard: 1, Shards: 1, Jobs: 2, OpTimeout: DefaultOpTimeout, Out: tb.TempDir(),
 	}
-	if (&subject{faults: faults}).supervised() {
+	if (&target.Target{Faults: faults}).Supervised() {
 		if err := supervisor.Check(); err != nil {
 			tb.Skip(err)
 		}
@@ -146,7 +147,7 @@ func runOne(tb testing.TB, c Config) crashresult.Target {
 	tb.Helper()
 	result, err := Run(tb.Context(), c)
 	if err != nil || len(result.Stores) != 1 {
-		tb.Fatalf("got %d rows and the error %v", len(result.Stores), err)
+		tb.Fatalf("got %d targets and the error %v", len(result.Stores), err)
 	}
 	return result.Stores[0]
 }

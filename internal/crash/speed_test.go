@@ -14,8 +14,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/crash/explore"
 	crashresult "example.com/commitlab/internal/crash/result"
-	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/scratch"
 	"example.com/commitlab/store"
@@ -28,9 +29,9 @@ func BenchmarkStates(b *testing.B) {
 	const each = 10 * time.Second
 	for _, promise := range []store.Promise{store.Power, store.Kill} {
 		b.Run(string(promise), func(b *testing.B) {
-			c := config(b, driver.Refstore, 0, DefaultFaults()...)
+			c := config(b, driver.Refstore, 0, target.DefaultClasses()...)
 			c.Promises, c.Duration, c.Jobs = []store.Promise{promise}, each, DefaultJobs()
-			dir, remove, err := scratch.New(scratchParent(""))
+			dir, remove, err := scratch.New(scratch.InMemory())
 			if err != nil {
 				b.Fatal(err)
 			}
@@ -38,11 +39,11 @@ func BenchmarkStates(b *testing.B) {
 			folders := crashStates(b, c, dir)
 			var states, bare float64
 			for b.Loop() {
-				row := runOne(b, c)
-				if row.Verdict != crashresult.Held {
-					b.Fatalf("%s: %+v", row.Reason, row.Violations)
+				result := runOne(b, c)
+				if result.Verdict != crashresult.Held {
+					b.Fatalf("%s: %+v", result.Reason, result.Violations)
 				}
-				states, bare = float64(row.States)/row.Seconds, churn(b, folders, dir, runtime.GOMAXPROCS(0), each)
+				states, bare = float64(result.States)/result.Seconds, churn(b, folders, dir, runtime.GOMAXPROCS(0), each)
 			}
 			b.ReportMetric(states, "states/s")
 			b.ReportMetric(bare, "bare-folders/s")
@@ -53,36 +54,33 @@ func BenchmarkStates(b *testing.B) {
 }
 
 // crashStates returns folders of the kind that the campaign checks.
-func crashStates(b *testing.B, c Config, dir string) (folders []*disk.Folder) {
+func crashStates(b *testing.B, c Config, dir string) []*disk.Folder {
 	const scenarios, perScenario = 40, 25
-	rows, err := plan(b.Context(), c, dir)
+	searches, err := plan(b.Context(), c, dir)
 	if err != nil {
 		b.Fatal(err)
 	}
-	r := rows[0]
-	w, err := newWorker(r.subject, newTally(r.subject, 1), dir)
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer func() { _ = w.close() }()
+	s := searches[0]
+	explorer := explorerFor(b, s.target)
+	var folders []*disk.Folder
 	for range scenarios {
-		s := r.generator.Generate(r.nextSeed(false), false)
-		folders = append(folders, branchFolders(b, w, s, perScenario)...)
+		var checked branchFolders
+		for found, err := range explorer.Explore(b.Context(), s.generator.Generate(s.quick.nextSeed(c.Seed), false), explore.Broadly, &checked) {
+			b.Fatal(found, err)
+		}
+		folders = append(folders, checked.folders[:min(perScenario, len(checked.folders))]...)
 	}
 	return folders
 }
 
-func branchFolders(b *testing.B, w *worker, s scenario.Scenario, most int) (folders []*disk.Folder) {
-	c := &chain{worker: w, scenario: &s, recorded: true, density: broadly.density}
-	if _, err := c.run(b.Context(), trial{folder: &disk.Folder{}, sessions: s.Sessions}); err != nil {
-		b.Fatal(err)
-	}
-	for branch := range w.branches(&s, c.forks, false) {
-		if folders = append(folders, branch.folder); len(folders) == most {
-			break
-		}
-	}
-	return folders
+type branchFolders struct {
+	explore.Uncounted
+	folders []*disk.Folder
+}
+
+func (f *branchFolders) IsNew(c explore.TestCase) bool {
+	f.folders = append(f.folders, c.Folder)
+	return true
 }
 
 func churn(b *testing.B, folders []*disk.Folder, dir string, jobs int, duration time.Duration) (perSecond float64) {

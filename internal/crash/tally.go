@@ -1,30 +1,33 @@
 package crash
 
 import (
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/crash/explore"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/keyed"
 	"example.com/commitlab/property"
 )
 
-// tally counts what a campaign has covered.
+const recentSlots = 1 << 19
+
+// tally counts what a search has covered. It is the search's [explore.Coverage].
 type tally struct {
-	acknowledged atomic.Bool // whether any append has succeeded
-
-	// refusal describes the first append that was refused with nothing to excuse it.
-	refusal atomic.Pointer[string]
-
 	mu         sync.Mutex
 	states     int64
-	limit      int64  // on states; 0 is none
-	atLimit    func() // called when it is reached
+	limit      int64  // It bounds the states, unless it is 0.
+	atLimit    func() // It is called when the limit is reached.
 	hits       map[string]int64
 	failpoints map[string]int64
+
+	acknowledged bool   // Whether any append has succeeded.
+	refusal      string // The first append that was refused with nothing to excuse it.
 
 	// recent remembers hashes in a table of fixed size, so that memory stays flat.
 	// A repeat comes from the same scenario, or is the nearly empty folder that
@@ -32,29 +35,95 @@ type tally struct {
 	recent []uint64
 }
 
-func newTally(s *subject, slots int) *tally {
-	t := &tally{hits: map[string]int64{}, failpoints: map[string]int64{}, recent: make([]uint64, slots)}
-	for _, class := range Classes() {
-		if s.uses(class) {
-			t.hits[class] = 0
+func newTally(t *target.Target) *tally {
+	counts := &tally{hits: map[string]int64{}, failpoints: map[string]int64{}}
+	for _, class := range target.Classes() {
+		if t.Uses(class) {
+			counts.hits[class] = 0
 		}
 	}
-	for _, point := range s.scenarioFaults().Failpoints {
-		t.failpoints[point] = 0
+	for _, point := range t.ScenarioFaults().Failpoints {
+		counts.failpoints[point] = 0
 	}
-	return t
+	return counts
 }
 
-func (t *tally) hit(class string) {
+// start and finish enclose the search, so that only one target at a time holds a table.
+func (t *tally) start(limit int64, atLimit func()) {
+	t.limit, t.atLimit = limit, atLimit
+	t.recent = make([]uint64, recentSlots)
+}
+
+func (t *tally) finish() { t.recent = nil }
+
+func (t *tally) hasFaults() bool { return len(t.hits) > 0 }
+
+// IsNew reports whether a test case differs from those before it, in its folder or
+// in what the store had promised by then. Until something has been sent nothing is
+// promised, so those folders are the same test in every scenario.
+func (t *tally) IsNew(c explore.TestCase) bool {
+	var promised []byte
+	if len(c.Sessions) > 0 || c.History.Has(property.Sent) {
+		promised = binary.LittleEndian.AppendUint64(promised, c.Scenario.Seed)
+		promised = binary.LittleEndian.AppendUint32(promised, uint32(len(c.History.Events)))
+		promised = append(promised, byte(len(c.Sessions)))
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.countHit(class)
+	return t.remember(keyed.Sum(c.Folder.Hash(), promised))
 }
 
-func (t *tally) countHit(class string) {
-	if _, used := t.hits[class]; used {
-		t.hits[class]++
+// Ran counts a session's faults, and the folder that it was given if that was judged.
+func (t *tally) Ran(folder *disk.Folder, before session.History, outcome session.Outcome) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.acknowledged = t.acknowledged || outcome.Acknowledged
+	t.refusal = cmp.Or(t.refusal, outcome.Refusal)
+	t.hit(target.IO, outcome.Delivered.IOErrors)
+	if outcome.Delivered.Kill {
+		t.hit(target.Kill, 1)
 	}
+	if point := outcome.Delivered.Failpoint; point != "" {
+		t.failpoints[point]++
+	}
+	if len(before.Events) > 0 && (outcome.Recovered || outcome.Ending == session.Violated) {
+		t.countState(folder, before.Events[len(before.Events)-1].Kind)
+	}
+}
+
+// countState counts a folder if a crash left it and it is new. A power cut or an act
+// of damage has reached the store only now, when it has had to recover from it.
+func (t *tally) countState(folder *disk.Folder, leftBy property.Kind) {
+	if leftBy == property.Closed || t.limit > 0 && t.states == t.limit {
+		return
+	}
+	switch leftBy {
+	case property.PowerCut:
+		t.hit(target.Power, 1)
+	case property.Damaged:
+		t.hit(target.Damage, 1)
+	}
+	if !t.remember(folder.Hash()) {
+		return
+	}
+	t.states++
+	if t.states == t.limit {
+		t.atLimit()
+	}
+}
+
+// hit passes over a class that was not asked for, such as the cuts that follow I/O errors.
+func (t *tally) hit(class string, times int) {
+	if _, used := t.hits[class]; used {
+		t.hits[class] += int64(times)
+	}
+}
+
+func (t *tally) remember(hash uint64) (isNew bool) {
+	slot := &t.recent[hash%uint64(len(t.recent))]
+	isNew = *slot != hash
+	*slot = hash
+	return isNew
 }
 
 // lacks reports whether one of these classes is in use and has hardly fired.
@@ -68,55 +137,6 @@ func (t *tally) lacks(classes ...string) bool {
 	})
 }
 
-func (t *tally) hitFailpoint(point string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.failpoints[point]++
-}
-
-func (t *tally) remember(hash uint64) (isNew bool) {
-	slot := &t.recent[hash%uint64(len(t.recent))]
-	isNew, *slot = *slot != hash, hash
-	return isNew
-}
-
-// firstCheck reports whether a trial differs from those already made, in its
-// folder or in what the store had promised by then.
-func (t *tally) firstCheck(seed uint64, tr trial) bool {
-	var label []byte
-	if len(tr.sessions) > 0 || tr.past.has(property.Sent) {
-		label = binary.LittleEndian.AppendUint64(label, seed)
-		label = binary.LittleEndian.AppendUint32(label, uint32(len(tr.past.history)))
-		label = append(label, byte(len(tr.sessions)))
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.remember(keyed.Sum(tr.folder.Hash(), label))
-}
-
-// countState counts a folder that was judged, if a crash left it and it is new.
-func (t *tally) countState(folder *disk.Folder, before past) {
-	if len(before.history) == 0 || before.history[len(before.history)-1].Kind == property.Closed {
-		return
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.limit > 0 && t.states == t.limit {
-		return
-	}
-	switch before.history[len(before.history)-1].Kind {
-	case property.PowerCut:
-		t.countHit(FaultPower)
-	case property.Damaged:
-		t.countHit(FaultDamage)
-	}
-	if t.remember(folder.Hash()) {
-		if t.states++; t.states == t.limit {
-			t.atLimit()
-		}
-	}
-}
-
 func (t *tally) stateCount() int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -127,4 +147,18 @@ func (t *tally) counts() (hits, failpoints map[string]int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return maps.Clone(t.hits), maps.Clone(t.failpoints)
+}
+
+// doubts keeps a store that takes no messages from passing for one that loses none.
+func (t *tally) doubts() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var texts []string
+	if t.states > 0 && !t.acknowledged {
+		texts = append(texts, "the store acknowledged no append, so it promised nothing")
+	}
+	if t.refusal != "" {
+		texts = append(texts, t.refusal)
+	}
+	return texts
 }

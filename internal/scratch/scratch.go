@@ -13,7 +13,8 @@ func New(parent string) (dir string, remove func() error, err error) {
 	if err := os.MkdirAll(parent, 0o755); err != nil {
 		return "", nil, fmt.Errorf("--dir: %w", err)
 	}
-	if parent, err = filepath.Abs(parent); err == nil {
+	parent, err = filepath.Abs(parent)
+	if err == nil {
 		parent, err = filepath.EvalSymlinks(parent)
 	}
 	if err == nil {
@@ -23,4 +24,14 @@ func New(parent string) (dir string, remove func() error, err error) {
 		return "", nil, fmt.Errorf("--dir: %w", err)
 	}
 	return dir, func() error { return os.RemoveAll(dir) }, nil
+}
+
+// InMemory returns the place for crash states if the user names none. It prefers a
+// tmpfs, which is several times as fast: the model, not the disk, decides what survives.
+func InMemory() string {
+	const sharedMemory = "/dev/shm"
+	if probe, err := os.MkdirTemp(sharedMemory, "commitlab-"); err == nil && os.Remove(probe) == nil {
+		return sharedMemory
+	}
+	return os.TempDir()
 }

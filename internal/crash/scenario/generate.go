@@ -64,7 +64,7 @@ func (g *Generator) Generate(seed uint64, slow bool) Scenario {
 	}
 	sessions := oneOf(d.rng, 1, 2, 2, 3, 3, 4)
 	if !g.faults.Power {
-		sessions = 3 + d.rng.IntN(6) // with no states on the side, a longer chain uses a start better
+		sessions = 3 + d.rng.IntN(6) // No states branch off, so a longer chain makes better use of a driver's start.
 	}
 	for i := range sessions {
 		if slow && i == 0 {
@@ -78,7 +78,7 @@ func (g *Generator) Generate(seed uint64, slow bool) Scenario {
 		s.Sessions = append(s.Sessions, Session{End: Power, Seed: d.rng.Uint64()})
 	}
 	for range 4 {
-		s.Sequels = append(s.Sequels, d.sequel())
+		s.FollowUps = append(s.FollowUps, d.followUp())
 	}
 	return s
 }
@@ -143,8 +143,8 @@ func (d *draft) write(appends, producers int) Step {
 	step := Step{Op: Write, Producers: make([][]Append, min(producers, appends))}
 	step.Consume = d.workload.ConsumerGroups > 0 && d.chance(0.4)
 	for i := range appends {
-		lane := i % len(step.Producers)
-		step.Producers[lane] = append(step.Producers[lane], d.append())
+		producer := i % len(step.Producers)
+		step.Producers[producer] = append(step.Producers[producer], d.append())
 	}
 	return step
 }
@@ -186,7 +186,7 @@ func (d *draft) slowSession() Session {
 		s.Steps = append(s.Steps, d.burst(), Step{Op: Pause, Millis: 500 + d.rng.IntN(1500)})
 	}
 	d.finish(&s, false)
-	s.Kill, s.Error = nil, nil // either would waste the wait
+	s.Kill, s.Error = nil, nil // Either would end the session before the store's timers had fired.
 	return s
 }
 
@@ -202,7 +202,8 @@ func (d *draft) finish(s *Session, recovers bool) {
 	switch {
 	case d.faults.Damage && (len(ends) == 0 || d.chance(0.3)):
 		// Damage is judged only where the store has vouched for everything.
-		if s.End = oneOf(d.rng, Leave, Kill); s.End == Kill {
+		s.End = oneOf(d.rng, Leave, Kill)
+		if s.End == Kill {
 			s.Steps = append(s.Steps, Step{Op: Sync})
 		} else {
 			s.Steps = append(s.Steps, Step{Op: Close})
@@ -241,7 +242,8 @@ func (d *draft) aimKill(s *Session, recovers bool) {
 func (d *draft) aimAtFailpoint(s *Session, recovers bool) {
 	point := oneOf(d.rng, d.faults.Failpoints...)
 	s.Kill = &Trigger{Failpoint: point, Skip: oneOf(d.rng, 0, d.few(1), d.few(6))}
-	switch area, _, _ := strings.Cut(point, "/"); {
+	area, _, _ := strings.Cut(point, "/")
+	switch {
 	case area == "expire":
 		s.Steps = slices.Insert(s.Steps, 0, d.write(20, d.producers), d.expire())
 	case area == "close" && !s.Closes():
@@ -251,10 +253,10 @@ func (d *draft) aimAtFailpoint(s *Session, recovers bool) {
 	}
 }
 
-// sequel writes a little to a recovered store and looks again. New records
+// followUp writes a little to a recovered store and looks again. New records
 // that end inside the old tail are what brings stale ones back, and a store
 // trusts more of what it finds after a clean close.
-func (d *draft) sequel() []Session {
+func (d *draft) followUp() []Session {
 	write := d.write(1+d.few(oneOf(d.rng, 1.0, 5, 12)), 1)
 	if d.chance(0.3) {
 		return []Session{{Steps: []Step{write, {Op: Close}}}}

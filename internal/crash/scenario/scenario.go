@@ -20,9 +20,10 @@ type Scenario struct {
 
 	Sessions []Session `json:"sessions"`
 
-	// Sequels are run on some of the crash states that branch off the sessions,
-	// since many bugs show only after a recovered store has been used.
-	Sequels [][]Session `json:"sequels,omitempty"`
+	// FollowUps are short workloads that are run on some of the crash states which
+	// branch off the sessions, since many bugs show only after a recovered store
+	// has been used. Their key is the one that version 1 of a replay file has.
+	FollowUps [][]Session `json:"sequels,omitempty"`
 }
 
 // Session opens the store, checks what it recovered, runs its steps and ends.
@@ -161,10 +162,10 @@ func Appends(sessions []Session) []Append {
 	return appends
 }
 
-// Operations counts the appends and the other steps of the sessions and sequels.
+// Operations counts the appends and the other steps of the sessions and follow-up workloads.
 func (s Scenario) Operations() int {
 	total := 0
-	for _, sessions := range append([][]Session{s.Sessions}, s.Sequels...) {
+	for _, sessions := range append([][]Session{s.Sessions}, s.FollowUps...) {
 		total += len(Appends(sessions))
 		for _, session := range sessions {
 			for _, step := range session.Steps {
@@ -181,6 +182,17 @@ func (s Scenario) Operations() int {
 func (s Session) Closes() bool {
 	return len(s.Steps) > 0 && s.Steps[len(s.Steps)-1].Op == Close
 }
+
+// Failpoint returns the failpoint at which the session is to be killed, if any.
+func (s Session) Failpoint() string {
+	if s.Kill == nil {
+		return ""
+	}
+	return s.Kill.Failpoint
+}
+
+// FaultsCalls reports whether the session has a fault that only the supervisor can inject.
+func (s Session) FaultsCalls() bool { return s.Error != nil || s.Kill != nil && s.Kill.Call > 0 }
 
 // Pauses returns how long the sessions spend in their Pause steps.
 func (s Scenario) Pauses() time.Duration {

@@ -35,7 +35,7 @@ func TestScenariosAreRepeatableValidAndSendNoMessageTwice(t *testing.T) {
 				t.Fatalf("%s, seed %d: %v", name, seed, err)
 			}
 			sent := map[property.Message]bool{}
-			for _, a := range scenario.Appends(slices.Concat(s.Sessions, slices.Concat(s.Sequels...))) {
+			for _, a := range scenario.Appends(slices.Concat(s.Sessions, slices.Concat(s.FollowUps...))) {
 				for _, m := range a.Messages(seed) {
 					if sent[property.Fingerprint(m)] || len(m.Body) != a.Size {
 						t.Fatalf("%s, seed %d: append %+v repeats a message, or has the wrong size", name, seed, a)

@@ -20,7 +20,7 @@ func (s Scenario) Smaller() iter.Seq[Scenario] {
 	}
 }
 
-// editable returns a deep copy, and pointers to its sessions, those of sequels too.
+// editable returns a deep copy, and pointers to its sessions, those of follow-up workloads too.
 func (s Scenario) editable() (*Scenario, []*Session) {
 	var all []*Session
 	clone := func(sessions []Session) []Session {
@@ -38,24 +38,26 @@ func (s Scenario) editable() (*Scenario, []*Session) {
 		}
 		return sessions
 	}
-	s.Sessions, s.Sequels = clone(s.Sessions), slices.Clone(s.Sequels)
-	for i := range s.Sequels {
-		s.Sequels[i] = clone(s.Sequels[i])
+	s.Sessions, s.FollowUps = clone(s.Sessions), slices.Clone(s.FollowUps)
+	for i := range s.FollowUps {
+		s.FollowUps[i] = clone(s.FollowUps[i])
 	}
 	return &s, all
 }
 
 func (s Scenario) withoutSessions(yield func(Scenario) bool) {
 	last := len(s.Sessions) - 1
-	if len(s.Sequels) > 0 {
+	if len(s.FollowUps) > 0 {
 		smaller := s
-		if smaller.Sequels = nil; !yield(smaller) {
+		smaller.FollowUps = nil
+		if !yield(smaller) {
 			return
 		}
 	}
 	for from, to := range halvings(last) {
 		smaller := s
-		if smaller.Sessions = slices.Delete(slices.Clone(s.Sessions), from, to); !yield(smaller) {
+		smaller.Sessions = slices.Delete(slices.Clone(s.Sessions), from, to)
+		if !yield(smaller) {
 			return
 		}
 	}
@@ -66,7 +68,8 @@ func (s Scenario) withoutSessions(yield func(Scenario) bool) {
 func (s Scenario) editEach(yield func(Scenario) bool, edit func(*Session) bool) bool {
 	_, sessions := s.editable()
 	for i := range sessions {
-		if smaller, copies := s.editable(); edit(copies[i]) && !yield(*smaller) {
+		smaller, copies := s.editable()
+		if edit(copies[i]) && !yield(*smaller) {
 			return false
 		}
 	}
@@ -74,48 +77,69 @@ func (s Scenario) editEach(yield func(Scenario) bool, edit func(*Session) bool) 
 }
 
 func (s Scenario) withoutFaults(yield func(Scenario) bool) {
-	_ = s.editEach(yield, func(session *Session) (changed bool) {
-		changed, session.Error = session.Error != nil, nil
-		return changed
-	}) && s.editEach(yield, func(session *Session) (changed bool) {
-		changed, session.Kill = session.Kill != nil, nil
-		return changed
-	})
+	dropError := func(session *Session) bool {
+		had := session.Error != nil
+		session.Error = nil
+		return had
+	}
+	dropKill := func(session *Session) bool {
+		had := session.Kill != nil
+		session.Kill = nil
+		return had
+	}
+	if s.editEach(yield, dropError) {
+		s.editEach(yield, dropKill)
+	}
 }
 
-// earlierFaults lets a fault strike sooner, so that the steps before it can go.
+// earlierFaults lets a fault strike sooner, so that the steps before it can go. It
+// tries the very first chance, and then half of the way there.
 func (s Scenario) earlierFaults(yield func(Scenario) bool) {
 	for _, divisor := range []int{math.MaxInt, 2} {
-		more := s.editEach(yield, func(session *Session) bool {
-			if session.Error == nil {
-				return false
-			}
-			before, after := *session.Error, *session.Error
-			after.Skip, after.Count = after.Skip/divisor, max(1, after.Count/divisor)
-			session.Error = &after
-			return after != before
-		}) && s.editEach(yield, func(session *Session) bool {
-			if session.Kill == nil {
-				return false
-			}
-			before, after := *session.Kill, *session.Kill
-			after.Skip /= divisor
-			after.Acks, after.Call = max(min(after.Acks, 1), after.Acks/divisor), max(min(after.Call, 1), after.Call/divisor)
-			session.Kill = &after
-			return after != before
-		})
-		if !more {
+		hastenError := func(session *Session) bool { return session.hastenError(divisor) }
+		hastenKill := func(session *Session) bool { return session.hastenKill(divisor) }
+		if !s.editEach(yield, hastenError) || !s.editEach(yield, hastenKill) {
 			return
 		}
 	}
 }
+
+func (s *Session) hastenError(divisor int) (changed bool) {
+	if s.Error == nil {
+		return false
+	}
+	sooner := *s.Error
+	sooner.Skip /= divisor
+	sooner.Count = divideCount(sooner.Count, divisor)
+	changed = sooner != *s.Error
+	s.Error = &sooner
+	return changed
+}
+
+func (s *Session) hastenKill(divisor int) (changed bool) {
+	if s.Kill == nil {
+		return false
+	}
+	sooner := *s.Kill
+	sooner.Skip /= divisor
+	sooner.Acks = divideCount(sooner.Acks, divisor)
+	sooner.Call = divideCount(sooner.Call, divisor)
+	changed = sooner != *s.Kill
+	s.Kill = &sooner
+	return changed
+}
+
+// divideCount never turns a count into 0, which would switch its fault off.
+func divideCount(count, divisor int) int { return max(min(count, 1), count/divisor) }
 
 func (s Scenario) withoutSteps(yield func(Scenario) bool) {
 	_, sessions := s.editable()
 	for i, session := range sessions {
 		for from, to := range halvings(len(session.Steps)) {
 			smaller, copies := s.editable()
-			if copies[i].Steps = slices.Delete(copies[i].Steps, from, to); session.Closes() && !copies[i].Closes() && session.End == Leave {
+			copies[i].Steps = slices.Delete(copies[i].Steps, from, to)
+			// A session that neither closes nor crashes would leave the store open for the next.
+			if session.Closes() && !copies[i].Closes() && session.End == Leave {
 				continue
 			}
 			if !yield(*smaller) {
@@ -153,9 +177,10 @@ func (s *Session) drop(unwanted []Append) {
 // simplified takes away consumers, concurrency and batches.
 func (s Scenario) simplified(yield func(Scenario) bool) {
 	for _, simplify := range []func(*Step) bool{
-		func(step *Step) (changed bool) {
-			changed, step.Consume = step.Consume, false
-			return changed
+		func(step *Step) bool {
+			consumed := step.Consume
+			step.Consume = false
+			return consumed
 		},
 		func(step *Step) bool {
 			if len(step.Producers) < 2 {
@@ -169,7 +194,8 @@ func (s Scenario) simplified(yield func(Scenario) bool) {
 		func(step *Step) (changed bool) {
 			for _, appends := range step.Producers {
 				for i := range appends {
-					changed, appends[i].Count = changed || appends[i].Count > 1, 1
+					changed = changed || appends[i].Count > 1
+					appends[i].Count = 1
 				}
 			}
 			return changed

@@ -9,10 +9,10 @@ import (
 
 // Limits on a scenario read from a file, far above what the generator makes.
 const (
-	mostQueues   = 1 << 10
-	mostBytes    = 64 << 20
-	mostMessages = 100_000
-	mostMillis   = 600_000
+	maxFileQueues   = 1 << 10
+	maxFileBytes    = 64 << 20
+	maxFileMessages = 100_000
+	maxFileMillis   = 600_000
 )
 
 // Validate checks a scenario that was read from a file, and further sessions
@@ -22,17 +22,17 @@ func (s Scenario) Validate(further []Session) error {
 		return errors.New("there are no topics, or no sessions")
 	}
 	for _, topic := range s.Topics {
-		if topic.Queues < 1 || topic.Queues > mostQueues || s.Queues() > mostQueues {
-			return fmt.Errorf("topic %q: a store has from 1 to %d queues", topic.Name, mostQueues)
+		if topic.Queues < 1 || topic.Queues > maxFileQueues || s.Queues() > maxFileQueues {
+			return fmt.Errorf("topic %q: a store has from 1 to %d queues", topic.Name, maxFileQueues)
 		}
 		if !filepath.IsLocal(topic.Name) {
 			return fmt.Errorf("topic %q is not a safe folder name", topic.Name)
 		}
 	}
-	if s.LogFileBytes < 0 || s.LogFileBytes > mostBytes || s.QueueFileEntries < 0 || s.QueueFileEntries > mostMessages {
-		return fmt.Errorf("files of %d bytes and %d entries are outside the limits of %d and %d", s.LogFileBytes, s.QueueFileEntries, mostBytes, mostMessages)
+	if s.LogFileBytes < 0 || s.LogFileBytes > maxFileBytes || s.QueueFileEntries < 0 || s.QueueFileEntries > maxFileMessages {
+		return fmt.Errorf("files of %d bytes and %d entries are outside the limits of %d and %d", s.LogFileBytes, s.QueueFileEntries, maxFileBytes, maxFileMessages)
 	}
-	sessions := slices.Concat(s.Sessions, slices.Concat(s.Sequels...), further)
+	sessions := slices.Concat(s.Sessions, slices.Concat(s.FollowUps...), further)
 	for i, session := range sessions {
 		if err := session.validate(); err != nil {
 			return fmt.Errorf("session %d: %w", i+1, err)
@@ -40,11 +40,13 @@ func (s Scenario) Validate(further []Session) error {
 	}
 	var bytes, messages int
 	for _, a := range Appends(sessions) {
-		if a.Queue < 0 || a.Queue >= s.Queues() || a.Count < 1 || a.Count > mostMessages || a.Size < 0 || a.Size > mostBytes {
+		if a.Queue < 0 || a.Queue >= s.Queues() || a.Count < 1 || a.Count > maxFileMessages || a.Size < 0 || a.Size > maxFileBytes {
 			return fmt.Errorf("append %d: its queue, count or size is out of range", a.ID)
 		}
-		if bytes, messages = bytes+a.Count*(a.Size+len(a.Tag)), messages+a.Count; bytes > mostBytes || messages > mostMessages {
-			return fmt.Errorf("append %d is past the limits of %d bytes and %d messages", a.ID, mostBytes, mostMessages)
+		bytes += a.Count * (a.Size + len(a.Tag))
+		messages += a.Count
+		if bytes > maxFileBytes || messages > maxFileMessages {
+			return fmt.Errorf("append %d is past the limits of %d bytes and %d messages", a.ID, maxFileBytes, maxFileMessages)
 		}
 	}
 	return nil
@@ -57,14 +59,14 @@ func (s Session) validate() error {
 	if s.Error != nil && !slices.Contains([]FailingCall{FailedSync, FailedWrite, ShortWrite}, s.Error.Call) {
 		return fmt.Errorf("unknown failing call %q", s.Error.Call)
 	}
-	if s.SyncMicros > mostMillis {
-		return fmt.Errorf("a delay of %d µs is over the limit of %d", s.SyncMicros, mostMillis)
+	if s.SyncMicros > maxFileMillis {
+		return fmt.Errorf("a delay of %d µs is over the limit of %d", s.SyncMicros, maxFileMillis)
 	}
 	for i, step := range s.Steps {
 		switch {
 		case !slices.Contains([]Op{Write, Sync, Scan, Expire, Pause, Close}, step.Op):
 			return fmt.Errorf("step %d: unknown op %q", i+1, step.Op)
-		case step.Share < 0 || step.Share > 1 || step.Millis > mostMillis:
+		case step.Share < 0 || step.Share > 1 || step.Millis > maxFileMillis:
 			return fmt.Errorf("step %d: its share or pause is out of range", i+1)
 		case step.Op == Close && i < len(s.Steps)-1:
 			return fmt.Errorf("step %d closes the store, and is not the last", i+1)

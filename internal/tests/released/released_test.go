@@ -10,6 +10,7 @@ import (
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash"
+	"example.com/commitlab/internal/crash/repro"
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/driver/builtin"
@@ -113,11 +114,11 @@ func TestReplayFilesStillFailInTheSameWay(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, want := range result.Stores[0].Violations {
-			saved, err := crash.ReadReplay(filepath.Join(dir, "crash", want.Replay))
+			saved, err := repro.Read(filepath.Join(dir, "crash", want.Replay))
 			if err != nil {
 				t.Fatal(err)
 			}
-			outcome, err := saved.Run(t.Context(), crash.ReplayConfig{Store: spec, OpTimeout: crash.DefaultOpTimeout})
+			outcome, err := saved.Replay(t.Context(), repro.Config{Store: spec, OpTimeout: crash.DefaultOpTimeout})
 			if err != nil || outcome.Verdict != crashresult.Violated || outcome.Violations[0].Signature != want.Signature {
 				t.Errorf("%s: got %+v, %v", want.Replay, outcome, err)
 			}

@@ -9,6 +9,7 @@ import (
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash"
 	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/keyed"
 	"example.com/commitlab/store"
@@ -66,7 +67,7 @@ func (h hunter) hunt(ctx context.Context, seed uint64, enough, limit time.Durati
 		setting := settings[i%len(settings)]
 		result, err := crash.Run(ctx, crash.Config{
 			Stores: []driver.Spec{{Name: h.bug.name(), Argv: []string{h.program}}}, Workload: h.workload,
-			Promises: []store.Promise{setting.promise}, Disk: string(setting.model), Faults: crash.Classes(),
+			Promises: []store.Promise{setting.promise}, Disk: string(setting.model), Faults: target.Classes(),
 			Duration: min(roundTime<<(i/len(settings)), limit-o.elapsed), Seed: keyed.Sum(seed, fmt.Append(nil, "round ", i)),
 			Shard: 1, Shards: 1, Jobs: h.jobs, OpTimeout: crash.DefaultOpTimeout,
 			FirstOnly: true, Unshrunk: true, Out: filepath.Join(h.out, fmt.Sprint("seed-", seed)),
@@ -105,7 +106,7 @@ func (o *outcome) add(row crashresult.Target) {
 // passed reports whether a bug was caught, or the control held.
 func (o outcome) passed() bool {
 	if o.bug.number == 0 {
-		return o.violation == nil && o.doubt == "" && len(o.tried) == len(settings) && len(o.fired) == len(crash.Classes())
+		return o.violation == nil && o.doubt == "" && len(o.tried) == len(settings) && len(o.fired) == len(target.Classes())
 	}
 	return o.violation != nil
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/commitlab/internal/crash"
 	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/target"
 )
 
 func TestEveryEditStillFitsRefstore(t *testing.T) {
@@ -75,7 +75,7 @@ func TestOnlyAViolationCatchesAndOnlyHeldHolds(t *testing.T) {
 	var held []crashresult.Target
 	for i, s := range settings {
 		held = append(held, crashresult.Target{
-			Verdict: crashresult.Held, Promise: string(s.promise), Disk: string(s.model), States: 1, Hits: map[string]int64{crash.Classes()[i]: 1},
+			Verdict: crashresult.Held, Promise: string(s.promise), Disk: string(s.model), States: 1, Hits: map[string]int64{target.Classes()[i]: 1},
 		})
 	}
 	rounds := func(number int, rows ...crashresult.Target) outcome {

@@ -1,13 +1,19 @@
-package crash
+// Package repro saves a violation as a replay file, tells it as a timeline, and
+// runs such a file again.
+package repro
 
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/crash/explore"
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/resultfile"
 	"example.com/commitlab/internal/version"
@@ -17,9 +23,9 @@ import (
 
 const kindReplay = "replay"
 
-// Replay is a saved violation. A threaded store is not repeatable from a seed,
+// File is a saved violation. A threaded store is not repeatable from a seed,
 // so it holds the crash state itself as well as the operations that led there.
-type Replay struct {
+type File struct {
 	resultfile.Header
 	Version string `json:"commitlab"`
 
@@ -50,30 +56,32 @@ type Replay struct {
 	Folder  *disk.Folder         `json:"folder"`
 }
 
-func newReplay(s *subject, f *failure, repeats bool) *Replay {
-	r := &Replay{
+// New returns the replay file of a finding.
+func New(t *target.Target, f *explore.Finding, repeats bool) *File {
+	r := &File{
 		Header: resultfile.NewHeader(kindReplay), Version: version.String(),
-		Store: s.spec.Name, DriverName: s.hello.Name, StoreVersion: s.hello.Version, Promise: string(s.promise),
-		Options: s.options, Settings: s.offer().Settings, Claims: s.offer().Claims, Faults: s.faults, Disk: s.disk,
-		Violation: describe(s, f), Operations: f.operations, Repeats: repeats,
-		History: f.trial.past.history, Losses: f.trial.past.losses(), Then: f.trial.sessions, Folder: f.trial.folder,
+		Store: t.Spec.Name, DriverName: t.Hello.Name, StoreVersion: t.Hello.Version, Promise: string(t.Promise),
+		Options: t.Options, Settings: t.Offer().Settings, Claims: t.Offer().Claims, Faults: t.Faults, Disk: t.Disk,
+		Violation: describe(t, f), Operations: f.Operations, Repeats: repeats,
+		History: f.Case.History.Events, Losses: f.Case.History.Losses(), Then: f.Case.Sessions, Folder: f.Case.Folder,
 	}
-	if s.disk == DiskKernel {
-		r.FileSystem = s.fileSystem
+	if t.OnKernel() {
+		r.FileSystem = t.FileSystem
 	}
 	return r
 }
 
-func describe(s *subject, f *failure) crashresult.Violation {
+func describe(t *target.Target, f *explore.Finding) crashresult.Violation {
 	return crashresult.Violation{
-		Invariant: string(f.Invariant), Signature: f.Signature, Needs: f.past.needs(s), Message: f.Message,
-		Occurrences: 1, Operations: f.operations.Operations(), Timeline: tell(f.operations.Topics, f.past, f.Message),
+		Invariant: string(f.Violation.Invariant), Signature: f.Violation.Signature, Message: f.Violation.Message,
+		Needs: f.Needs(t), Occurrences: 1, Operations: f.Operations.Operations(),
+		Timeline: timeline(f.Operations.Topics, f.History, f.Violation.Message),
 	}
 }
 
-// ReadReplay loads a replay file and checks that it makes sense.
-func ReadReplay(path string) (*Replay, error) {
-	r, err := resultfile.Read[Replay](path, kindReplay)
+// Read loads a replay file and checks that it makes sense.
+func Read(path string) (*File, error) {
+	r, err := resultfile.Read[File](path, kindReplay)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +91,7 @@ func ReadReplay(path string) (*Replay, error) {
 	return &r, nil
 }
 
-func (r *Replay) validate() error {
+func (r *File) validate() error {
 	if r.Folder == nil {
 		return errors.New(`"folder" is missing`)
 	}
@@ -91,7 +99,7 @@ func (r *Replay) validate() error {
 	if err != nil {
 		return err
 	}
-	if err := checkFaults(r.Faults, r.Disk); err != nil {
+	if err := target.CheckNames(r.Faults, r.Disk); err != nil {
 		return err
 	}
 	if err := r.Operations.Validate(r.Then); err != nil {
@@ -106,15 +114,27 @@ func (r *Replay) validate() error {
 	return nil
 }
 
-func (r *Replay) trial() trial {
-	t := trial{folder: r.Folder, past: past{history: r.History}, sessions: r.Then}
+func (r *File) testCase() explore.TestCase {
+	history := session.History{Events: r.History}
 	for _, losses := range r.Losses {
-		t.past.blows = append(t.past.blows, blow{losses: losses})
+		history.Effects = append(history.Effects, session.FaultEffect{Losses: losses})
 	}
-	return t
+	return explore.TestCase{Scenario: &r.Operations, Folder: r.Folder, History: history, Sessions: r.Then}
 }
 
 // readableBy reports whether the saved folder is in this store's format.
-func (r *Replay) readableBy(s *subject) bool {
-	return s.hello.Name == r.DriverName || s.claims(store.RocketMQFormat) && slices.Contains(r.Claims, string(store.RocketMQFormat))
+func (r *File) readableBy(t *target.Target) bool {
+	bothRocketMQ := t.Claims(store.RocketMQFormat) && slices.Contains(r.Claims, string(store.RocketMQFormat))
+	return t.Hello.Name == r.DriverName || bothRocketMQ
+}
+
+// Keep writes the crashed folder to dir, which must be new or empty.
+func (r *File) Keep(dir string) error {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return fmt.Errorf("--keep: %s is not empty", dir)
+	}
+	if err := r.Folder.WriteTo(dir); err != nil {
+		return fmt.Errorf("--keep: %w", err)
+	}
+	return nil
 }

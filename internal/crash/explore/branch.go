@@ -1,0 +1,139 @@
+package explore
+
+import (
+	"iter"
+	"math/rand/v2"
+	"slices"
+
+	"example.com/commitlab/faults/damage"
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/internal/crash/target"
+	"example.com/commitlab/property"
+	"example.com/commitlab/store"
+)
+
+// branch is a crash state on the side of a chain.
+type branch struct {
+	testCase TestCase
+	session  int          // The index of the session that it branches off.
+	cut      *modelledCut // It is nil for damage.
+}
+
+// branches lets the moments take turns, so that stopping early leaves none of them out.
+func (e *Explorer) branches(s *scenario.Scenario, points []branchPoint, focused bool) iter.Seq[branch] {
+	rng := rand.New(rand.NewPCG(s.Seed, s.Sessions[len(s.Sessions)-1].Seed))
+	var sources []iter.Seq[branch]
+	for _, point := range points {
+		if point.synced != nil && e.target.Uses(target.Damage) {
+			// Damage gets several turns, or the many moments would crowd it out.
+			for range 1 + len(point.moments)/2 {
+				sources = append(sources, e.damages(s, point, rng))
+			}
+		}
+		for _, moment := range point.moments {
+			// Under io alone, the power is cut only to see what an error did.
+			if e.target.Uses(target.Power) || moment.History.HasIOError() {
+				sources = append(sources, e.cuts(s, point.session, moment, rng, focused))
+			}
+		}
+	}
+	// A scenario that was cut down to its violation most likely shows it at its end.
+	slices.Reverse(sources)
+	if !focused {
+		rng.Shuffle(len(sources), func(i, j int) { sources[i], sources[j] = sources[j], sources[i] })
+	}
+	return inTurns(sources)
+}
+
+func (e *Explorer) cuts(s *scenario.Scenario, index int, moment session.Moment, rng *rand.Rand, focused bool) iter.Seq[branch] {
+	return func(yield func(branch) bool) {
+		// A budget reaches only the first few states of each moment, and those are
+		// always of the same kinds. So some moments skip ahead to the rarer ones.
+		stride := 1
+		if !focused && moment.Disk.AtRisk() > 3 {
+			stride = []int{1, 1, 3, 10}[rng.IntN(4)]
+		}
+		for state := range e.cutter.States(moment, rng.Uint64()) {
+			// Stale bytes beyond a gap do their harm only once new writes have filled
+			// the gap. So such a state is never skipped, and always written to.
+			gap := state.HasGap()
+			if rng.IntN(stride) > 0 && !gap {
+				continue
+			}
+			cut := &modelledCut{moment: moment, state: state}
+			if len(s.FollowUps) > 0 && (focused || gap || rng.IntN(5) == 0) {
+				cut.followUp = s.FollowUps[rng.IntN(len(s.FollowUps))]
+			}
+			if !yield(branch{cut.testCase(s), index, cut}) {
+				return
+			}
+		}
+	}
+}
+
+func (e *Explorer) damages(s *scenario.Scenario, point branchPoint, rng *rand.Rand) iter.Seq[branch] {
+	return func(yield func(branch) bool) {
+		whole := point.synced
+		bodies := acknowledgedBodies(s, whole.History)
+		harm := damage.FlipInside
+		if e.target.Claims(store.FullChecksums) {
+			harm = damage.Anywhere
+		}
+		for range Broadly.most {
+			folder, act, ok := harm(whole.Folder, rng.Uint64(), bodies)
+			if !ok {
+				return
+			}
+			file, _ := whole.Folder.File(act.File) // A stray file was not there, and its size is then 0.
+			loss := crashresult.Loss{Kind: act.Kind, File: act.File, Offset: act.Offset, Length: act.Length, FileBytes: file.Size(), Text: act.String()}
+			history := whole.History.With(property.Event{Kind: property.Damaged}, session.FaultEffect{Losses: []crashresult.Loss{loss}})
+			if !yield(branch{testCase: TestCase{Scenario: s, Folder: folder, History: history}, session: point.session}) {
+				return
+			}
+		}
+	}
+}
+
+// acknowledgedBodies returns what damage aims at, to find the records in a format that it does not know.
+func acknowledgedBodies(s *scenario.Scenario, history session.History) [][]byte {
+	acknowledged := map[int]bool{}
+	for _, event := range history.Events {
+		if event.Kind == property.Acknowledged {
+			acknowledged[event.Append] = true
+		}
+	}
+	const shortest = 16 // A shorter body could be matched by chance.
+	var bodies [][]byte
+	for _, a := range scenario.Appends(s.Sessions) {
+		if acknowledged[a.ID] && a.Size >= shortest {
+			for _, m := range a.Messages(s.Seed) {
+				bodies = append(bodies, m.Body)
+			}
+		}
+	}
+	return bodies
+}
+
+// inTurns takes one item from each source in turn, until all have ended.
+func inTurns[T any](sources []iter.Seq[T]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		var waiting []func() (T, bool)
+		for _, source := range sources {
+			next, stop := iter.Pull(source)
+			defer stop()
+			waiting = append(waiting, next)
+		}
+		for len(waiting) > 0 {
+			next := waiting[0]
+			waiting = waiting[1:]
+			if item, ok := next(); ok {
+				if !yield(item) {
+					return
+				}
+				waiting = append(waiting, next)
+			}
+		}
+	}
+}

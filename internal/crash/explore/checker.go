@@ -1,0 +1,49 @@
+package explore
+
+import (
+	"context"
+	"slices"
+
+	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
+)
+
+// Checker judges one crashed folder, given what had been promised by then.
+type Checker interface {
+	// Check returns the test case's violation, or nil. An error means that nothing
+	// can be said about it. What was run on the way is reported to coverage.
+	Check(context.Context, TestCase, Coverage) (*Finding, error)
+}
+
+// Coverage hears of what a search has done, and keeps it from doing things twice.
+type Coverage interface {
+	// IsNew reports whether a test case differs from those that it was asked about before.
+	IsNew(TestCase) bool
+	// Ran reports a session that was given folder after this history. The outcome
+	// may be that of a session which failed half-way.
+	Ran(folder *disk.Folder, before session.History, outcome session.Outcome)
+}
+
+// Uncounted is the coverage of work that is no part of a search, such as shrinking.
+type Uncounted struct{}
+
+// IsNew implements [Coverage].
+func (Uncounted) IsNew(TestCase) bool { return true }
+
+// Ran implements [Coverage].
+func (Uncounted) Ran(*disk.Folder, session.History, session.Outcome) {}
+
+// storeChecker has the store recover the folder, and package property judge what it serves.
+type storeChecker struct {
+	sessions SessionRunner
+	cutter   PowerCutter
+}
+
+func (c storeChecker) Check(ctx context.Context, testCase TestCase, coverage Coverage) (*Finding, error) {
+	// Most test cases have no fault at a system call, and run faster unsupervised.
+	supervised := slices.ContainsFunc(testCase.Sessions, scenario.Session.FaultsCalls)
+	checking := chain{sessions: c.sessions, cutter: c.cutter, coverage: coverage, supervised: supervised}
+	found, _, err := checking.run(ctx, testCase)
+	return found, err
+}

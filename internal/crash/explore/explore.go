@@ -1,0 +1,158 @@
+// Package explore searches one scenario for violations, and confirms and shrinks
+// those that it finds.
+//
+// The search has two halves. First the scenario's sessions run as a chain, each on
+// the folder that the one before it left. That follows a single path through the
+// crashes, but it can go several crashes deep. Then crash states branch off the
+// moments that the sessions recorded. A [PowerCutter] makes each state and a
+// [Checker] judges it, which costs one recovery and no writing, so one run of the
+// chain pays for hundreds of them.
+package explore
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"os"
+	"slices"
+	"time"
+
+	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/faults/kernel"
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/internal/crash/target"
+)
+
+// Budget says how hard to look at the states that branch off one scenario.
+type Budget struct {
+	fewest, most int // These bound the number of states.
+
+	// Between those bounds, the search stops once the states have taken timeFactor
+	// times as long as the chain. With a slow store, a new scenario then finds more.
+	timeFactor time.Duration
+
+	// density is about how many system calls become moments, each time that a
+	// session's length doubles.
+	density int
+
+	// focused looks only at the last session, and runs a follow-up workload on
+	// every state. It suits a scenario that has been cut down to a violation.
+	focused bool
+}
+
+// The budgets.
+var (
+	Briefly = Budget{fewest: 8, most: 8, density: 2}
+	Broadly = Budget{fewest: 16, most: 250, timeFactor: 6, density: 10}
+	Closely = Budget{fewest: 24, most: 120, timeFactor: 4, density: 30, focused: true}
+)
+
+// Explorer does one thing at a time, with drivers and a folder of its own.
+type Explorer struct {
+	target   *target.Target
+	sessions SessionRunner
+	cutter   PowerCutter
+	checker  Checker
+
+	home     string
+	realDisk *kernel.Disk // It is nil under a disk model.
+}
+
+// New returns an explorer that works in a new folder inside scratch. It must be closed.
+func New(t *target.Target, scratch string) (*Explorer, error) {
+	home, err := os.MkdirTemp(scratch, "worker")
+	if err != nil {
+		return nil, err
+	}
+	sessions := session.NewRunner(t, home)
+	// A crashed folder is only bytes, so it is checked outside the real disk even if it came from there.
+	model := &modelCutter{model: disk.Model(t.Disk), paths: paths{parent: home}}
+	e := &Explorer{target: t, sessions: sessions, cutter: model, checker: storeChecker{sessions, model}, home: home}
+	if t.OnKernel() {
+		e.realDisk, err = kernel.New(home, kernel.FileSystem(t.FileSystem))
+		if err != nil {
+			return nil, errors.Join(err, os.RemoveAll(home))
+		}
+		e.cutter = &kernelCutter{disk: e.realDisk, fileSystem: t.FileSystem, paths: paths{parent: e.realDisk.Dir()}}
+	}
+	return e, nil
+}
+
+// Close ends the explorer's drivers and removes its folder.
+func (e *Explorer) Close() error {
+	e.sessions.EndProcesses()
+	if e.realDisk != nil {
+		if err := e.realDisk.Close(); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(e.home)
+}
+
+// Check judges one test case, outside any search.
+func (e *Explorer) Check(ctx context.Context, testCase TestCase) (*Finding, error) {
+	return e.checker.Check(ctx, testCase, Uncounted{})
+}
+
+// Explore runs a scenario from an empty folder, then checks states that branch
+// off it. It yields each violation, and ends with the first error.
+func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budget, coverage Coverage) iter.Seq2[*Finding, error] {
+	return func(yield func(*Finding, error) bool) {
+		goOn := func(found *Finding, err error) bool {
+			if found == nil && err == nil {
+				return true
+			}
+			return yield(found, err) && err == nil
+		}
+		began := time.Now()
+		found, points, err := e.runChain(ctx, &s, budget, coverage)
+		if !goOn(found, err) {
+			return
+		}
+		deadline := time.Now().Add(budget.timeFactor * (time.Since(began) - s.Pauses()))
+		checked := 0
+		for b := range e.branches(&s, points, budget.focused) {
+			if !budget.focused && !coverage.IsNew(b.testCase) {
+				continue
+			}
+			if !goOn(e.checkBranch(ctx, b, coverage)) {
+				return
+			}
+			checked++
+			if checked == budget.most || checked >= budget.fewest && time.Now().After(deadline) {
+				return
+			}
+		}
+	}
+}
+
+func (e *Explorer) runChain(ctx context.Context, s *scenario.Scenario, budget Budget, coverage Coverage) (*Finding, []branchPoint, error) {
+	main := chain{sessions: e.sessions, cutter: e.cutter, coverage: coverage, supervised: e.target.Supervised(), density: budget.density}
+	found, points, err := main.run(ctx, TestCase{Scenario: s, Folder: &disk.Folder{}, Sessions: s.Sessions})
+	if found != nil {
+		found.EndedChain = true
+		if len(found.Operations.Sessions) == 0 { // The very first open showed it.
+			found.Operations.Sessions = []scenario.Session{{}}
+		}
+	}
+	if budget.focused {
+		points = slices.DeleteFunc(points, func(p branchPoint) bool { return p.session < len(s.Sessions)-1 })
+	}
+	return found, points, err
+}
+
+// checkBranch judges a branch. The checker knows only what came after the crash, so
+// this puts the sessions that led to the crash in front of what it found.
+func (e *Explorer) checkBranch(ctx context.Context, b branch, coverage Coverage) (*Finding, error) {
+	found, err := e.checker.Check(ctx, b.testCase, coverage)
+	if found == nil {
+		return nil, err
+	}
+	followUp := found.Operations.Sessions
+	found.branchAt(b.testCase.Scenario.Sessions[:b.session+1], followUp)
+	if b.cut != nil {
+		found.cut = &modelledCut{b.cut.moment, b.cut.state, followUp}
+	}
+	return found, err
+}

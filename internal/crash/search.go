@@ -1,0 +1,210 @@
+package crash
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/commitlab/internal/crash/explore"
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/internal/crash/target"
+	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/internal/keyed"
+)
+
+const (
+	// A search gives up once one worker has had this many scenarios in a row that
+	// failed to run, or that showed no new state.
+	maxFailedScenarios = 10
+	maxBarrenScenarios = 500
+
+	// callGrace is how long a call may go on after the target's time is up, before
+	// it is taken for a hang.
+	callGrace = 3 * time.Second
+)
+
+// search is the part of a campaign that concerns one target.
+type search struct {
+	config    Config
+	target    *target.Target
+	scratch   string
+	index, of int // Its place among the campaign's searches.
+
+	generator  *scenario.Generator
+	scaledDown []string // How the scenarios are smaller than the workload.
+	quick      numbering
+	slow       numbering
+
+	tally    *tally
+	findings *findings
+	doubts   doubts
+
+	began   time.Time
+	elapsed time.Duration
+
+	// stop starts no more work, but lets the triage of a violation end.
+	stop func()
+}
+
+func newSearch(c Config, t *target.Target, scratch string) *search {
+	s := &search{config: c, target: t, scratch: scratch, tally: newTally(t), findings: newFindings()}
+	s.generator, s.scaledDown = scenario.NewGenerator(c.Workload, t.ScenarioFaults())
+	// Quick scenarios have even numbers and slow ones odd, and the shards take
+	// turns at both, so that no two workers or shards ever run the same one.
+	first, step := 2*uint64(c.Shard-1), 2*uint64(c.Shards)
+	s.quick = numbering{first: first, step: step}
+	s.slow = numbering{first: first + 1, step: step}
+	return s
+}
+
+// numbering gives out the numbers of one series of scenarios.
+type numbering struct {
+	first, step uint64
+	taken       atomic.Uint64
+}
+
+func (n *numbering) nextSeed(campaignSeed uint64) uint64 {
+	number := n.first + n.step*(n.taken.Add(1)-1)
+	return keyed.Sum(campaignSeed, binary.LittleEndian.AppendUint64(nil, number))
+}
+
+func (n *numbering) series() crashresult.Series {
+	return crashresult.Series{First: n.first, Step: n.step, Count: n.taken.Load()}
+}
+
+// phases are the contexts that end a search; see the package's comment on time.
+type phases struct{ searching, triage, calls context.Context }
+
+// run searches for at most share, if that is not zero, and then lets the calls in flight end.
+func (s *search) run(ctx context.Context, share time.Duration) error {
+	if len(s.doubts.list()) > 0 {
+		return nil
+	}
+	if !s.tally.hasFaults() {
+		s.doubts.add("no fault asked for applies: " + s.target.Exemption(s.target.Faults[0]))
+		return nil
+	}
+	s.began = time.Now()
+	defer func() { s.elapsed = time.Since(s.began) }()
+
+	p := phases{triage: ctx, calls: ctx}
+	if share > 0 {
+		hung := fmt.Errorf("%s: the driver %w: a call was still waiting %v after the time ran out", s.target.Spec.Name, driver.ErrTimeout, callGrace)
+		var cancel context.CancelFunc
+		p.calls, cancel = context.WithTimeoutCause(ctx, share+callGrace, hung)
+		defer cancel()
+		p.triage, cancel = context.WithTimeoutCause(ctx, share, errFinished)
+		defer cancel()
+	}
+	searching, cancel := context.WithCancelCause(p.triage)
+	p.searching = session.LetCallsFinish(searching, p.calls)
+	s.stop = func() { cancel(errFinished) }
+	defer s.stop()
+
+	s.tally.start(s.config.States, s.stop)
+	defer s.tally.finish()
+	defer s.reportProgress(share)()
+
+	var workers errgroup.Group
+	// Slow scenarios mostly sleep, so they get a worker on top of the jobs.
+	for job := range s.config.Jobs + 1 {
+		workers.Go(func() error {
+			err := s.work(p, job == s.config.Jobs)
+			if err != nil {
+				s.stop()
+			}
+			return err
+		})
+	}
+	return workers.Wait()
+}
+
+// work runs scenarios until the search ends. An error means that the campaign cannot go on.
+func (s *search) work(p phases, slow bool) (err error) {
+	if p.searching.Err() != nil {
+		return nil // An explorer may cost a loop device and a file system.
+	}
+	explorer, err := explore.New(s.target, s.scratch)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, explorer.Close()) }()
+	numbers := &s.quick
+	if slow {
+		numbers = &s.slow
+	}
+	failed, barren := 0, 0
+	for p.searching.Err() == nil {
+		statesBefore := s.tally.stateCount()
+		err := s.runScenario(p, explorer, s.generator.Generate(numbers.nextSeed(s.config.Seed), slow))
+		switch {
+		case session.Interrupted(p.searching, err):
+		case session.Interrupted(p.calls, err) && !errors.Is(err, driver.ErrTimeout):
+		case errors.Is(err, session.ErrCannotRun):
+			return err
+		case err != nil:
+			s.doubts.add(err.Error())
+			failed++
+		default:
+			failed = 0
+		}
+		barren++
+		if s.tally.stateCount() > statesBefore {
+			barren = 0
+		}
+		if barren == maxBarrenScenarios {
+			s.doubts.add(fmt.Sprintf("%d scenarios in a row showed no new state", maxBarrenScenarios))
+		}
+		if failed == maxFailedScenarios || barren == maxBarrenScenarios {
+			s.stop()
+		}
+	}
+	return nil
+}
+
+func (s *search) runScenario(p phases, explorer *explore.Explorer, next scenario.Scenario) error {
+	// Kills and I/O errors come only from the chains, and a class that never fired
+	// leaves the target undecided. So until they have, little time goes on branches.
+	budget := explore.Broadly
+	if s.tally.lacks(target.Kill, target.IO) {
+		budget = explore.Briefly
+	}
+	for found, err := range explorer.Explore(p.searching, next, budget, s.tally) {
+		if err != nil {
+			return err
+		}
+		if err := s.triage(p.triage, explorer, found); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *search) result(cutShort bool) crashresult.Target {
+	if cutShort {
+		s.doubts.add("the campaign was cut short")
+	}
+	s.doubts.add(s.findings.doubts(s.config.Known)...)
+	s.doubts.add(s.tally.doubts()...)
+
+	t := s.target
+	result := crashresult.Target{
+		Store: t.Spec.Name, Promise: string(t.Promise), Disk: t.Disk, Faults: t.Faults, Workload: s.config.Workload.Name,
+		Seed: s.config.Seed, Shard: fmt.Sprintf("%d/%d", s.config.Shard, s.config.Shards),
+		States: s.tally.stateCount(), Seconds: s.elapsed.Seconds(), Violations: s.findings.confirmed(), Doubts: s.doubts.list(),
+		StoreVersion: t.Hello.Version, RanUnder: string(t.RanUnder), Options: t.Options, Settings: t.Offer().Settings, Claims: t.Offer().Claims,
+		Scenarios: []crashresult.Series{s.quick.series(), s.slow.series()}, NotCovered: t.NotCovered(),
+	}
+	for _, note := range s.scaledDown {
+		result.NotCovered = append(result.NotCovered, "the workload's full size: "+note)
+	}
+	result.Hits, result.Failpoints = s.tally.counts()
+	return result
+}

@@ -1,0 +1,102 @@
+package session
+
+import (
+	"slices"
+	"sync"
+
+	"example.com/commitlab/faults/disk"
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/property"
+)
+
+// History is how a folder came to be as it is. It is never changed, only extended,
+// so the many crash states that branch off one session can share its beginning.
+type History struct {
+	Events  []property.Event
+	Effects []FaultEffect // There is one for each PowerCut and Damaged event.
+}
+
+// FaultEffect is what a power cut or an act of damage did to the folder.
+type FaultEffect struct {
+	// A modelled cut keeps its State and the Live folder, from which its losses
+	// are worked out only if it leads to a violation. Other faults list their Losses.
+	State  *disk.State
+	Live   *disk.Folder
+	Losses []crashresult.Loss
+}
+
+// With returns the history followed by a fault that changed the folder.
+func (h History) With(event property.Event, effect FaultEffect) History {
+	return History{append(slices.Clip(h.Events), event), append(slices.Clip(h.Effects), effect)}
+}
+
+// Has reports whether there is an event of one of these kinds.
+func (h History) Has(kinds ...property.Kind) bool {
+	return slices.ContainsFunc(h.Events, func(e property.Event) bool { return slices.Contains(kinds, e.Kind) })
+}
+
+// HasIOError reports whether a write or a sync was made to fail.
+func (h History) HasIOError() bool { return h.Has(property.SyncFailed, property.WriteFailed) }
+
+// FullySynced reports whether the store has synced or closed since it last wrote,
+// with no I/O error on the way. Only then is it fair to damage the folder: at any
+// other time the store could not tell the damage from what a crash leaves.
+func (h History) FullySynced() bool {
+	if h.HasIOError() {
+		return false
+	}
+	for _, event := range slices.Backward(h.Events) {
+		if event.Kind != property.Killed {
+			return event.Kind == property.Synced || event.Kind == property.Closed
+		}
+	}
+	return false
+}
+
+// Losses lists what each power cut and act of damage took.
+func (h History) Losses() [][]crashresult.Loss {
+	all := make([][]crashresult.Loss, len(h.Effects))
+	for i, effect := range h.Effects {
+		all[i] = effect.losses()
+	}
+	return all
+}
+
+func (e FaultEffect) losses() []crashresult.Loss {
+	if e.State == nil {
+		return e.Losses
+	}
+	var losses []crashresult.Loss
+	for _, loss := range e.State.Losses() {
+		file, _ := e.Live.File(loss.File) // A lost name may have no file, whose size is then 0.
+		losses = append(losses, crashresult.Loss{
+			Kind: loss.Kind, File: loss.File, Offset: loss.Offset, Length: loss.Length, FileBytes: file.Size(), Text: loss.String(),
+		})
+	}
+	return losses
+}
+
+// historyBuilder extends a history from several goroutines: the session's own, the
+// one that reads the driver's acknowledgements, and the supervisor's.
+type historyBuilder struct {
+	mu      sync.Mutex
+	history History
+}
+
+func newHistoryBuilder(start History) *historyBuilder {
+	// Other sessions extend the same beginning, so the first append must copy it.
+	start.Events = slices.Clip(start.Events)
+	return &historyBuilder{history: start}
+}
+
+func (b *historyBuilder) add(events ...property.Event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.history.Events = append(b.history.Events, events...)
+}
+
+func (b *historyBuilder) current() History {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.history
+}

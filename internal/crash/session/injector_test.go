@@ -1,0 +1,85 @@
+package session
+
+import (
+	"testing"
+
+	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/scenario"
+)
+
+// In these tables a call is a letter: s syncs, w writes two bytes, b writes one byte,
+// a allocates and r renames. A capital is the same call while the store is opening.
+var callsByLetter = map[rune]Call{
+	's': {Op: supervisor.Sync}, 'S': {Op: supervisor.Sync, Opening: true},
+	'w': {Op: supervisor.Write, Length: 2}, 'b': {Op: supervisor.Write, Length: 1},
+	'a': {Op: supervisor.Allocate, Length: 2}, 'r': {Op: supervisor.Rename},
+}
+
+var answerLetters = map[supervisor.Answer]string{supervisor.Proceed: ".", supervisor.Fail: "F", supervisor.Short: "S", supervisor.Kill: "K"}
+
+func TestInjectorsAnswerEachCall(t *testing.T) {
+	type (
+		plan    = scenario.Session
+		ioError = scenario.IOError
+	)
+	for _, c := range []struct {
+		plan              plan
+		calls, want, text string
+	}{
+		{plan{}, "swar", "....", "no fault"},
+		{plan{Kill: &scenario.Trigger{Acks: 1}}, "swar", "....", "no fault"},
+		{plan{Kill: &scenario.Trigger{Call: 3}}, "Swrs", "..K.", "kill on entering call 3"},
+		{plan{Error: &ioError{Call: scenario.FailedSync, Skip: 1, Count: 2}}, "Sswsss", "...FF.", "sync error on 2 calls after 1"},
+		{plan{Error: &ioError{Call: scenario.FailedSync, Count: 1, InOpen: true}}, "Ss", "F.", "sync error on 1 calls after 0, counting those of the recovery"},
+		{plan{Error: &ioError{Call: scenario.FailedWrite, Count: 2}}, "srwaw", "..FF.", "write error on 2 calls after 0"},
+		{plan{Error: &ioError{Call: scenario.ShortWrite, Skip: 1, Count: 1}}, "wwww", ".SF.", "short-write error on 1 calls after 1"},
+		{plan{Error: &ioError{Call: scenario.ShortWrite, Count: 1}}, "bww", "FF.", "short-write error on 1 calls after 0"},
+		{
+			plan{Kill: &scenario.Trigger{Call: 2}, Error: &ioError{Call: scenario.FailedSync, Count: 9}},
+			"ss", "FK", "kill on entering call 2; sync error on 9 calls after 0",
+		},
+	} {
+		injector, got := InjectorFor(c.plan), ""
+		for _, letter := range c.calls {
+			fault := injector.Inject(callsByLetter[letter])
+			got += answerLetters[fault.Answer]
+			if (fault.Event.Kind == "") != (fault.Answer == supervisor.Proceed) {
+				t.Errorf("%v: a fault and its event do not go together: %+v", injector, fault)
+			}
+		}
+		if got != c.want || injector.String() != c.text {
+			t.Errorf("%q answered %s with %s; want %q, and %s", injector, c.calls, got, c.text, c.want)
+		}
+	}
+}
+
+func TestSamplersThinOutAsASessionGoesOn(t *testing.T) {
+	const seeds = 200
+	for _, c := range []struct {
+		name         string
+		sampler      func(seed uint64) Sampler
+		letter       rune
+		calls        int
+		fewest, most int // The mean number of moments lies between these.
+		betweenSteps bool
+	}{
+		{"a real disk", func(uint64) Sampler { return NoMoments{} }, 's', 100, 0, 0, false},
+		{"no density", func(seed uint64) Sampler { return RandomMoments(seed, 0) }, 's', 100, 0, 0, true},
+		{"a short session", func(seed uint64) Sampler { return RandomMoments(seed, 10) }, 's', 20, 6, 8, true},
+		{"one 100 times as long", func(seed uint64) Sampler { return RandomMoments(seed, 10) }, 's', 2000, 43, 49, true},
+		{"writes count a quarter", func(seed uint64) Sampler { return RandomMoments(seed, 10) }, 'w', 80, 6, 8, true},
+	} {
+		taken := 0
+		for seed := range uint64(seeds) {
+			sampler := c.sampler(seed)
+			for range c.calls {
+				if sampler.AtCall(callsByLetter[c.letter]) {
+					taken++
+				}
+			}
+		}
+		if taken < c.fewest*seeds || taken > c.most*seeds || c.sampler(0).BetweenSteps() != c.betweenSteps {
+			t.Errorf("%s: %.1f moments, want %d to %d", c.name, float64(taken)/seeds, c.fewest, c.most)
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"time"
+
+	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/target"
+	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/store/protocol"
+)
+
+// Runner runs one target's sessions, one at a time. Starting a driver costs more than
+// most sessions do, so it keeps a process from one session to the next where it can.
+type Runner struct {
+	target *target.Target
+	home   string
+
+	// Checking a crash state needs no supervisor and is faster without, so there are two.
+	plain, supervised *driverProcess
+}
+
+// driverProcess is a driver that is replaced whenever it has been used up.
+type driverProcess struct {
+	keeper     driver.Keeper
+	supervisor *supervisor.Supervisor // It is nil for an unsupervised driver.
+	openTime   time.Duration          // How long the latest open took.
+}
+
+// NewRunner returns a runner that keeps the protocol's files in home. The caller
+// must call EndProcesses when it is done.
+func NewRunner(t *target.Target, home string) *Runner {
+	r := &Runner{target: t, home: home, plain: newDriverProcess(t), supervised: newDriverProcess(t)}
+	if t.Supervised() {
+		// The plain driver then only recovers states, beside one for each other
+		// core. A Go runtime with more would spend its time waking threads.
+		r.plain.keeper.Env = append(r.plain.keeper.Env, "GOMAXPROCS=1")
+	}
+	options := supervisor.Options{Writes: t.Uses(target.IO), RealSyncs: t.OnKernel()}
+	r.supervised.keeper.Supervise = func(cmd *exec.Cmd) (release func(), err error) {
+		started, err := supervisor.Start(cmd, options)
+		if err != nil {
+			return nil, err
+		}
+		r.supervised.supervisor = started
+		return started.Close, nil
+	}
+	return r
+}
+
+func newDriverProcess(t *target.Target) *driverProcess {
+	// This tells a driver that starting quickly matters more than running fast.
+	const untimed = "COMMITLAB_UNTIMED=1"
+	return &driverProcess{keeper: driver.Keeper{
+		Spec: t.Spec, Settings: protocol.Open{Options: t.Options}, Env: []string{untimed}, Timeout: t.OpTimeout,
+	}}
+}
+
+// Run carries out a session, and leaves the store closed, abandoned or dead. An error
+// means that nothing can be said about the store; the outcome then says how far it came.
+func (r *Runner) Run(ctx context.Context, d Description) (Outcome, error) {
+	process := r.plain
+	if d.Recorder != nil {
+		process = r.supervised
+	}
+	// The end of ctx simply interrupts a start: a slow one, as of a JVM under load, is no hang.
+	started, err := process.start(ctx, d)
+	if err != nil {
+		return Outcome{}, err
+	}
+	s := newSession(d, r.target, started, r.home)
+	s.openTime = process.openTime
+	if d.Recorder != nil {
+		s.watch(process.supervisor)
+	}
+	outcome, err := s.run(ctx)
+	process.openTime = s.openTime
+
+	// A process that has met a fault may be in any state, or about to die.
+	reusable := err == nil && d.Plan.Failpoint() == "" && !s.hadIOError() && s.faults.killed() == ""
+	if reusable && s.isOpen && started.Alive() {
+		err = s.do(ctx, protocol.OpAbandon)
+		reusable = err == nil
+		// A store that cannot let go costs a process, and has broken no promise.
+		// Nor does its failure undo a violation that has been judged.
+		if outcome.Ending == Violated || errors.Is(err, driver.ErrRefused) || errors.Is(err, driver.ErrDied) {
+			err = nil
+		}
+	}
+	if !reusable {
+		process.keeper.Kill()
+	}
+	return outcome, err
+}
+
+// start returns a driver that has said hello, so that no fault is spent on its start-up.
+func (p *driverProcess) start(ctx context.Context, d Description) (*driver.Driver, error) {
+	if point := d.Plan.Failpoint(); point != "" {
+		// A driver reads its failpoints from its environment, so this takes a new one.
+		return p.keeper.Restart(ctx, iohook.KillAt(point, d.Plan.Kill.Skip))
+	}
+	return p.keeper.Ready(ctx)
+}
+
+// EndProcesses lets the idle drivers exit, so that the next session gets a new one.
+func (r *Runner) EndProcesses() {
+	r.plain.keeper.Stop()
+	r.supervised.keeper.Stop()
+}
