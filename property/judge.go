@@ -16,8 +16,8 @@ type Rules struct {
 	Topics  []store.Topic
 }
 
-// outlasts gives the severest upset that an acknowledgement survives.
-var outlasts = map[store.Promise]upset{store.None: restart, store.Kill: kill, store.Power: powerLoss}
+// outlasts gives the severest crash that an acknowledgement survives.
+var outlasts = map[store.Promise]severity{store.None: restart, store.Kill: kill, store.Power: powerLoss}
 
 func (r Rules) validate() error {
 	if _, known := outlasts[r.Promise]; !known {
@@ -65,7 +65,7 @@ type judge struct {
 	appends map[int][]*tracked
 	sent    map[Message]*tracked
 
-	worst          upset // the severest since the last recovery
+	worst          severity // the severest since the last recovery
 	damaged        bool
 	damageReported bool
 	syncFailed     bool
@@ -89,7 +89,7 @@ func (j *judge) claims(claim store.Claim) bool { return slices.Contains(j.rules.
 func (j *judge) signature(f *finding) string {
 	signature := string(f.invariant) + "/" + f.symptom
 	if f.invariant == Durable {
-		signature += [...]string{nothing: "/clean", restart: "/clean", kill: "/kill", powerLoss: "/power"}[j.worst]
+		signature += [...]string{noCrash: "/clean", restart: "/clean", kill: "/kill", powerLoss: "/power"}[j.worst]
 	}
 	return signature
 }
@@ -142,13 +142,13 @@ func (j *judge) apply(e *Event) *finding {
 	case Expiring:
 		j.expire(e.Before)
 	case Closed:
-		j.suffer(restart)
+		j.applyCrash(restart)
 	case Killed:
-		j.suffer(kill)
+		j.applyCrash(kill)
 	case PowerCut:
 		j.lostFailedSync = j.lostFailedSync || e.LostFailedSync
 		j.syncFailed = false // what it left at risk is now lost or saved
-		j.suffer(powerLoss)
+		j.applyCrash(powerLoss)
 	case SyncFailed:
 		j.syncFailed = true
 	case WriteFailed:
@@ -199,7 +199,7 @@ func (j *judge) acknowledge(e *Event) *finding {
 			return f
 		}
 		m.acknowledged = true
-		m.bind(outlasts[j.rules.Promise], j.because(acknowledged))
+		m.mustStay(outlasts[j.rules.Promise], j.because(acknowledged))
 	}
 	return nil
 }
@@ -218,7 +218,8 @@ func (j *judge) place(m *tracked, offset int64) *finding {
 	if q.occupant == nil {
 		q.occupant = map[int64]*tracked{}
 	}
-	q.occupant[offset], m.offset = m, offset
+	q.occupant[offset] = m
+	m.offset = offset
 	return nil
 }
 
@@ -235,7 +236,7 @@ func (j *judge) see(e *Event) *finding {
 			"%s: at offset %d a consumer read a body that was never sent to this queue", j.name(e.Queue), e.Offset)}
 	case len(matches) > 1:
 		return nil // equal bodies, such as empty ones: the CRC cannot say which was read
-	case matches[0].gone[nothing]:
+	case matches[0].absent[noCrash]:
 		f := j.returned(matches[0], e.Offset)
 		return &f
 	}
@@ -243,7 +244,7 @@ func (j *judge) see(e *Event) *finding {
 		return f
 	}
 	if j.claims(store.SeenStays) {
-		matches[0].bind(powerLoss, j.because(read))
+		matches[0].mustStay(powerLoss, j.because(read))
 	}
 	return nil
 }
@@ -258,29 +259,30 @@ func (j *judge) expire(before []int64) {
 	}
 }
 
+// sync makes all that the store owes now into what it owes after a power cut.
 func (j *judge) sync() {
 	for _, m := range j.all {
-		switch m.stays[nothing].ground {
-		case noGround:
-			if m.gone[nothing] {
-				m.banish(powerLoss)
+		switch m.stays[noCrash].reason {
+		case noReason:
+			if m.absent[noCrash] {
+				m.mustBeAbsent(powerLoss)
 			}
-		case kept:
-			m.bind(powerLoss, j.because(kept))
+		case recovered:
+			m.mustStay(powerLoss, j.because(recovered))
 		default:
 			if m.acknowledged {
-				m.bind(powerLoss, j.because(synced))
+				m.mustStay(powerLoss, j.because(synced))
 			}
 		}
 	}
 }
 
-// suffer releases the store from whatever it did not promise to carry through u.
-func (j *judge) suffer(u upset) {
-	j.worst = max(j.worst, u)
+// applyCrash releases the store from whatever it did not promise to carry through the crash.
+func (j *judge) applyCrash(crash severity) {
+	j.worst = max(j.worst, crash)
 	j.writeFailed = false // unlike a failed sync, it cannot explain what the next process loses
 	for _, m := range j.all {
-		m.suffer(u)
+		m.applyCrash(crash)
 	}
 }
 
@@ -302,20 +304,26 @@ func (j *judge) recover(e *Event) *finding {
 	if f := scan.verdict(); f != nil {
 		return f
 	}
-	binding := nothing
+	// What a recovery decided binds the store from now on. It binds through a power
+	// cut only once the store has synced it, or if the store says that it always does.
+	binding := noCrash
 	if j.claims(store.DurableRecovery) {
 		binding = powerLoss
 	}
 	for _, m := range j.all {
-		if offset, served := scan.offsets[m]; served {
+		offset, served := scan.offsets[m]
+		expired := m.expirable() && m.offset < e.Queues[m.queue].Max
+		switch {
+		case served:
 			m.offset = offset
-			m.bind(binding, j.because(kept))
-		} else if expired := m.expirable() && m.offset < e.Queues[m.queue].Max; !expired && !j.damaged {
-			m.banish(binding)
+			m.mustStay(binding, j.because(recovered))
+		case !expired && !j.damaged:
+			// Its offset may now be given to another message, so it must not return.
+			m.mustBeAbsent(binding)
 		}
 	}
 	scan.countAsRead()
-	j.worst = nothing
+	j.worst = noCrash
 	for i, q := range j.queues {
 		end := e.Queues[i].Max
 		j.queues[i] = queueState{everSent: q.everSent, expiredBelow: min(q.expiredBelow, end), resumed: end}
@@ -323,8 +331,8 @@ func (j *judge) recover(e *Event) *finding {
 	return nil
 }
 
-func (j *judge) because(g ground) duty {
-	return duty{ground: g, afterFailedSync: j.syncFailed, afterFailedWrite: j.writeFailed}
+func (j *judge) because(why reason) obligation {
+	return obligation{reason: why, afterFailedSync: j.syncFailed, afterFailedWrite: j.writeFailed}
 }
 
 // name returns a queue's topic and its number there.

@@ -9,7 +9,7 @@ import (
 
 // examination compares one scan with what the judge knows.
 type examination struct {
-	*judge
+	judge    *judge
 	queues   []Queue
 	offsets  map[*tracked]int64 // where each sent message was served
 	findings []finding
@@ -22,7 +22,7 @@ func (j *judge) examine(e *Event) *examination {
 		x.checkDensity(i)
 	}
 	for _, m := range j.all {
-		x.checkDuty(m)
+		x.checkObligation(m)
 	}
 	return x
 }
@@ -30,19 +30,19 @@ func (j *judge) examine(e *Event) *examination {
 func (x *examination) add(f finding) { x.findings = append(x.findings, f) }
 
 func (x *examination) report(invariant Invariant, symptom string, queue int, text string) {
-	x.add(finding{invariant: invariant, symptom: symptom, message: x.name(queue) + ": " + text})
+	x.add(finding{invariant: invariant, symptom: symptom, message: x.judge.name(queue) + ": " + text})
 }
 
 // verdict returns the gravest finding. After damage only honesty is judged: the
 // store may withhold what it reports an error about, but never serve it wrong.
 func (x *examination) verdict() *finding {
-	if x.damaged && slices.ContainsFunc(x.queues, func(q Queue) bool { return q.Error != "" }) {
-		x.damageReported = true
+	if x.judge.damaged && slices.ContainsFunc(x.queues, func(q Queue) bool { return q.Error != "" }) {
+		x.judge.damageReported = true
 	}
-	if x.damageReported {
+	if x.judge.damageReported {
 		x.findings = slices.DeleteFunc(x.findings, func(f finding) bool { return f.absence })
 	}
-	return x.blame(gravest(x.findings))
+	return x.judge.blame(gravest(x.findings))
 }
 
 // blame puts a finding down to the damage, if there has been any.
@@ -61,13 +61,13 @@ func (j *judge) blame(f *finding) *finding {
 // countAsRead holds a store that claims seen-stays to what the scan read, since
 // it reads as any consumer does.
 func (x *examination) countAsRead() {
-	if !x.claims(store.SeenStays) {
+	if !x.judge.claims(store.SeenStays) {
 		return
 	}
 	for m, offset := range x.offsets {
-		if m.stays[powerLoss].ground == noGround {
+		if m.stays[powerLoss].reason == noReason {
 			m.offset = offset
-			m.bind(powerLoss, x.because(read))
+			m.mustStay(powerLoss, x.judge.because(read))
 		}
 	}
 }
@@ -75,7 +75,7 @@ func (x *examination) countAsRead() {
 func (x *examination) checkContent(queue int) {
 	latest := map[int]*tracked{} // each producer's last-sent message served so far
 	for _, served := range x.queues[queue].Served {
-		m := x.sent[served.Message]
+		m := x.judge.sent[served.Message]
 		if m == nil || m.queue != queue {
 			x.reportStranger(queue, served)
 			continue
@@ -85,8 +85,8 @@ func (x *examination) checkContent(queue int) {
 			continue
 		}
 		x.offsets[m] = served.Offset
-		if m.gone[nothing] {
-			x.add(x.returned(m, served.Offset))
+		if m.absent[noCrash] {
+			x.add(x.judge.returned(m, served.Offset))
 		}
 		// An append that failed may still land late, so it is ordered only within itself.
 		if later := latest[m.producer]; later == nil || later.number < m.number {
@@ -99,11 +99,11 @@ func (x *examination) checkContent(queue int) {
 
 // reportStranger explains a served message that was not sent to this queue.
 func (x *examination) reportStranger(queue int, served Served) {
-	if m := x.sent[served.Message]; m != nil {
-		x.report(Intact, "wrong-queue", queue, fmt.Sprintf("offset %d serves %v, which was sent to %s", served.Offset, m, x.name(m.queue)))
+	if m := x.judge.sent[served.Message]; m != nil {
+		x.report(Intact, "wrong-queue", queue, fmt.Sprintf("offset %d serves %v, which was sent to %s", served.Offset, m, x.judge.name(m.queue)))
 		return
 	}
-	for _, m := range x.all {
+	for _, m := range x.judge.all {
 		if m.content.Hash == served.Hash && m.queue == queue {
 			x.report(Intact, "wrong-properties", queue, fmt.Sprintf("offset %d serves the body of %v with tag %q and key %q; it was sent with tag %q and key %q",
 				served.Offset, m, served.Tag, served.Key, m.content.Tag, m.content.Key))
@@ -139,43 +139,43 @@ func (x *examination) checkDensity(queue int) {
 	}
 	if next < q.Max && !expiredUpTo(q.Max) || q.Error != "" {
 		x.add(finding{invariant: Dense, symptom: "hole", absence: true, message: fmt.Sprintf(
-			"%s: offset %d cannot be read; %s", x.name(queue), next, describe(q))})
+			"%s: offset %d cannot be read; %s", x.judge.name(queue), next, describe(q))})
 	} else if q.Max > known.everSent {
 		x.report(Dense, "bad-bounds", queue, fmt.Sprintf("%s, but only %d messages were ever sent to it", describe(q), known.everSent))
 	}
 }
 
-// wording gives, for each ground, the invariant, the symptom and the reason in words.
-var wording = map[ground]struct {
+// wording gives, for each reason, the invariant, the symptom and the clause that tells it.
+var wording = map[reason]struct {
 	invariant       Invariant
-	symptom, reason string
+	symptom, clause string
 }{
 	acknowledged: {Durable, "acknowledged-lost", "was acknowledged"},
 	synced:       {Durable, "synced-lost", "was acknowledged, before a Sync that returned,"},
 	read:         {SeenStays, "read-lost", "was read by a consumer"},
-	kept:         {Stable, "recovered-lost", "was served after an earlier recovery"},
+	recovered:    {Stable, "recovered-lost", "was served after an earlier recovery"},
 }
 
-func (x *examination) checkDuty(m *tracked) {
+func (x *examination) checkObligation(m *tracked) {
 	offset, served := x.offsets[m]
 	if !m.placed() || served && offset == m.offset {
 		return
 	}
-	q, d := x.queues[m.queue], m.stays[nothing]
+	q, owed := x.queues[m.queue], m.stays[noCrash]
 	if m.expirable() && !served {
 		if m.offset >= q.Max {
 			x.add(finding{invariant: Stable, symptom: "expired-offset-forgotten", absence: true, message: fmt.Sprintf(
-				"%s: offset %d was used by %v, since expired, and would be given again: %s", x.name(m.queue), m.offset, m, describe(q))})
+				"%s: offset %d was used by %v, since expired, and would be given again: %s", x.judge.name(m.queue), m.offset, m, describe(q))})
 		}
 		return
 	}
-	w := wording[d.ground]
+	w := wording[owed.reason]
 	f := finding{invariant: w.invariant, symptom: w.symptom, absence: !served}
-	f.message = fmt.Sprintf("%s: %v %s at offset %d, and is gone; %s", x.name(m.queue), m, w.reason, m.offset, describe(q))
+	f.message = fmt.Sprintf("%s: %v %s at offset %d, and is gone; %s", x.judge.name(m.queue), m, w.clause, m.offset, describe(q))
 	if served {
-		f.message = fmt.Sprintf("%s: %v %s at offset %d, and is now at offset %d", x.name(m.queue), m, w.reason, m.offset, offset)
+		f.message = fmt.Sprintf("%s: %v %s at offset %d, and is now at offset %d", x.judge.name(m.queue), m, w.clause, m.offset, offset)
 	}
-	if w.invariant == Durable && (d.afterFailedWrite || d.afterFailedSync && x.lostFailedSync) {
+	if w.invariant == Durable && (owed.afterFailedWrite || owed.afterFailedSync && x.judge.lostFailedSync) {
 		f.invariant = Honest
 		f.message += "; an I/O error came before the store vouched for it"
 	}

@@ -2,73 +2,80 @@ package property
 
 import "fmt"
 
-// upset is something that can befall a store, in order of severity. Whatever
-// survives one survives the lesser ones.
-type upset int
+// severity ranks the things that can befall a store. Whatever survives one of them
+// survives the lesser ones too.
+type severity int
 
 const (
-	nothing upset = iota
+	noCrash severity = iota
 	restart
 	kill
 	powerLoss
 )
 
-// ground is why a message has to stay.
-type ground uint8
+// reason is why a message has to stay. Users care most about the first, so of two
+// reasons the lower is reported.
+type reason uint8
 
 const (
-	noGround ground = iota
+	noReason reason = iota
 	acknowledged
 	synced
 	read
-	kept // by a recovery
+	recovered
 )
 
-// duty is a store's obligation to keep a message.
-type duty struct {
-	ground                            ground
+// obligation binds a store to keep a message.
+type obligation struct {
+	reason                            reason
 	afterFailedSync, afterFailedWrite bool
 }
 
-// tracked is the judge's knowledge of one message that was sent. With neither
-// a duty to keep it nor to keep it away, it may be stored or not.
+// tracked is the judge's knowledge of one message that was sent.
+//
+// What a store owes depends on what happens to it next: under the promise kill, an
+// acknowledged message must survive a kill but may be lost in a power cut. So the
+// judge keeps one answer for each severity, and the answer at noCrash is what holds
+// right now. A message that must neither stay nor be absent may be stored or not.
 type tracked struct {
 	content                 Message
 	queue, producer, append int
-	number                  int // its place among all messages sent
+	number                  int // Its place among all messages sent.
 	acknowledged            bool
-	expiredBelow            int64 // the highest limit of an expiry since it was sent
+	expiredBelow            int64 // The highest limit of an expiry since it was sent.
 
-	offset int64               // exact while placed, and otherwise the lowest that it can have
-	stays  [powerLoss + 1]duty // why it must be at offset after each upset
-	gone   [powerLoss + 1]bool // whether it must still be absent after each upset
+	offset int64                     // It is exact while the message is placed, and otherwise a lower bound.
+	stays  [powerLoss + 1]obligation // Why it must be at offset after a crash of each severity.
+	absent [powerLoss + 1]bool       // Whether it must be absent after one.
 }
 
 func (m *tracked) String() string { return fmt.Sprintf("message %d", m.number+1) }
 
-func (m *tracked) placed() bool { return m.stays[nothing].ground != noGround }
+func (m *tracked) placed() bool { return m.stays[noCrash].reason != noReason }
 
 func (m *tracked) expirable() bool { return m.offset < m.expiredBelow }
 
-// bind obliges the store to keep m through every upset up to through. Of two
-// grounds for one upset, the one that users care more about is reported.
-func (m *tracked) bind(through upset, d duty) {
-	for u := nothing; u <= through; u++ {
-		if held := m.stays[u].ground; held == noGround || d.ground < held {
-			m.stays[u] = d
+// mustStay obliges the store to keep m through every crash up to this severity.
+func (m *tracked) mustStay(through severity, o obligation) {
+	for s := noCrash; s <= through; s++ {
+		if earlier := m.stays[s].reason; earlier == noReason || o.reason < earlier {
+			m.stays[s] = o
 		}
 	}
 }
 
-func (m *tracked) banish(through upset) {
-	for u := nothing; u <= through; u++ {
-		m.gone[u] = true
+// mustBeAbsent forbids the store to bring m back after any crash up to this severity.
+func (m *tracked) mustBeAbsent(through severity) {
+	for s := noCrash; s <= through; s++ {
+		m.absent[s] = true
 	}
 }
 
-// suffer leaves only the duties that outlast u.
-func (m *tracked) suffer(u upset) {
-	for lesser := nothing; lesser < u; lesser++ {
-		m.stays[lesser], m.gone[lesser] = m.stays[u], m.gone[u]
+// applyCrash leaves only the obligations that outlast a crash: what held after one
+// of this severity is now what holds at all.
+func (m *tracked) applyCrash(crash severity) {
+	for lesser := noCrash; lesser < crash; lesser++ {
+		m.stays[lesser] = m.stays[crash]
+		m.absent[lesser] = m.absent[crash]
 	}
 }
