@@ -26,6 +26,7 @@ import (
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/internal/text/plain"
 	"example.com/commitlab/store"
 	"example.com/commitlab/workloads"
 )
@@ -85,25 +86,27 @@ func Run(t *testing.T, open func(store.Config) (store.Store, error), options Opt
 	if err != nil {
 		t.Fatal(err)
 	}
-	if replaySaved(t, config); t.Failed() {
+	replaySaved(t, config)
+	if t.Failed() {
 		return
 	}
 	result, err := crash.Run(t.Context(), config)
 	if err != nil {
-		t.Error(err) // the rows may hold a violation all the same
+		t.Error(plain.Text(err.Error())) // The result may hold a violation all the same
 	}
-	for _, row := range result.Stores {
-		t.Logf("under the promise %s: %s: %s", row.Promise, row.Verdict, row.Reason)
-		for _, violation := range row.Violations {
-			path := filepath.Join(config.Out, violation.Replay)
-			if !violation.Known {
-				t.Errorf("%s\nSaved as %s, which this test now replays first.", describe(violation), path)
-			} else if err := os.Remove(path); err != nil {
-				t.Error(err)
+	for _, promise := range result.Stores {
+		t.Logf("under the promise %s: %s: %s", promise.Promise, promise.Verdict, plain.Text(promise.Reason))
+		for _, violation := range promise.Violations {
+			switch {
+			case violation.Known:
+			case violation.Replay == "":
+				t.Error(describe(violation))
+			default:
+				t.Errorf("%s\nSaved as %s, which this test now replays first.", describe(violation), filepath.Join(config.Out, violation.Replay))
 			}
 		}
-		if row.Verdict == crashresult.Undecided {
-			t.Errorf("undecided under the promise %s: %s", row.Promise, row.Reason)
+		if promise.Verdict == crashresult.Undecided {
+			t.Errorf("undecided under the promise %s: %s", promise.Promise, plain.Text(promise.Reason))
 		}
 	}
 }
@@ -112,7 +115,8 @@ func Run(t *testing.T, open func(store.Config) (store.Store, error), options Opt
 func runName(t *testing.T) string {
 	state.Lock()
 	defer state.Unlock()
-	if state.runs[t]++; state.runs[t] > 1 {
+	state.runs[t]++
+	if state.runs[t] > 1 {
 		return t.Name() + "-" + strconv.Itoa(state.runs[t])
 	}
 	return t.Name()
@@ -130,7 +134,7 @@ var unsafeInPath = regexp.MustCompile(`[^\pL\pN_-]`)
 func (o Options) config(t *testing.T, name string) (crash.Config, error) {
 	c := crash.Config{
 		Faults: o.Faults, Disk: cmp.Or(o.Disk, crash.DefaultDisk), FileSystem: crash.DefaultFS,
-		Duration: o.Duration, States: int64(o.States), Seed: o.Seed, Known: o.Known, FirstOnly: true,
+		Duration: o.Duration, States: int64(o.States), Seed: o.Seed, Known: o.Known, FirstOnly: true, OutIsKept: true,
 		Shard: 1, Shards: 1, Jobs: crash.DefaultJobs(), OpTimeout: crash.DefaultOpTimeout,
 		Out: filepath.Join("testdata", "commitlab", unsafeInPath.ReplaceAllString(name, "_")),
 	}
@@ -170,9 +174,9 @@ func replaySaved(t *testing.T, c crash.Config) {
 		}
 		outcome, err := saved.Replay(t.Context(), repro.Config{Store: c.Stores[0], Rerun: true, Known: c.Known, OpTimeout: c.OpTimeout})
 		if err != nil {
-			t.Fatalf("%s: %v", path, err)
+			t.Fatalf("%s: %s", path, plain.Text(err.Error()))
 		}
-		report := fmt.Sprintf("%s: %s", path, strings.Join(outcome.Notes, " "))
+		report := fmt.Sprintf("%s: %s", path, plain.Text(strings.Join(outcome.Notes, " ")))
 		for _, violation := range outcome.Violations {
 			report += "\n" + describe(violation)
 		}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/ref"
 	"example.com/commitlab/storetest"
@@ -74,4 +75,30 @@ func outsideModule(t *testing.T) string {
 		t.Fatal(err)
 	}
 	return dir
+}
+
+func TestAKnownViolationLeavesItsCommittedReplayFileAlone(t *testing.T) {
+	if driver.AskedToServe() == "" { // The store's processes are started in the test's folder.
+		t.Chdir(t.TempDir())
+	}
+	// This is the name that the campaign would give to a file of its own.
+	committed := filepath.Join("testdata", "commitlab", t.Name(), t.Name()[len(t.Name())-40:]+"-kill-opens-cannot-recover.replay.json")
+	content := `{"format":1,"kind":"replay","promise":"kill","faults":["kill"],"disk":"linux","violation":{"signature":"opens/cannot-recover"},
+		"operations":{"topics":[{"name":"t","queues":1}],"sessions":[{}]},"folder":{}}`
+	if driver.AskedToServe() == "" {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(committed), 0o755), os.WriteFile(committed, []byte(content), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	storetest.Run(t, func(c store.Config) (store.Store, error) {
+		if entries, _ := os.ReadDir(c.Dir); len(entries) > 0 {
+			return nil, errors.New("cannot recover")
+		}
+		return ref.Driver().Open(c)
+	}, storetest.Options{Promises: []store.Promise{store.Kill}, Faults: []string{"kill"}, States: 30, Known: []string{"opens/cannot-recover"}})
+
+	files, _ := os.ReadDir(filepath.Dir(committed))
+	if kept, err := os.ReadFile(committed); string(kept) != content || len(files) != 1 {
+		t.Errorf("there are %d files, and the committed one reads %.40q, %v", len(files), kept, err)
+	}
 }

@@ -2,12 +2,12 @@ package main
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"example.com/commitlab/internal/cli"
-	crashrender "example.com/commitlab/internal/crash/render"
 	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/resultfile"
 )
 
 func mergeCommand() *cobra.Command {
@@ -28,16 +28,16 @@ campaigns, and a shard given twice, are refused.`,
 			if out == "" {
 				return errors.New("--out DIR is needed: the folder for the merged result")
 			}
-			merged, err := crashresult.Merge(paths, out)
+			release, err := resultfile.Claim(out, crashresult.KindCrash)
 			if err != nil {
+				return fmt.Errorf("--out %s: %w", out, err)
+			}
+			defer release()
+			merged, err := crashresult.Merge(paths, out)
+			if len(merged.Stores) == 0 && err != nil {
 				return err
 			}
-			merged.Command = cli.Command(cmd)
-			if err := crashrender.Write(out, merged); err != nil {
-				return err
-			}
-			crashrender.Print(cmd.OutOrStdout(), merged, out)
-			return exitFor(merged.Verdict())
+			return publish(cmd, merged, out, err)
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "write the merged result to `DIR`")

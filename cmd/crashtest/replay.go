@@ -54,12 +54,14 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) error {
 		if err := saved.Keep(f.keep); err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "The crashed folder is in %s.\n", plain.Line(f.keep))
+		plain.Printf(out, "The crashed folder is in %s.", f.keep)
 	}
-	if f.config.Rerun = f.store != ""; !f.config.Rerun {
+	f.config.Rerun = f.store != ""
+	if !f.config.Rerun {
 		f.store = saved.Store
 	}
-	if f.config.Store, err = driver.Resolve(f.store); err != nil {
+	f.config.Store, err = driver.Resolve(f.store)
+	if err != nil {
 		return err
 	}
 	options, err := driver.ParseOptions(f.options, []string{f.store})
@@ -67,7 +69,7 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	f.config.Options = options[f.store]
-	cmd.PrintErrf("Replaying %s on %s under the promise %s.\n", plain.Line(saved.Violation.Signature), plain.Line(f.store), saved.Promise)
+	plain.Printf(cmd.ErrOrStderr(), "Replaying %s on %s under the promise %s.", saved.Violation.Signature, f.store, saved.Promise)
 	outcome, err := saved.Replay(cmd.Context(), f.config)
 	if err != nil {
 		return err
@@ -77,7 +79,7 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) error {
 		fmt.Fprintln(out)
 	}
 	for _, note := range outcome.Notes {
-		fmt.Fprintln(out, note)
+		fmt.Fprintln(out, plain.Indented(note, "  "))
 	}
 	fmt.Fprintln(out, "Verdict:", outcome.Verdict)
 	return exitFor(outcome.Verdict)

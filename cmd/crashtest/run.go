@@ -72,9 +72,11 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		f.config.Duration = 0
 	}
 	f.config.Out = cmp.Or(f.config.Out, cli.FreshOut(crashresult.KindCrash))
-	if err := crashrender.Prepare(f.config.Out); err != nil {
+	release, err := crashrender.Prepare(f.config.Out)
+	if err != nil {
 		return fmt.Errorf("--out %s: %w", f.config.Out, err)
 	}
+	defer release()
 	if err := f.resolve(); err != nil {
 		return err
 	}
@@ -84,17 +86,24 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 	result, err := crash.Run(cmd.Context(), f.config)
 	bar.Close()
-	if err != nil && !slices.ContainsFunc(result.Stores, func(row crashresult.Target) bool { return row.States > 0 || len(row.Violations) > 0 }) {
+	gotSomewhere := slices.ContainsFunc(result.Stores, func(t crashresult.Target) bool { return t.States > 0 || len(t.Violations) > 0 })
+	if err != nil && !gotSomewhere {
 		return err
 	}
+	return publish(cmd, result, f.config.Out, err)
+}
+
+// publish prints a result and stores it in out. It is printed even if it cannot be
+// stored, and a violation decides the exit code whatever else went wrong.
+func publish(cmd *cobra.Command, result crashresult.Crash, out string, earlier error) error {
 	result.Command = cli.Command(cmd)
-	err = errors.Join(err, crashrender.Write(f.config.Out, result))
-	crashrender.Print(cmd.OutOrStdout(), result, f.config.Out)
+	err := errors.Join(earlier, crashrender.Write(out, result))
+	crashrender.Print(cmd.OutOrStdout(), result, out)
 	if err != nil && result.Verdict() != crashresult.Violated {
 		return err
 	}
 	if err != nil {
-		cmd.PrintErrln(err)
+		cli.PrintError(cmd, err)
 	}
 	return exitFor(result.Verdict())
 }
@@ -124,22 +133,23 @@ func (f *runFlags) resolve() (err error) {
 			c.Promises = append(c.Promises, promise)
 		}
 	}
-	if c.Options, err = driver.ParseOptions(f.options, f.stores); err != nil {
+	c.Options, err = driver.ParseOptions(f.options, f.stores)
+	if err != nil {
 		return err
 	}
-	if c.Workload, err = workloads.Load(f.workload); err != nil {
+	c.Workload, err = workloads.Load(f.workload)
+	if err != nil {
 		return err
 	}
 	shard, shards, _ := strings.Cut(f.shard, "/")
 	var shardsErr error
 	c.Shard, err = strconv.Atoi(shard)
-	if c.Shards, shardsErr = strconv.Atoi(shards); err != nil || shardsErr != nil {
+	c.Shards, shardsErr = strconv.Atoi(shards)
+	if err != nil || shardsErr != nil {
 		return fmt.Errorf("--shard %q: it must be I/N, such as 2/4", f.shard)
 	}
 	if f.known != "" {
-		if c.Known, err = crashresult.ReadKnown(f.known); err != nil {
-			return err
-		}
+		c.Known, err = crashresult.ReadKnown(f.known)
 	}
-	return nil
+	return err
 }

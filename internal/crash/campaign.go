@@ -102,6 +102,10 @@ type Config struct {
 	Dir string // where to make the scratch folder; "" picks a tmpfs if there is one
 	Out string // receives the replay files
 
+	// OutIsKept says that Out holds replay files which are kept as tests. None of
+	// them is then replaced, and a known violation adds none.
+	OutIsKept bool
+
 	// Progress, if set, is called several times a second.
 	Progress func(Progress)
 }

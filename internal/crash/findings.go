@@ -78,8 +78,8 @@ func (fs *findings) endTriage(f *explore.Finding, r ruling) {
 	defer fs.mu.Unlock()
 	g := fs.bySignature[f.Violation.Signature]
 	g.inTriage = false
-	if r.saved != nil {
-		g.example = r.saved
+	if r.violation != nil {
+		g.example = r.violation
 	}
 	if r.doubt != "" {
 		g.doubt = r.doubt + ": " + f.Violation.Message

@@ -17,10 +17,10 @@ import (
 	"example.com/commitlab/internal/resultfile"
 )
 
-// ruling is what triage made of a finding: a saved violation, or a reason to doubt it.
+// ruling is what triage made of a finding: a violation, or a reason to doubt it.
 type ruling struct {
-	saved *crashresult.Violation
-	doubt string
+	violation *crashresult.Violation
+	doubt     string
 }
 
 // triage counts a finding, and follows it up if it is the first or the best of its signature.
@@ -55,11 +55,17 @@ func (s *search) followUp(ctx context.Context, explorer *explore.Explorer, f *ex
 	if f.Unprovable() {
 		return ruling{doubt: explore.WhyUnprovable}, nil
 	}
-	saved, err := s.save(repro.New(s.target, f, repeats))
-	if err != nil {
-		return ruling{}, fmt.Errorf("%w: %w", session.ErrCannotRun, err)
+	file := repro.New(s.target, f, repeats)
+	violation := file.Violation
+	if known && s.config.OutIsKept {
+		return ruling{violation: &violation}, nil
 	}
-	return ruling{saved: &saved}, nil
+	// The violation stands, and is reported, even if its file cannot be written.
+	violation.Replay, err = s.save(file)
+	if err != nil {
+		err = fmt.Errorf("%w: saving a replay file: %w", session.ErrCannotRun, err)
+	}
+	return ruling{violation: &violation}, err
 }
 
 // shrinkTime leaves most of what time there is to the search, and to other violations.
@@ -70,21 +76,33 @@ func shrinkTime(ctx context.Context) time.Duration {
 	return explore.ShrinkLimit
 }
 
-// save writes a replay file, and returns its violation with the file's name.
-func (s *search) save(file *repro.File) (crashresult.Violation, error) {
-	violation := file.Violation
-	violation.Replay = s.replayName(violation.Signature)
+// save writes a replay file, and returns its name in the output folder.
+func (s *search) save(file *repro.File) (name string, err error) {
 	if err := os.MkdirAll(s.config.Out, 0o755); err != nil {
-		return violation, err
+		return "", err
 	}
-	return violation, resultfile.Write(filepath.Join(s.config.Out, violation.Replay), file)
+	const suffix = ".replay.json"
+	stem := s.replayStem(file.Violation.Signature)
+	name = stem + suffix
+	for n := 2; s.config.OutIsKept && exists(filepath.Join(s.config.Out, name)); n++ {
+		name = fmt.Sprintf("%s-%d%s", stem, n, suffix)
+	}
+	if err := resultfile.Write(filepath.Join(s.config.Out, name), file); err != nil {
+		return "", err
+	}
+	return name, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9.]+`)
 
-// replayName makes a file name of the store, the promise and the signature. The
+// replayStem makes a file name of the store, the promise and the signature. The
 // first may be a whole command and the last holds a store's words, so both are cut.
-func (s *search) replayName(signature string) string {
+func (s *search) replayStem(signature string) string {
 	const storeLength, signatureLength = 40, 160
 	label := unsafeInName.ReplaceAllString(s.target.Spec.Name, "-")
 	label = strings.Trim(label[max(0, len(label)-storeLength):], "-.")
@@ -92,5 +110,5 @@ func (s *search) replayName(signature string) string {
 		label = fmt.Sprintf("%d-%s", s.index+1, label) // Two commands may end alike.
 	}
 	signature = unsafeInName.ReplaceAllString(signature, "-")
-	return fmt.Sprintf("%s-%s-%s.replay.json", label, s.target.Promise, signature[:min(len(signature), signatureLength)])
+	return fmt.Sprintf("%s-%s-%s", label, s.target.Promise, signature[:min(len(signature), signatureLength)])
 }

@@ -12,6 +12,9 @@ import (
 // maxFileBytes is far above any real result, and refuses a wrong file quickly.
 const maxFileBytes = 256 << 20
 
+// maxObjects bounds memory, since an object of two bytes may decode into hundreds.
+const maxObjects = 4 << 20
+
 // Kind returns the kind of the stored file at path.
 func Kind(path string) (string, error) {
 	_, header, err := load(path)
@@ -37,11 +40,15 @@ func load(path string) (data []byte, header Header, err error) {
 		return nil, header, err
 	}
 	defer file.Close()
-	if data, err = io.ReadAll(io.LimitReader(file, maxFileBytes+1)); err != nil {
+	data, err = io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
 		return nil, header, err
 	}
 	if len(data) > maxFileBytes {
 		return nil, header, fmt.Errorf("%s: larger than the limit of %d MiB", path, maxFileBytes>>20)
+	}
+	if bytes.Count(data, []byte("{")) > maxObjects {
+		return nil, header, fmt.Errorf("%s: more than the limit of %d JSON objects", path, maxObjects)
 	}
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if err := decode(path, data, &header); err != nil {

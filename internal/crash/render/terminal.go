@@ -106,7 +106,10 @@ func wrap(text string) []string {
 	var lines []string
 	for line := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n") {
 		line = plain.Line(strings.ReplaceAll(line, "\t", "  "))
-		lines = append(lines, strings.Split(wordwrap.WrapString(line, textWidth), "\n")...)
+		// Wrapping can bring a CI runner's command to the start of a line, so each is escaped again.
+		for part := range strings.SplitSeq(wordwrap.WrapString(line, textWidth), "\n") {
+			lines = append(lines, plain.Line(part))
+		}
 	}
 	return lines
 }

@@ -15,23 +15,18 @@ const (
 	summaryName = "summary.md"
 )
 
-// Prepare checks that Write will be able to use dir, without making it. It removes
-// an earlier result there, which would pass for that of a run that is killed.
-func Prepare(dir string) error {
+// Prepare claims dir for a campaign, as [resultfile.Claim] does. It removes an
+// earlier campaign's result there, which would pass for that of a run that is killed.
+func Prepare(dir string) (release func(), err error) {
+	release, err = resultfile.Claim(dir, crashresult.KindCrash)
+	if err != nil {
+		return nil, err
+	}
 	if err := removeEarlier(dir); err != nil {
-		return err
+		release()
+		return nil, err
 	}
-	for {
-		probe, err := os.MkdirTemp(dir, ".probe-")
-		if err == nil {
-			return os.Remove(probe)
-		}
-		parent := filepath.Dir(dir)
-		if !errors.Is(err, fs.ErrNotExist) || parent == dir {
-			return err
-		}
-		dir = parent
-	}
+	return release, nil
 }
 
 // removeEarlier removes nothing but a campaign's own files.

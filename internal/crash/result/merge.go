@@ -15,7 +15,8 @@ import (
 
 // Merge adds up the shards of one campaign, whose result folders or files are
 // named by paths. It copies the replay files that the sum refers to into the
-// folder out, and leaves the writing of the result itself to the caller.
+// folder out, and leaves the writing of the result itself to the caller. If only the
+// copying fails, the sum is returned with the error, and lacks those files.
 func Merge(paths []string, out string) (Crash, error) {
 	inputs, err := readInputs(paths, out)
 	if err != nil {
@@ -33,14 +34,12 @@ func Merge(paths []string, out string) (Crash, error) {
 			merged.Started = in.Started
 		}
 	}
-	if err := copyReplays(sums, out); err != nil {
-		return Crash{}, err
-	}
+	err = copyReplays(sums, out)
 	for _, sum := range sums {
 		merged.Stores = append(merged.Stores, sum.campaign())
 	}
 	merged.Decide()
-	return merged, nil
+	return merged, err
 }
 
 // input is a result to be merged.

@@ -20,13 +20,14 @@ func TestReadNamesWhatIsWrong(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                            "file:1:",
 		"{\n\n\"format\": 1,,":        "file:3:",
+		strings.Repeat("{", 5<<20):    "limit of 4194304 JSON objects",
 		`{"kind":"crash"}`:            "not written by commitlab",
 		`{"format":2,"kind":"crash"}`: "format 2 is newer",
 		`{"format":1,"kind":"bench"}`: `a "crash" file is needed`,
 		"{\"format\":1,\"kind\":\"crash\",\n\"stores\":7}": "file:2:",
 	} {
 		if _, err := resultfile.Read[Crash](saved(t, text), KindCrash); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want an error with %q", text, err, want)
+			t.Errorf("%.80q: got %v, want an error with %q", text, err, want)
 		}
 	}
 	got, err := resultfile.Read[Crash](saved(t, "\uFEFF{\"format\":1,\r\n\"kind\":\"crash\",\"partial\":\"yes\",\"later\":0}"), KindCrash)

@@ -13,16 +13,9 @@ const replayFolder = "replays"
 
 // copyReplays copies each example's replay file into out, and renames it in the
 // example. The names come from result files, so none may lead out of its folder.
+// An example whose file could not be copied is left with no name.
 func copyReplays(sums []*shardSum, out string) error {
-	if err := os.MkdirAll(out, 0o755); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(out)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-
+	failures := []error{os.MkdirAll(out, 0o755)}
 	taken := map[string]bool{}
 	for _, sum := range sums {
 		for i := range sum.examples {
@@ -34,16 +27,23 @@ func copyReplays(sums []*shardSum, out string) error {
 			for n := 2; taken[name]; n++ {
 				name = path.Join(replayFolder, fmt.Sprintf("%d-%s", n, path.Base(e.Replay)))
 			}
-			if err := e.copyReplay(root, name); err != nil {
-				return fmt.Errorf("%s: copying the replay file %q: %w", e.dir, e.Replay, err)
+			taken[name] = true
+			if err := e.copyReplay(out, name); err != nil {
+				failures = append(failures, fmt.Errorf("%s: copying the replay file %q: %w", e.dir, e.Replay, err))
+				name = ""
 			}
-			taken[name], e.Replay = true, name
+			e.Replay = name
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
-func (e example) copyReplay(to *os.Root, name string) error {
+func (e example) copyReplay(out, name string) error {
+	to, err := os.OpenRoot(out)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
 	from, err := os.OpenRoot(e.dir)
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (e example) copyReplay(to *os.Root, name string) error {
 		return err
 	}
 	_, err = io.Copy(target, source)
-	if err = errors.Join(err, target.Close()); err != nil {
+	if err := errors.Join(err, target.Close()); err != nil {
 		return errors.Join(err, to.Remove(partial))
 	}
 	return to.Rename(partial, name)
