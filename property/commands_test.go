@@ -89,23 +89,23 @@ func asJSON[T command | program | setup](value T) string {
 	return string(encoded)
 }
 
-// outlook is gopter's model. It only steers the choice of commands: what the
+// generatorState is gopter's model. It only steers the choice of commands: what the
 // store must hold is for the judge to say, who sees the answers.
-type outlook struct {
-	setup    setup
-	size     int // of every body, or 0 for mixed sizes
-	running  bool
-	troubled bool // by an I/O error, after which refstore may refuse all work
+type generatorState struct {
+	setup      setup
+	size       int // of every body, or 0 for mixed sizes
+	running    bool
+	hadIOError bool // by an I/O error, after which refstore may refuse all work
 }
 
-func (c command) Run(m commands.SystemUnderTest) commands.Result { return m.(*trial).step(c) }
+func (c command) Run(m commands.SystemUnderTest) commands.Result { return m.(*testCase).step(c) }
 
 func (command) PreCondition(commands.State) bool { return true }
 
 func (c command) NextState(state commands.State) commands.State {
-	o := state.(outlook)
+	o := state.(generatorState)
 	o.running = c.Op != opClose && !c.Fault.crashes()
-	o.troubled = o.running && (o.troubled || c.Fault != noFault)
+	o.hadIOError = o.running && (o.hadIOError || c.Fault != noFault)
 	return o
 }
 
@@ -115,9 +115,9 @@ func (command) PostCondition(_ commands.State, passed commands.Result) *gopter.P
 
 func pick[T any](p *gopter.GenParameters, choices ...T) T { return choices[p.Rng.Intn(len(choices))] }
 
-func genOutlook(base setup) gopter.Gen {
+func genState(base setup) gopter.Gen {
 	return func(p *gopter.GenParameters) *gopter.GenResult {
-		o := outlook{setup: base, size: pick(p, 0, 40+p.Rng.Intn(900))}
+		o := generatorState{setup: base, size: pick(p, 0, 40+p.Rng.Intn(900))}
 		o.setup.LogFileBytes = pick[int64](p, 1, 2, 2, 4) * disk.PageSize
 		o.setup.QueueFileEntries = pick(p, 2, 4, 4, 16, 500)
 		return gopter.NewGenResult(o, gopter.NoShrinker)
@@ -125,7 +125,7 @@ func genOutlook(base setup) gopter.Gen {
 }
 
 // genCommand mixes operations, of which about one in six has a fault.
-func genCommand(o outlook, faults []fault) gopter.Gen {
+func genCommand(o generatorState, faults []fault) gopter.Gen {
 	crashes := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !f.crashes() })
 	weigh := func(weight int, op op, faultPercent int, faults []fault) gen.WeightedGen {
 		return gen.WeightedGen{Weight: weight, Gen: func(p *gopter.GenParameters) *gopter.GenResult {
@@ -140,7 +140,7 @@ func genCommand(o outlook, faults []fault) gopter.Gen {
 		return gen.Weighted([]gen.WeightedGen{weigh(9, opOpen, 35, faults), weigh(1, opIdle, 100, crashes)})
 	}
 	restarts := 2
-	if o.troubled {
+	if o.hadIOError {
 		restarts = 15
 	}
 	return gen.Weighted([]gen.WeightedGen{
@@ -152,11 +152,13 @@ func genCommand(o outlook, faults []fault) gopter.Gen {
 	})
 }
 
-func (o outlook) draw(p *gopter.GenParameters, op op) command {
+func (o generatorState) draw(p *gopter.GenParameters, op op) command {
 	c := command{Op: op}
 	switch op {
 	case opAppend:
-		c.Queue, c.Count, c.Size = pick(p, 0, 0, 0, 0, 1, 1, 2, 3, 3, 3, 4), pick(p, 1, 1, 1, 2, 3), o.size
+		c.Queue = pick(p, 0, 0, 0, 0, 1, 1, 2, 3, 3, 3, 4)
+		c.Count = pick(p, 1, 1, 1, 2, 3)
+		c.Size = o.size
 		if o.size == 0 {
 			c.Size = pick(p, p.Rng.Intn(100), p.Rng.Intn(1000), p.Rng.Intn(1000))
 			c.Tag, c.Keyed = pick(p, "", "paid", "发货"), p.NextBool()
@@ -172,7 +174,8 @@ func (o outlook) draw(p *gopter.GenParameters, op op) command {
 
 func (c command) withFault(p *gopter.GenParameters, f fault) command {
 	c.Fault, c.AtFailpoint = f, f.crashes() && p.NextBool()
-	if c.Skip = p.Rng.Intn(pick(p, 1, 3, 10)); c.Op == opOpen || c.Op == opClose {
+	c.Skip = p.Rng.Intn(pick(p, 1, 3, 10))
+	if c.Op == opOpen || c.Op == opClose {
 		c.Skip = p.Rng.Intn(pick(p, 4, 12, 40))
 	}
 	if f == cutFault {
@@ -197,7 +200,8 @@ func shrinkCommand(value any) gopter.Shrink {
 		for len(simplifications) > 0 {
 			simpler := c
 			simplifications[0](&simpler)
-			if simplifications = simplifications[1:]; simpler != c {
+			simplifications = simplifications[1:]
+			if simpler != c {
 				return simpler, true
 			}
 		}

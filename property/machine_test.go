@@ -25,7 +25,7 @@ type refstore interface {
 
 // machine runs commands on refstore in this process, and writes their history.
 type machine struct {
-	*rig
+	*injector
 	setup   setup
 	rules   property.Rules
 	store   refstore // nil while down
@@ -35,11 +35,11 @@ type machine struct {
 	failure *property.Violation // the first, after which nothing more is run
 }
 
-func newMachine(dir string, s setup, folder *disk.Folder, history []property.Event, fired tally) *machine {
+func newMachine(dir string, s setup, folder *disk.Folder, history []property.Event, fired counts) *machine {
 	m := &machine{setup: s, history: slices.Clip(history), nextID: 1}
 	offer := must(ref.Driver().Describe(m.config()))
 	m.rules = property.Rules{Promise: s.Promise, Claims: offer.Claims, Topics: suiteTopics}
-	m.rig = newRig(dir, folder, m.add, fired)
+	m.injector = newInjector(dir, folder, m.add, fired)
 	return m
 }
 
@@ -158,7 +158,8 @@ func (m *machine) open() {
 	case err != nil:
 		m.add(property.Event{Kind: property.OpenFailed, Detail: err.Error()})
 	default:
-		if m.store = opened.(refstore); m.death == nil {
+		m.store = opened.(refstore)
+		if m.death == nil {
 			queues := m.scan()
 			m.fired["recovery"]++
 			m.add(property.Event{Kind: property.Recovered, Queues: queues, Index: must(property.CompareIndex(m.dir, suiteTopics, queues))})
@@ -271,7 +272,8 @@ func (m *machine) cutPower(seed uint64) {
 	const considered, recovered = 24, 2
 	var states []*disk.State
 	for state := range m.death.States(m.setup.Model, seed) {
-		if states = append(states, state); len(states) == considered {
+		states = append(states, state)
+		if len(states) == considered {
 			break
 		}
 	}
@@ -280,13 +282,14 @@ func (m *machine) cutPower(seed uint64) {
 		side := newMachine(filepath.Join(filepath.Dir(m.dir), "side"), m.setup, state.Folder(), append(m.history, cutLeaving(state)), m.fired)
 		side.run(command{Op: opOpen})
 		side.destroy()
-		if m.failure = side.failure; m.failure != nil {
+		m.failure = side.failure
+		if m.failure != nil {
 			m.history = side.history
 			return
 		}
 	}
 	m.remove()
-	m.rig = newRig(m.dir, states[0].Folder(), m.add, m.fired)
+	m.injector = newInjector(m.dir, states[0].Folder(), m.add, m.fired)
 	m.add(cutLeaving(states[0]))
 }
 

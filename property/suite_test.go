@@ -62,29 +62,29 @@ func suites() []suite {
 // search is gopter's hunt for a failing program, and then for a smaller one.
 type search struct {
 	dir   string
-	fired tally
+	fired counts
 
-	smallest   *trial // the latest to fail
+	smallest   *testCase // the latest to fail
 	shrinkRuns int
 }
 
-// trial is one program being run.
-type trial struct {
+// testCase is one program being run.
+type testCase struct {
 	*machine
 	search  *search
 	program program // as far as it has run
 }
 
-func (s *search) begin(with setup) *trial {
+func (s *search) begin(with setup) *testCase {
 	if s.smallest != nil {
 		s.shrinkRuns++
 	}
-	return &trial{newMachine(filepath.Join(s.dir, "store"), with, &disk.Folder{}, nil, s.fired), s, program{Setup: with}}
+	return &testCase{newMachine(filepath.Join(s.dir, "store"), with, &disk.Folder{}, nil, s.fired), s, program{Setup: with}}
 }
 
 // step reports whether a command passed. Gopter takes any failure for progress
 // in shrinking, so one with another signature than the first counts as a pass.
-func (t *trial) step(c command) bool {
+func (t *testCase) step(c command) bool {
 	s := t.search
 	if t.failure != nil || s.shrinkRuns > mostShrinkRuns {
 		return true
@@ -100,29 +100,29 @@ func (t *trial) step(c command) bool {
 
 // round runs a few programs of a suite, and returns the shrunk failure, if any.
 // The clock in a synctest bubble stands still, so records' bytes repeat too.
-func (s suite) round(t *testing.T, seed uint64, fired tally) *trial {
-	hunt := &search{dir: t.TempDir(), fired: fired}
+func (s suite) round(t *testing.T, seed uint64, fired counts) *testCase {
+	finder := &search{dir: t.TempDir(), fired: fired}
 	parameters := gopter.DefaultTestParametersWithSeed(int64(seed))
 	parameters.MinSuccessfulTests, parameters.MinSize, parameters.MaxSize = programsPerRound, longestProgram/4, longestProgram
 	synctest.Test(t, func(t *testing.T) {
 		result := commands.Prop(&commands.ProtoCommands{
-			InitialStateGen:            genOutlook(s.setup),
-			GenCommandFunc:             func(o commands.State) gopter.Gen { return genCommand(o.(outlook), s.faults) },
-			NewSystemUnderTestFunc:     func(o commands.State) commands.SystemUnderTest { return hunt.begin(o.(outlook).setup) },
-			DestroySystemUnderTestFunc: func(done commands.SystemUnderTest) { done.(*trial).destroy() },
+			InitialStateGen:            genState(s.setup),
+			GenCommandFunc:             func(o commands.State) gopter.Gen { return genCommand(o.(generatorState), s.faults) },
+			NewSystemUnderTestFunc:     func(o commands.State) commands.SystemUnderTest { return finder.begin(o.(generatorState).setup) },
+			DestroySystemUnderTestFunc: func(done commands.SystemUnderTest) { done.(*testCase).destroy() },
 		}).Check(parameters)
-		if !result.Passed() && hunt.smallest == nil {
+		if !result.Passed() && finder.smallest == nil {
 			t.Fatalf("gopter: %v: %v\n%s", result.Status, result.Error, result.ErrorStack)
 		}
 	})
-	return hunt.smallest
+	return finder.smallest
 }
 
-// runProgram runs p once, and returns the trial and the folder that it left.
-func runProgram(t *testing.T, p program) (done *trial, folder *disk.Folder) {
-	hunt := &search{dir: t.TempDir(), fired: tally{}}
+// runProgram runs p once, and returns the test case and the folder that it left.
+func runProgram(t *testing.T, p program) (done *testCase, folder *disk.Folder) {
+	finder := &search{dir: t.TempDir(), fired: counts{}}
 	synctest.Test(t, func(*testing.T) {
-		done = hunt.begin(p.Setup)
+		done = finder.begin(p.Setup)
 		defer done.destroy()
 		for _, c := range p.Commands {
 			done.step(c)
@@ -132,7 +132,7 @@ func runProgram(t *testing.T, p program) (done *trial, folder *disk.Folder) {
 	return done, folder
 }
 
-func (t *trial) report() string {
+func (t *testCase) report() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s\n%s\n\nWith %s:\n", t.failure.Signature, t.failure.Message, asJSON(t.program.Setup))
 	for _, c := range t.program.Commands {
@@ -156,7 +156,7 @@ func TestRefstore(t *testing.T) {
 	all := suites()
 	for _, s := range all {
 		t.Run(s.name, func(t *testing.T) {
-			fired, rounds := tally{}, 0
+			fired, rounds := counts{}, 0
 			end := time.Now().Add(*longFlag / time.Duration(len(all)))
 			for ; rounds < fewestRounds || time.Now().Before(end) || len(s.unfired(fired)) > 0 && rounds < 10*fewestRounds; rounds++ {
 				if failed := s.round(t, keyed.Sum(seed, fmt.Append(nil, s.name, rounds)), fired); failed != nil {
@@ -172,10 +172,11 @@ func TestRefstore(t *testing.T) {
 }
 
 // unfired lists what a suite is meant to do, and has not done yet.
-func (s suite) unfired(fired tally) []string {
+func (s suite) unfired(fired counts) []string {
 	var wanted []string
 	for _, f := range s.faults {
-		if wanted = append(wanted, string(f)); f.crashes() {
+		wanted = append(wanted, string(f))
+		if f.crashes() {
 			wanted = append(wanted, string(f)+" at a failpoint", string(f)+" inside open")
 		}
 	}
@@ -198,7 +199,7 @@ func TestProgram(t *testing.T) {
 // Async flush cannot keep the promise power, which gives the suites a sure failure.
 func TestAFailureShrinksAndRepeats(t *testing.T) {
 	broken := suite{setup: setup{Promise: store.Power, Options: map[string]string{"flush": "async"}, Model: disk.Linux}, faults: []fault{cutFault}}
-	failed := broken.round(t, 1, tally{})
+	failed := broken.round(t, 1, counts{})
 	if failed == nil {
 		t.Fatal("the suite passed a store that does not sync")
 	}
@@ -215,11 +216,12 @@ func TestAFailureShrinksAndRepeats(t *testing.T) {
 
 func TestAProgramRepeatsExactly(t *testing.T) {
 	for _, promise := range []store.Promise{store.Power, store.Kill} {
-		o := outlook{setup: setup{Promise: promise, Model: disk.Posix, LogFileBytes: 2 * disk.PageSize, QueueFileEntries: 4}}
+		o := generatorState{setup: setup{Promise: promise, Model: disk.Posix, LogFileBytes: 2 * disk.PageSize, QueueFileEntries: 4}}
 		p, choices := program{Setup: o.setup}, gopter.DefaultGenParameters().CloneWithSeed(1)
 		for range longestProgram {
 			c := genCommand(o, everyFault)(choices).Result.(command)
-			p.Commands, o = append(p.Commands, c), c.NextState(o).(outlook)
+			p.Commands = append(p.Commands, c)
+			o = c.NextState(o).(generatorState)
 		}
 		first, firstFolder := runProgram(t, p)
 		second, secondFolder := runProgram(t, p)

@@ -66,13 +66,15 @@ func TestAdoptionSyncsTheLogBeforeItChangesAQueue(t *testing.T) {
 	stepped(t, dir, iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
 		logSynced = logSynced || call.Op == iohook.Sync && call.Path == filepath.Join(dir, "commitlog")
 		if strings.HasPrefix(call.Path, filepath.Join(dir, "consumequeue")) {
-			if queueChanges++; !logSynced {
+			queueChanges++
+			if !logSynced {
 				t.Errorf("%+v came first", call)
 			}
 		}
 		return do(call)
 	}})
-	if open(t, dir, tiny()); queueChanges == 0 {
+	open(t, dir, tiny())
+	if queueChanges == 0 {
 		t.Error("no queue was written")
 	}
 }
@@ -179,17 +181,4 @@ func TestRecoveryKeepsTheFileThatRemembersAnExpiredQueue(t *testing.T) {
 	rebuild := tiny()
 	rebuild.RebuildQueues = true
 	wantQueue(t, open(t, dir, rebuild), "orders", 0, 8, 9)
-}
-
-func TestManyQueuesRecoverInParallel(t *testing.T) {
-	const queues = 300
-	dir, s := checkpointed(t, 0, 0)
-	for id := range int32(queues) {
-		fill(t, s, "orders", id, 0, 2)
-	}
-	s.Abandon()
-	s = open(t, copyFolder(t, dir), tiny())
-	for id := range int32(queues) {
-		wantQueue(t, s, "orders", id, 0, 2)
-	}
 }

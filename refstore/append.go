@@ -39,7 +39,7 @@ type Receipt struct {
 
 // writer is the state of the one append that runs at a time.
 type writer struct {
-	_ cpu.CacheLinePad // the store's first fields are read by all
+	_ cpu.CacheLinePad // every append reads the store's first fields, so the lock must not share their line
 
 	sync.Mutex
 	encoder  format.Encoder
@@ -62,7 +62,7 @@ func (s *Store) AppendBatch(topic string, queueID int32, messages []Message) (Re
 		return Receipt{}, err
 	}
 	if len(messages) == 1 && len(messages[0].Properties) == 0 {
-		// The usual append needs no buffer, and is spared the pool.
+		// The usual append needs no buffer, and so does not pay for taking one from the pool.
 		var single [1]draft
 		if err := s.draft(&single[0], q, &messages[0], nil); err != nil {
 			return Receipt{}, err
@@ -109,14 +109,15 @@ func (s *Store) commit(q *queue, records []draft) (Receipt, error) {
 	}
 	s.writer.Lock()
 	receipt, err := s.write(q, records)
-	end, waiting := s.log.end.Load(), len(s.writer.handoffs)
+	end := s.log.end.Load()
+	waiting := len(s.writer.handoffs)
 	s.writer.Unlock()
 	if err != nil {
 		return Receipt{}, err
 	}
 	s.disk.Reach(iohook.AppendAfterRecord)
 	if end > s.log.preparer.refillAt.Load() {
-		s.workers.prepare.hurry()
+		s.background.prepare.hurry()
 	}
 	if s.options.Flush == SyncFlush {
 		if err := s.log.flush(end); err != nil {
@@ -158,7 +159,8 @@ func (s *Store) write(q *queue, records []draft) (Receipt, error) {
 		h := grow(&w.handoffs)
 		h.queue = q
 		r.describe(&h.entry, pos, len(record), q.next, storeTime)
-		pos, q.next = h.entry.End(), h.entry.Next()
+		pos = h.entry.End()
+		q.next = h.entry.Next()
 	}
 	s.log.end.Store(pos)
 	if len(w.handoffs) >= maxHandoffs || pos-w.handoffs[0].entry.Position > maxLagFiles*s.log.FileSize {

@@ -26,7 +26,7 @@ func (s *Store) newBatch(q *queue) *batch {
 
 func (b *batch) free() {
 	clear(b.records)
-	b.store, b.queue, b.records, b.encoded = nil, nil, b.records[:0], b.encoded[:0]
+	*b = batch{records: b.records[:0], encoded: b.encoded[:0]}
 	batches.Put(b)
 }
 
@@ -54,7 +54,8 @@ func (b *batch) addAll(messages []Message) error {
 		if err != nil {
 			return err
 		}
-		if err := b.store.draft(grow(&b.records), b.queue, &messages[i], properties); err != nil { // free has cleared it
+		d := grow(&b.records) // zero, because free has cleared it
+		if err := b.store.draft(d, b.queue, &messages[i], properties); err != nil {
 			return err
 		}
 	}
@@ -89,7 +90,9 @@ func (b *batch) wrap() error {
 	}
 	outer.SetBody(b.encoded[start:])
 	outer.InnerCount = len(b.records)
-	outer.Tag, outer.Keys, outer.Properties, outer.tagCode, outer.delay = "", "", nil, 0, 0
+	// The first message's labels are in its item, and do not describe the batch.
+	outer.Tag, outer.Keys, outer.Properties = "", "", nil
+	outer.tagCode, outer.delay = 0, 0
 	clear(b.records)
 	b.records = append(b.records[:0], outer)
 	return nil

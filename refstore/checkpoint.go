@@ -35,8 +35,8 @@ func (s *Store) Sync() error {
 // Checkpoint syncs the queue entries written so far, so that recovery need not
 // replay their records. The store also does this in the background.
 func (s *Store) Checkpoint() error {
-	s.upkeep.Lock()
-	defer s.upkeep.Unlock()
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
 	if s.closed.Load() {
 		return ErrClosed
 	}
@@ -91,7 +91,7 @@ func (s *Store) snapshot() snapshot {
 }
 
 // checkpoint makes a snapshot durable: first the log, then the queues, and last
-// the marks that vouch for both. The caller holds the upkeep lock.
+// the marks that vouch for both. The caller holds the maintenance lock.
 func (s *Store) checkpoint(shot snapshot) error {
 	if err := s.disk.Err(); err != nil {
 		return err
@@ -114,12 +114,12 @@ func (s *Store) syncQueues(shot snapshot) error {
 			continue
 		}
 		dirty = append(dirty, i)
-		for dir := q.files.Dir; (q.syncedSlot == 0 || q.inherited) && dir != s.folder.dir; {
-			dir = filepath.Dir(dir)
-			parents = append(parents, dir)
+		if q.syncedSlot == 0 || q.inherited {
+			topicDir := filepath.Dir(q.files.Dir)
+			parents = append(parents, topicDir, filepath.Dir(topicDir), s.folder.dir)
 		}
 	}
-	if err := s.overlap(len(dirty), func(n int) error {
+	if err := s.syncMany(len(dirty), func(n int) error {
 		s.disk.Reach(iohook.CheckpointBeforeSync)
 		return shot.queues[dirty[n]].sync(shot.extents[dirty[n]].EndSlot)
 	}); err != nil {
@@ -127,20 +127,21 @@ func (s *Store) syncQueues(shot snapshot) error {
 	}
 	slices.Sort(parents)
 	parents = slices.Compact(parents)
-	if err := s.overlap(len(parents), func(n int) error { return s.disk.SyncDir(parents[n]) }); err != nil {
+	if err := s.syncMany(len(parents), func(n int) error { return s.disk.SyncDir(parents[n]) }); err != nil {
 		return err
 	}
 	for _, i := range dirty {
-		shot.queues[i].syncedSlot, shot.queues[i].inherited = shot.extents[i].EndSlot, false
+		shot.queues[i].syncedSlot = shot.extents[i].EndSlot
+		shot.queues[i].inherited = false
 	}
 	return nil
 }
 
-// overlap runs many syncs at once, so that they share the file system's journal
-// commits. A few run in order.
-func (s *Store) overlap(count int, syncOne func(n int) error) error {
-	const maxLanes, perLane = 16, 32
-	return s.inLanes(count, min(1+count/perLane, maxLanes), func(_ *workspace, n int) error { return syncOne(n) })
+// syncMany runs many syncs at once, so that they share the file system's journal
+// commits. A small number gain nothing from that, and run in order.
+func (s *Store) syncMany(count int, syncOne func(n int) error) error {
+	const maxWorkers, syncsPerWorker = 16, 32
+	return s.runWorkers(count, min(1+count/syncsPerWorker, maxWorkers), func(_ *worker, n int) error { return syncOne(n) })
 }
 
 // sync syncs the files from the synced slot up to endSlot, and their names.

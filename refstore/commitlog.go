@@ -30,7 +30,7 @@ type commitLog struct {
 
 	sumsFrom int64 // from it on, every record has a whole-record checksum
 
-	oldestFile int64        // no file starts below; guarded by the store's upkeep lock
+	oldestFile int64        // no file starts below; guarded by the store's maintenance lock
 	tail       *stream.File // the file being written; guarded by the store's writer lock
 
 	staged   bool // whether records go through the stage, and not the mapping
@@ -44,7 +44,8 @@ type commitLog struct {
 // newCommitLog returns a log whose file size and positions recovery has yet to set.
 func newCommitLog(d *disk.Disk, dir string, options Options) *commitLog {
 	l := &commitLog{disk: d, staged: options.Flush == SyncFlush}
-	grain, step := disk.PagesWhenPopulating, disk.RoundUp(min(options.PrepareAhead, pagedStep), disk.PageSize)
+	grain := disk.PagesWhenPopulating
+	step := disk.RoundUp(min(options.PrepareAhead, pagedStep), disk.PageSize)
 	if !l.staged && options.PrepareAhead >= disk.HugePageSize {
 		grain, step = disk.HugePages, disk.HugePageSize
 	}
@@ -72,11 +73,12 @@ func (l *commitLog) resume(start, end, sumsFrom int64) {
 // space happens before the first byte is written.
 func (l *commitLog) reserve(size int64) (int64, error) {
 	end := l.end.Load()
-	if need := end + size + format.BlankSize; l.tail != nil && need <= l.tail.Base+l.FileSize && need <= l.preparer.ready.Load() {
+	need := end + size + format.BlankSize
+	if l.tail != nil && need <= l.tail.Base+l.FileSize && need <= l.preparer.ready.Load() {
 		return end, nil
 	}
 	pos := end
-	if end+size+format.BlankSize > l.Limit(end) {
+	if need > l.Limit(end) {
 		pos = l.Limit(end)
 	}
 	if err := l.prepareTo(pos + size + format.BlankSize); err != nil {
@@ -111,7 +113,8 @@ func (l *commitLog) moveTail(pos int64) error {
 	return nil
 }
 
-// write copies a record to a reserved position.
+// write copies a record to a reserved position. When a test watches, half of it
+// goes first, so that a crash at the failpoint finds a torn record.
 func (l *commitLog) write(record []byte, pos int64) error {
 	if l.disk.Watched() {
 		if err := l.stage.writeOut(); err != nil {

@@ -95,7 +95,8 @@ func (d *dispatcher) writeEntries(visible int64) error {
 		d.reached.Store(reached)
 	}()
 	for ; d.done < len(d.taken); d.done++ {
-		q, e := d.taken[d.done].queue, &d.taken[d.done].entry
+		h := &d.taken[d.done]
+		q, e := h.queue, &h.entry
 		if e.End() > visible {
 			break
 		}
@@ -125,11 +126,11 @@ func (d *dispatcher) show() {
 // appends. If a consumer waits for the record, the writer dispatches it itself.
 func (s *Store) wakeDispatcher(q *queue, handoffs int) {
 	if q.awaited.Load() > 0 {
-		_ = s.dispatch() // the worker tries again
+		_ = s.dispatch() // the background task tries again
 	}
 	if handoffs >= dispatchBurst {
-		s.workers.dispatch.hurry()
+		s.background.dispatch.hurry()
 	} else {
-		s.workers.dispatch.kick()
+		s.background.dispatch.kick()
 	}
 }

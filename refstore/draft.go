@@ -24,10 +24,12 @@ func (s *Store) draft(d *draft, q *queue, m *Message, properties []byte) error {
 	}
 	d.Topic, d.QueueID, d.StoreHost = q.topic.name, q.id, s.host
 	d.Flag, d.Properties = m.Flag, properties
-	if d.BornHost = format.Localhost; m.BornHost.IsValid() {
+	d.BornHost = format.Localhost
+	if m.BornHost.IsValid() {
 		d.BornHost = format.HostOf(m.BornHost)
 	}
-	if d.born = !m.BornTime.IsZero(); d.born {
+	d.born = !m.BornTime.IsZero()
+	if d.born {
 		d.BornTime = m.BornTime.UnixMilli()
 	}
 	if len(m.Tag)+len(m.Keys)+len(properties) > 0 {
@@ -43,9 +45,11 @@ func (d *draft) label(tag, keys string) (err error) {
 	if !format.Storable(tag) || !format.Storable(keys) {
 		return fmt.Errorf("%w: a tag and keys %s", ErrInvalid, textRule)
 	}
-	d.Tag, d.Keys, d.tagCode = tag, keys, format.TagCode(tag)
+	d.Tag, d.Keys = tag, keys
+	d.tagCode = format.TagCode(tag)
 	if d.Topic == format.ScheduleTopic {
-		if d.delay, err = format.Delay(d.Properties); err != nil {
+		d.delay, err = format.Delay(d.Properties)
+		if err != nil {
 			return fmt.Errorf("%w: DELAY: %w", ErrInvalid, err)
 		}
 	}
@@ -85,7 +89,8 @@ func sizeAt(records []draft, offset, logFileSize int64) (size int64, err error) 
 
 // describe sets e to what [format.Record.Entry] would derive from the written record.
 func (d *draft) describe(e *format.Entry, pos int64, size int, offset, storeTime int64) {
-	e.Position, e.Size, e.TagCode, e.StoreTime = pos, int32(size), d.tagCode, storeTime
+	e.Position, e.Size = pos, int32(size)
+	e.TagCode, e.StoreTime = d.tagCode, storeTime
 	e.Offset, e.Count = offset, int32(max(d.InnerCount, 1))
 	if d.delay > 0 {
 		e.TagCode = storeTime + d.delay

@@ -14,8 +14,8 @@ import (
 // that holds a record, and with them the messages in them. Queues keep their
 // next offset even when nothing is left of them. It works on a full disk.
 func (s *Store) Expire(before Position) error {
-	s.upkeep.Lock()
-	defer s.upkeep.Unlock()
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
 	if s.closed.Load() {
 		return ErrClosed
 	}
@@ -65,7 +65,8 @@ func (s *Store) moveStart(shot snapshot) error {
 		if err != nil {
 			return err
 		}
-		shot.extents[i], dropped[i] = x, shot.extents[i].Digest-x.Digest
+		dropped[i] = shot.extents[i].Digest - x.Digest
+		shot.extents[i] = x
 	}
 	if err := s.checkpoint(shot); err != nil {
 		return err
@@ -87,10 +88,13 @@ func (q *queue) without(scratch *[]byte, x meta.Extent, logStart int64) (meta.Ex
 		return x, err
 	}
 	err := q.each(scratch, x.FirstSlot, x.EndSlot, func(slot int64, e format.Entry) bool {
-		if e.Position < logStart {
-			x.FirstSlot, x.Min, x.Digest = slot+1, e.Next(), x.Digest-e.Digest()
+		if e.Position >= logStart {
+			return false
 		}
-		return e.Position < logStart
+		x.FirstSlot = slot + 1
+		x.Min = e.Next()
+		x.Digest -= e.Digest()
+		return true
 	})
 	return x, err
 }

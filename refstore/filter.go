@@ -38,12 +38,16 @@ func (f *filter) matches(r *format.Record) bool {
 	if tag != nil || !r.InnerBatch() {
 		return f.wants(tag)
 	}
-	for item, rest, ok := format.CutItem(r.Body); ok; item, rest, ok = format.CutItem(rest) {
+	for body := r.Body; ; {
+		item, rest, ok := format.CutItem(body)
+		if !ok {
+			return false
+		}
 		if f.wants(format.Lookup(item.Properties, format.Tags)) {
 			return true
 		}
+		body = rest
 	}
-	return false
 }
 
 func (f *filter) wants(tag []byte) bool {

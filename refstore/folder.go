@@ -20,9 +20,9 @@ const (
 	checkpointFile = "checkpoint"
 )
 
-// ownMark is kept in the lock file. RocketMQ overwrites it whenever it starts,
+// ownerTag is kept in the lock file. RocketMQ overwrites it whenever it starts,
 // and refstore.meta is believed only while it is there.
-const ownMark = "refs"
+const ownerTag = "refs"
 
 // A folder is the locked root of a store, with the files by which refstore and
 // RocketMQ hand it to each other.
@@ -51,20 +51,20 @@ func (f *folder) unlock() { f.lock.Unlock() }
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
 
-func (f *folder) marked() (bool, error) {
-	mark := make([]byte, len(ownMark))
-	if err := f.lock.ReadAt(mark, 0); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+func (f *folder) owned() (bool, error) {
+	tag := make([]byte, len(ownerTag))
+	if err := f.lock.ReadAt(tag, 0); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return false, err
 	}
-	return string(mark) == ownMark, nil
+	return string(tag) == ownerTag, nil
 }
 
-func (f *folder) setMark(own bool) error {
-	mark := make([]byte, len(ownMark))
+func (f *folder) setOwned(own bool) error {
+	tag := make([]byte, len(ownerTag))
 	if own {
-		copy(mark, ownMark)
+		copy(tag, ownerTag)
 	}
-	if err := f.lock.WriteAt(mark, 0); err != nil {
+	if err := f.lock.WriteAt(tag, 0); err != nil {
 		return err
 	}
 	return f.lock.Sync()

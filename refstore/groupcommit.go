@@ -1,5 +1,38 @@
 package refstore
 
+// Group commit
+//
+// Under SyncFlush an append may return only once its record is durable. A sync
+// takes far longer than a write, and about as long for many records as for one, so
+// concurrent appends share their syncs.
+//
+// An append writes its record under the writer lock, lets go of the lock, and calls
+// flush with the position at which the record ends. If no sync is running, it
+// becomes the leader: it notes where the log ends now, syncs up to there, moves
+// commitLog.synced, and wakes everyone. If a sync is running, it waits. That sync
+// may have begun before its record was written, so on waking it compares its own
+// position with synced, and if it is not covered it competes to lead the next one.
+//
+//	A: write | lead: sync A ....... | return
+//	B:          write | wait ...... | lead: sync B and C ... | return
+//	C:             write | wait ............................ | return
+//
+// There is no flushing goroutine, because a lone writer would then pay for two
+// wake-ups on every append. No lock is held during the sync, so the next group
+// writes its records meanwhile.
+//
+// Left at that, busy writers fall into two groups that take turns: in the picture,
+// A comes back just too late for B's sync. Each would wait for two syncs per
+// append. So a leader first lingers, for a fraction of a sync's time, until as many
+// have joined as were about when the last sync ended. See gather.
+//
+// A failed sync is never tried again. Linux reports the failure once and marks the
+// pages clean, so a second sync would succeed without writing them. The failure
+// stops the disk instead (see package disk), and every waiter gets the same error
+// when its turn to lead comes.
+//
+// Under AsyncFlush the same code serves Sync, checkpoints and the background flush.
+
 import (
 	"runtime"
 	"sync"
@@ -25,8 +58,7 @@ type group struct {
 	lastSync time.Duration
 }
 
-// flush returns once the log is durable below pos. There is no flushing thread
-// to hand off to: the first to arrive syncs for all who have written by then.
+// flush returns once the log is durable below pos.
 func (l *commitLog) flush(pos int64) error {
 	if l.synced.Load() >= pos {
 		return nil
@@ -42,9 +74,7 @@ func (l *commitLog) flush(pos int64) error {
 		}
 		g.leading = true
 		g.Unlock()
-		members, began := g.gather()
-		err := l.syncWritten()
-		g.expected, g.lastSync = members+g.joined.Load(), time.Since(began)
+		err := l.lead()
 		g.Lock()
 		g.leading = false
 		g.finished.Broadcast()
@@ -55,17 +85,31 @@ func (l *commitLog) flush(pos int64) error {
 	return nil
 }
 
-// gather gives the writers that the last sync released a moment to return.
-// Otherwise they form two groups that take turns, at half the speed. A lone
-// writer does not wait.
-func (g *group) gather() (members int64, ended time.Time) {
-	patience := min(g.lastSync/2, maxGather)
-	for began := time.Now(); g.joined.Load() < g.expected && time.Since(began) < patience; {
-		runtime.Gosched()
-	}
-	return g.joined.Swap(0), time.Now()
+// lead runs one sync for the whole group, and notes what the next leader should expect.
+func (l *commitLog) lead() error {
+	g := &l.group
+	members := g.gather()
+	began := time.Now()
+	err := l.syncWritten()
+	g.lastSync = time.Since(began)
+	g.expected = members + g.joined.Load()
+	return err
 }
 
+// gather gives the writers that the last sync released a moment to return, and
+// counts the group. A lone writer expects only itself, and so does not wait. The
+// wait is shorter than a timer's precision, which is why it yields in a loop.
+func (g *group) gather() (members int64) {
+	patience := min(g.lastSync/2, maxGather)
+	began := time.Now()
+	for g.joined.Load() < g.expected && time.Since(began) < patience {
+		runtime.Gosched()
+	}
+	return g.joined.Swap(0)
+}
+
+// syncWritten syncs the log, file by file, up to where it ends now. The end is read
+// before the stage is written out, so that it covers no record that is still staged.
 func (l *commitLog) syncWritten() error {
 	from, end := l.synced.Load(), l.end.Load()
 	if err := l.stage.writeOut(); err != nil {

@@ -73,7 +73,8 @@ func fill(t testing.TB, s *refstore.Store, topic string, id int32, from, to int6
 // readAll reads a whole queue and returns its bounds. A wrong message fails the test.
 func readAll(t testing.TB, s *refstore.Store, topic string, id int32) (low, end int64, err error) {
 	t.Helper()
-	if low, end, err = s.Offsets(topic, id); err != nil {
+	low, end, err = s.Offsets(topic, id)
+	if err != nil {
 		return 0, 0, err
 	}
 	var page refstore.Page

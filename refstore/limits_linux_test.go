@@ -55,7 +55,8 @@ func TestHundredThousandQueues(t *testing.T) {
 		t.Errorf("the process has %d mappings", maps)
 	}
 	var stat unix.Stat_t
-	if must(t, unix.Stat(queueFile(dir, 0), &stat)); stat.Blocks*512 > 64<<10 {
+	must(t, unix.Stat(queueFile(dir, 0), &stat))
+	if stat.Blocks*512 > 64<<10 {
 		t.Errorf("a queue of one entry takes %d bytes", stat.Blocks*512)
 	}
 	must(t, s.Close())

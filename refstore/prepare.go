@@ -30,7 +30,8 @@ type preparer struct {
 func (l *commitLog) prepareAhead() error {
 	p, end := &l.preparer, l.end.Load()
 	lead := min(max(end-p.began, p.step), p.most, l.FileSize)
-	p.refillAt.Store(end + min(lead/4, p.step)) // small rounds never take a core for long
+	// The writer asks again early, so that each round is small and does not keep a core from it for long.
+	p.refillAt.Store(end + min(lead/4, p.step))
 	return l.prepareTo(end + lead)
 }
 
@@ -85,7 +86,8 @@ func (l *commitLog) prewrite(from, to int64) error {
 		return err
 	}
 	base := l.Base(from)
-	first, end := disk.RoundUp(from-base, int64(os.Getpagesize())), to-base
+	first := disk.RoundUp(from-base, int64(os.Getpagesize()))
+	end := to - base
 	if first >= end {
 		return nil
 	}
@@ -107,7 +109,8 @@ func (l *commitLog) prewrite(from, to int64) error {
 
 // removePrepared deletes the files that no record has reached.
 func (l *commitLog) removePrepared() error {
-	first, last := disk.RoundUp(l.end.Load(), l.FileSize), l.Base(l.preparer.ready.Load())
+	first := disk.RoundUp(l.end.Load(), l.FileSize)
+	last := l.Base(l.preparer.ready.Load())
 	if first > last {
 		return nil
 	}

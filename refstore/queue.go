@@ -37,7 +37,7 @@ type queue struct {
 	awaited atomic.Int32 // how many calls of Wait are in progress
 	audited atomic.Int32 // whether the entries have been found to match their digest
 
-	// Guarded by the upkeep lock.
+	// Guarded by the maintenance lock.
 	syncedSlot int64 // entries below are durable, and so are the names of their files
 	inherited  bool  // an earlier process may have left changes unsynced
 	oldestFile int64 // no file starts below
@@ -79,7 +79,9 @@ func (q *queue) extent() meta.Extent {
 
 // extend accounts for one more entry.
 func extend(x *meta.Extent, e format.Entry) {
-	x.EndSlot, x.Max, x.Digest = x.EndSlot+1, e.Next(), x.Digest+e.Digest()
+	x.EndSlot++
+	x.Max = e.Next()
+	x.Digest += e.Digest()
 }
 
 // firstFile returns the start of the oldest file that x needs. A queue that has
@@ -91,7 +93,8 @@ func (q *queue) firstFile(x meta.Extent) int64 {
 // put writes the queue's next entry. Readers see it once show is called.
 func (q *queue) put(e *format.Entry, encoded []byte) (err error) {
 	u := &q.unshown
-	pos := (q.live.EndSlot + u.slots) * q.width // only the dispatcher changes it
+	// Only the dispatcher changes EndSlot, so it can read it without the queue's lock.
+	pos := (q.live.EndSlot + u.slots) * q.width
 	if err := q.allocate(pos); err != nil {
 		return err
 	}
@@ -99,14 +102,17 @@ func (q *queue) put(e *format.Entry, encoded []byte) (err error) {
 		q.show()
 	}
 	if u.file == nil {
-		if u.file, err = q.files.Pin(pos); err != nil {
+		u.file, err = q.files.Pin(pos)
+		if err != nil {
 			return err
 		}
 	}
 	if err := q.write(u.file, encoded, pos-u.file.Base); err != nil {
 		return err
 	}
-	u.slots, u.next, u.digest = u.slots+1, e.Next(), u.digest+e.Digest()
+	u.slots++
+	u.next = e.Next()
+	u.digest += e.Digest()
 	return nil
 }
 
@@ -120,7 +126,9 @@ func (q *queue) show() {
 	u.file.Release()
 	if u.slots > 0 {
 		q.live.Lock()
-		q.live.EndSlot, q.live.Max, q.live.Digest = q.live.EndSlot+u.slots, u.next, q.live.Digest+u.digest
+		q.live.EndSlot += u.slots
+		q.live.Max = u.next
+		q.live.Digest += u.digest
 		for _, waiter := range q.live.waiters {
 			signal(waiter)
 		}
@@ -165,10 +173,11 @@ func (q *queue) each(scratch *[]byte, from, to int64, visit func(slot int64, e f
 		if err := q.files.ReadAt(*scratch, pos); err != nil {
 			return err
 		}
-		for raw := *scratch; len(raw) > 0; raw, slot = raw[q.width:], slot+1 {
+		for raw := *scratch; len(raw) > 0; raw = raw[q.width:] {
 			if !visit(slot, q.layout.Decode(raw, slot)) {
 				return nil
 			}
+			slot++
 		}
 	}
 	return nil
@@ -191,9 +200,11 @@ func (q *queue) search(scratch *[]byte, x meta.Extent, reached func(slot int64, 
 		if err != nil {
 			return 0, err
 		}
-		if ok, err := reached(middle, e); err != nil {
+		ok, err := reached(middle, e)
+		if err != nil {
 			return 0, err
-		} else if ok {
+		}
+		if ok {
 			high = middle
 		} else {
 			low = middle + 1
@@ -204,7 +215,7 @@ func (q *queue) search(scratch *[]byte, x meta.Extent, reached func(slot int64, 
 
 // slotOf returns the slot that should hold a live offset.
 func (q *queue) slotOf(scratch *[]byte, x meta.Extent, offset int64) (int64, error) {
-	if x.EndSlot-x.FirstSlot == x.Max-x.Min {
+	if oneMessagePerSlot := x.EndSlot-x.FirstSlot == x.Max-x.Min; oneMessagePerSlot {
 		return x.FirstSlot + offset - x.Min, nil
 	}
 	slot, err := q.search(scratch, x, func(_ int64, e format.Entry) (bool, error) { return e.Next() > offset, nil })

@@ -67,7 +67,8 @@ func (s *Store) Read(query Query, page *Page) error {
 		return err
 	}
 	if x.Min <= query.Offset && query.Offset < x.Max {
-		if err = s.fill(page, q, x, &query); err != nil {
+		err = s.fill(page, q, x, &query)
+		if err != nil {
 			x = q.extent() // expiry may have taken the files away
 		}
 	}
@@ -98,7 +99,8 @@ func (s *Store) fill(page *Page, q *queue, x meta.Extent, query *Query) error {
 		return err
 	}
 	filter := page.newFilter(q, query.Tags)
-	messages, bytes := cmp.Or(query.MaxMessages, defaultMaxMessages), cmp.Or(query.MaxBytes, defaultMaxBytes)
+	messages := cmp.Or(query.MaxMessages, defaultMaxMessages)
+	bytes := cmp.Or(query.MaxBytes, defaultMaxBytes)
 	var failure error
 	err = q.each(&page.entries, from, min(x.EndSlot, from+maxEntriesPerRead), func(slot int64, e format.Entry) bool {
 		if !e.Valid() || e.Offset > page.Next || e.Next() <= page.Next {
@@ -107,15 +109,16 @@ func (s *Store) fill(page *Page, q *queue, x meta.Extent, query *Query) error {
 		}
 		if filter.mayMatch(e) {
 			var record format.Record
-			used := len(page.data)
-			if failure = s.fetch(page, q, slot, e, &record); failure != nil {
+			failure = s.fetch(page, q, slot, e, &record)
+			if failure != nil {
 				return false
 			}
 			if filter.matches(&record) {
 				page.Records = append(page.Records, newRecord(&record, e))
-				messages, bytes = messages-int(e.Count), bytes-int(e.Size)
+				messages -= int(e.Count)
+				bytes -= int(e.Size)
 			} else {
-				page.data = page.data[:min(used, len(page.data)-int(e.Size))]
+				page.data = page.data[:len(page.data)-int(e.Size)] // the record is not kept
 			}
 		}
 		page.Next = e.Next()

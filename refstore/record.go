@@ -67,7 +67,8 @@ func (r *Record) Unwrap(items []Item) ([]Item, error) {
 		if last := i == r.Count-1; !ok || last && len(rest) > 0 {
 			return items, fmt.Errorf("record at position %d: %w", r.Position, errNotItems)
 		}
-		all, body = append(all, Item{r.Offset + int64(i), item.Flag, item.Body, item.Properties}), rest
+		all = append(all, Item{r.Offset + int64(i), item.Flag, item.Body, item.Properties})
+		body = rest
 	}
 	return all, nil
 }

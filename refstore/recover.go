@@ -1,176 +1,98 @@
 package refstore
 
+// Recovery
+//
+// Open turns whatever a crash left into a store that can be appended to. The log
+// is the truth, and a queue is only an index into it, so recovery has two
+// questions to answer: where does the log end, and which queue entries must be
+// written again?
+//
+// Neither can be read off the files. A power cut keeps any subset of the pages
+// that were not synced, so a valid record can lie behind a torn one, an entry can
+// point at a record that was lost, and a bad record looks the same whether a
+// crash tore it or the disk spoiled it later. refstore.meta therefore holds two
+// marks, each of which moves only after the syncs that it vouches for:
+//
+//	log start         index-synced          log-synced            log end
+//	    |------------------|---------------------|--------------------|- - - - -
+//	     records and their  records are durable,  records may be torn;  erased
+//	     entries are        entries may not be    the first bad one
+//	     durable                                  ends the log
+//
+// Below log-synced, a bad record is damage, and Open refuses the folder: to cut
+// the log there would drop acknowledged messages in silence. Above it, a bad
+// record is the torn tail, which nobody was promised. Entries for records above
+// index-synced are never believed, however valid they look. They are derived from
+// the records again, which is called the replay. The work thus grows with what
+// was unsynced, and not with the size of the store.
+//
+// Recovery first only reads, so a folder that it refuses is unchanged. One of two
+// front ends surveys the folder, and both yield the same kind of plan:
+//
+//	marks that can be believed --> planFromMarks --+
+//	                                               +--> plan --> repair
+//	a new folder, or RocketMQ's --> planAdoption --+
+//
+// planFromMarks follows the picture above. planAdoption has no marks, so it checks
+// the whole log, and tells a torn tail from damage by what lies behind it.
+//
+// The repair then carries out the plan, without knowing where it came from. Three
+// rules shape it.
+//
+//  1. What lies past the end is erased, in the log and in the queues. Otherwise a
+//     new record could fill the torn one's place exactly, and the next recovery
+//     would run on into the stale records behind it.
+//  2. What is kept is written again, and then synced. After a kill it may be only
+//     in the page cache, and after a failed sync Linux holds such pages as clean,
+//     so that a sync alone would skip them.
+//  3. The marks move last. Until then a crash leads to the same plan, so the
+//     repair can be cut at any point and begun again.
+
 import (
 	"errors"
 	"fmt"
 	"io/fs"
 
-	"example.com/commitlab/internal/iohook"
-	"example.com/commitlab/refstore/internal/format"
 	"example.com/commitlab/refstore/internal/meta"
-	"example.com/commitlab/refstore/internal/stream"
 )
-
-// A recovery brings a folder from any state that a crash can leave to one that
-// can be appended to. It first only looks, so that damage is refused with
-// nothing changed. Its repairs can be cut at any point and begun again.
-type recovery struct {
-	*Store
-	workspace
-	scanner scanner
-	targets []format.Target
-
-	// Without marks to go by, because the folder is new or RocketMQ has had it,
-	// the store adopts it: the whole log is checked and every entry written.
-	adopting bool
-	marked   bool // the lock file holds refstore's mark
-	aborted  bool // the abort file exists
-	clean    bool // the last process closed the store
-	known    meta.Marks
-
-	logFiles []stream.Info
-	from     int64 // where the replay starts
-	end      int64 // of the log
-	trimmed  bool  // files of the log have been removed
-
-	// The check of the log notes the entries of its first records in their plans,
-	// so that the replay need not read those again.
-	noted, notedEnd int64
-
-	plans  []*plan
-	byName map[queueName]*plan
-}
 
 // recover reports whether the folder had been closed cleanly.
 func (s *Store) recover() (clean bool, err error) {
-	r := &recovery{Store: s, scanner: scanner{log: s.log.Stream}, byName: map[queueName]*plan{}}
-	defer r.scanner.close()
-	defer r.closeFile()
-	for _, step := range []func() error{r.loadMarks, r.loadFiles, r.checkQueues, r.checkLog, r.begin, r.repair} {
-		if err := step(); err != nil {
-			return false, err
-		}
+	p, err := s.planRecovery()
+	if err != nil {
+		return false, err
 	}
-	return r.clean, nil
+	return p.clean, s.carryOut(p)
 }
 
-func (r *recovery) repair() error {
-	steps := []func() error{r.trimLog, r.prepareQueues, r.repairLogAndQueues, r.finish}
-	switch {
-	case r.adopting && r.end > r.known.LogStart:
-		// With no marks, the queue files that a repair removes may be all that remembers
-		// an offset, until the records that follow it are durable.
-		steps = []func() error{r.trimLog, r.repairLog, r.prepareQueues, r.repairQueues, r.finish}
-	case r.adopting:
-		// The log holds no record, and will lose every file. Until there are marks,
-		// those files say where it starts, and queues without them are refused.
-		steps = []func() error{r.prepareQueues, r.repairQueues, r.finish, r.trimLog, r.repairLog}
+// planRecovery chooses the front end. The marks are believed only while the lock
+// file says that refstore was the last to have the folder.
+func (s *Store) planRecovery() (*plan, error) {
+	v, err := newSurvey(s)
+	if err != nil {
+		return nil, err
 	}
-	for _, step := range steps {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+	defer v.scanner.close()
 
-// repairLogAndQueues works on the queues while the log waits for the disk. Either
-// may end first, since no entry past the index mark is believed.
-func (r *recovery) repairLogAndQueues() error {
-	// A stepped store takes them in this order, which has more to go wrong.
-	repairs := []func() error{r.repairQueues, r.repairLog}
-	return r.inLanes(len(repairs), len(repairs), func(_ *workspace, n int) error { return repairs[n]() })
-}
-
-func (r *recovery) loadMarks() (err error) {
-	if r.marked, err = r.folder.marked(); err != nil {
-		return err
-	}
-	if r.aborted, err = r.folder.aborted(); err != nil {
-		return err
-	}
-	path := r.folder.path(metaFile)
-	file, err := r.disk.Open(path)
+	path := s.folder.path(metaFile)
+	file, err := s.disk.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		r.adopting = true
-		return nil
+		return planAdoption(v)
 	} else if err != nil {
-		return err
+		return nil, err
 	}
-	if r.marks.file, err = meta.New(r.disk, file); err != nil {
-		return err
+	s.marks.file, err = meta.New(s.disk, file)
+	if err != nil {
+		return nil, err
 	}
-	rows, err := r.marks.file.Load()
+	rows, err := s.marks.file.Load()
 	switch {
 	case err != nil && !errors.Is(err, meta.ErrInvalid):
-		return fmt.Errorf("%s: %w", path, err)
-	case !r.marked:
-		r.adopting = true
-		return nil
+		return nil, fmt.Errorf("%s: %w", path, err)
+	case !v.owned:
+		return planAdoption(v)
 	case err != nil:
-		return &DamageError{File: path, Cause: fmt.Errorf("%w; remove the file to recover from the log alone", err)}
+		return nil, &DamageError{File: path, Cause: fmt.Errorf("%w; remove the file to recover from the log alone", err)}
 	}
-	r.known = r.marks.file.Marks()
-	return r.planSaved(rows)
-}
-
-// begin durably marks the folder as in use, for refstore and for RocketMQ. What
-// recovery has read may have been only in the page cache, so it is synced too.
-func (r *recovery) begin() error {
-	if err := r.disk.MkdirAll(r.log.Dir); err != nil {
-		return err
-	}
-	if r.marked {
-		if err := r.folder.setMark(!r.adopting); err != nil {
-			return err
-		}
-	}
-	if err := r.beginMarks(); err != nil {
-		return err
-	}
-	if err := r.folder.createAbort(); err != nil {
-		return err
-	}
-	r.disk.Reach(iohook.RecoverBegun)
-	return nil
-}
-
-func (r *recovery) beginMarks() error {
-	if !r.adopting {
-		if err := r.marks.file.Secure(); err != nil {
-			return err
-		}
-		if err := r.updateMarks(func(m *meta.Marks) { m.Clean = false }); err != nil || !r.rebuilding() {
-			return err
-		}
-		// Files that a cut rebuild leaves look intact, but have not been synced.
-		return r.marks.file.BeginRebuild()
-	}
-	if r.marks.file == nil {
-		file, err := r.disk.Create(r.folder.path(metaFile))
-		if err != nil {
-			return err
-		}
-		if r.marks.file, err = meta.New(r.disk, file); err != nil {
-			return err
-		}
-	}
-	return r.folder.zeroCheckpoint()
-}
-
-// finish saves the marks. Entries that the next recovery would write again are
-// left for a background checkpoint, so that Open does not sync every queue.
-func (r *recovery) finish() error {
-	r.log.resume(r.known.LogStart, r.end, r.known.SumsFrom)
-	r.dispatcher.reached.Store(r.end)
-	r.disk.Reach(iohook.RecoverBeforeMarks)
-	if !r.adopting && !r.rebuilding() {
-		return r.flushAndMark()
-	}
-	shot := r.snapshot()
-	shot.rebuilt = true
-	if err := r.checkpoint(shot); err != nil || !r.adopting {
-		return err
-	}
-	return r.folder.setMark(true)
+	return planFromMarks(v, s.marks.file, rows)
 }

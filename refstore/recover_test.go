@@ -39,7 +39,8 @@ func TestKillAtEveryFailpoint(t *testing.T) {
 	var acknowledged int64
 	hits := map[iohook.Point]int{}
 	steps := stepped(t, dir, iohook.Hooks{Reach: func(point iohook.Point) {
-		if hits[point]++; hits[point] > 3 && hits[point]%9 != 0 {
+		hits[point]++
+		if hits[point] > 3 && hits[point]%9 != 0 {
 			return
 		}
 		s := open(t, copyFolder(t, dir), tiny())

@@ -58,14 +58,17 @@ func (sc *scanner) bytes(pos, size int64) ([]byte, error) {
 func (sc *scanner) load(pos, size int64) (err error) {
 	if sc.file == nil || sc.base != sc.log.Base(pos) {
 		sc.close()
-		if sc.file, err = openWritten(sc.log, pos); err != nil {
+		sc.file, err = openWritten(sc.log, pos)
+		if err != nil {
 			return err
 		}
 		sc.base = sc.log.Base(pos)
 	}
+	// The reads grow, so that a short tail costs little and a long log is read in large pieces.
 	sc.stride = min(max(2*sc.stride, firstWindow), largestWindow)
 	size = min(max(size, sc.stride), sc.log.Limit(pos)-pos)
-	sc.window, sc.at = slices.Grow(sc.window[:0], int(size))[:size], pos
+	sc.window = slices.Grow(sc.window[:0], int(size))[:size]
+	sc.at = pos
 	return sc.file.ReadAt(sc.window, pos-sc.base)
 }
 
@@ -95,13 +98,15 @@ func (sc *scanner) next(pos int64, record *format.Record, verify bool) (size int
 	} else if err != nil {
 		return 0, false, nil, err
 	}
-	if size, blank, invalid = format.Peek(raw, room); blank || invalid != nil {
+	size, blank, invalid = format.Peek(raw, room)
+	if blank || invalid != nil {
 		return size, blank, invalid, nil
 	}
 	if !format.ClaimsPosition(raw, pos) {
 		return 0, false, format.ErrPosition, nil
 	}
-	if raw, err = sc.bytes(pos, size); err != nil {
+	raw, err = sc.bytes(pos, size)
+	if err != nil {
 		return 0, false, nil, err
 	}
 	if !verify {
@@ -160,7 +165,8 @@ func (sc *scanner) recordWithin(pos, end int64) (bool, error) {
 			return false, err
 		}
 		skip, found := format.FindRecord(raw)
-		if pos += int64(skip); !found {
+		pos += int64(skip)
+		if !found {
 			continue
 		}
 		if _, _, invalid, err := sc.next(pos, &record, true); invalid == nil {

@@ -27,7 +27,8 @@ const maxStaged = 1 << 20
 func (s *stage) add(p []byte, pos int64) error {
 	s.Lock()
 	defer s.Unlock()
-	if s.file == nil || pos != s.from+int64(len(s.bytes)) || pos >= s.base+s.files.FileSize || len(s.bytes) >= maxStaged {
+	continues := s.file != nil && pos == s.from+int64(len(s.bytes)) && pos < s.base+s.files.FileSize
+	if !continues || len(s.bytes) >= maxStaged {
 		if err := s.moveTo(pos); err != nil {
 			return err
 		}
@@ -66,7 +67,8 @@ func (s *stage) write() error {
 	if err := s.file.WriteAt(s.bytes, s.from-s.base); err != nil {
 		return s.disk.Fail(err) // the records have their offsets, so their appends cannot be refused any more
 	}
-	s.from, s.bytes = s.from+int64(len(s.bytes)), s.bytes[:0]
+	s.from += int64(len(s.bytes))
+	s.bytes = s.bytes[:0]
 	return nil
 }
 

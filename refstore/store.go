@@ -24,7 +24,7 @@ type Position int64
 
 // A Store is an open folder.
 type Store struct {
-	// Locks are taken in this order: upkeep, dispatcher, writer, and then any
+	// Locks are taken in this order: maintenance, dispatcher, writer, and then any
 	// of those inside marks, log and queues.
 
 	options Options
@@ -36,11 +36,11 @@ type Store struct {
 
 	writer     writer
 	dispatcher dispatcher
-	workers    workers
+	background background
 	stepped    bool // a test runs the background work, and no goroutine may start
 
-	// upkeep lets one checkpoint, expiry or shutdown run at a time.
-	upkeep sync.Mutex
+	// maintenance lets one checkpoint, expiry or shutdown run at a time.
+	maintenance sync.Mutex
 
 	marks struct {
 		sync.Mutex
@@ -71,11 +71,14 @@ func open(dir string, options Options) (*Store, error) {
 	}
 	hooks := iohook.For(dir)
 	// Files are opened for as long as the store lives, whatever the working directory becomes.
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
-	s := &Store{options: options, host: format.HostOf(options.StoreHost), disk: disk.New(hooks), stepped: hooks != nil && hooks.Step != nil}
-	if s.folder, err = lockFolder(s.disk, dir); err != nil {
+	s := &Store{options: options, host: format.HostOf(options.StoreHost), disk: disk.New(hooks)}
+	s.stepped = hooks != nil && hooks.Step != nil
+	s.folder, err = lockFolder(s.disk, dir)
+	if err != nil {
 		return nil, err
 	}
 	s.log = newCommitLog(s.disk, s.folder.path(logDir), options)
@@ -89,9 +92,9 @@ func open(dir string, options Options) (*Store, error) {
 		hooks.Step(iohook.Steps{Dispatch: s.dispatch, Flush: s.flush, Checkpoint: s.Checkpoint, Prepare: s.log.prepareAhead})
 		return s, nil
 	}
-	s.startWorkers()
+	s.startBackground()
 	if !clean {
-		s.workers.checkpoint.kick()
+		s.background.checkpoint.kick()
 	}
 	return s, nil
 }
@@ -100,13 +103,13 @@ func open(dir string, options Options) (*Store, error) {
 // RocketMQ, has nothing to recover. It releases the folder even when it fails.
 // Appends that overlap with it either complete or return [ErrClosed].
 func (s *Store) Close() error {
-	if !s.shutOut() {
+	if !s.stopWrites() {
 		return ErrClosed
 	}
-	s.upkeep.Lock()
-	defer s.upkeep.Unlock()
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
 	defer s.release()
-	if err := s.settle(); err != nil {
+	if err := s.closeCleanly(); err != nil {
 		return fmt.Errorf("close store %s: %w", s.folder.dir, err)
 	}
 	return nil
@@ -119,26 +122,26 @@ func (s *Store) Abandon() {
 		return
 	}
 	_ = s.disk.Stop(ErrClosed) // cuts background work short
-	if s.shutOut() {
-		s.upkeep.Lock()
-		defer s.upkeep.Unlock()
+	if s.stopWrites() {
+		s.maintenance.Lock()
+		defer s.maintenance.Unlock()
 		s.release()
 	}
 }
 
-// shutOut ends appends and background work, and reports whether it was first to.
-func (s *Store) shutOut() bool {
+// stopWrites ends appends and background work, and reports whether it was first to.
+func (s *Store) stopWrites() bool {
 	s.writer.Lock()
 	already := s.closed.Swap(true)
 	s.writer.Unlock()
 	if !already {
-		s.workers.stop()
+		s.background.stop()
 	}
 	return !already
 }
 
-// settle leaves the folder clean.
-func (s *Store) settle() error {
+// closeCleanly syncs everything, and then records that there is nothing to recover.
+func (s *Store) closeCleanly() error {
 	if err := s.flush(); err != nil {
 		return err
 	}

@@ -1,112 +1,85 @@
 package refstore
 
 import (
+	"cmp"
+	"runtime"
+	"slices"
 	"sync"
-	"time"
+
+	"example.com/commitlab/refstore/internal/disk"
+	"example.com/commitlab/refstore/internal/stream"
 )
 
-const (
-	// dispatchPause can be long, since nobody who reads or waits is left to it.
-	dispatchPause = 10 * time.Millisecond
-	retryPause    = 100 * time.Millisecond
-	// checkpointRest is how many times its own duration a checkpoint waits before the next.
-	checkpointRest = 9
-)
-
-// workers are the store's background goroutines. Each sleeps until it is asked
-// for, so an idle store has no timer running. Before they are started, and when
-// a test steps the work itself, asking does nothing.
-type workers struct {
-	prepare, dispatch, flush, checkpoint worker
-
-	stopping chan struct{}
-	running  sync.WaitGroup
-}
-
+// A worker is one of the goroutines that share a list of jobs. From job to job it
+// keeps a buffer, and the file that it opened last.
 type worker struct {
-	kicked, hurried chan struct{}
+	scratch []byte
+
+	file  *disk.File
+	files *stream.Stream
+	base  int64
 }
 
-// kick asks for a round after the worker's pause.
-func (w *worker) kick() { signal(w.kicked) }
-
-// hurry asks for a round now.
-func (w *worker) hurry() { signal(w.hurried) }
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+// runWorkers gives each worker an equal run of the jobs. A stepped store uses one
+// worker, so that its calls repeat exactly. The error is that of the first job to
+// have one, whatever the timing.
+func (s *Store) runWorkers(jobs, workers int, job func(w *worker, n int) error) error {
+	if s.stepped {
+		workers = 1
 	}
-}
-
-func (s *Store) startWorkers() {
-	all := &s.workers
-	all.stopping = make(chan struct{})
-	for _, w := range []*worker{&all.prepare, &all.dispatch, &all.flush, &all.checkpoint} {
-		w.kicked, w.hurried = make(chan struct{}, 1), make(chan struct{}, 1)
-	}
-	s.start(&all.prepare, 0, 0, func() error {
-		_ = s.log.prepareAhead() // the writer meets the same error when it gets there
-		return nil
-	})
-	s.start(&all.dispatch, min(dispatchPause, s.options.FlushInterval/4), 0, func() error {
-		all.flush.kick()
-		defer all.checkpoint.kick()
-		return s.dispatch()
-	})
-	s.start(&all.flush, s.options.FlushInterval, 0, s.flushAndMark)
-	s.start(&all.checkpoint, s.options.CheckpointInterval, checkpointRest, s.Checkpoint)
-}
-
-// start runs a worker's rounds. A round that fails is tried again, unless the
-// store has failed, which every later call reports.
-func (s *Store) start(w *worker, interval time.Duration, rest int, round func() error) {
-	s.workers.running.Go(func() {
-		timer := time.NewTimer(time.Hour)
-		timer.Stop()
-		for pause := interval; w.await(timer, pause, s.workers.stopping); {
-			began := time.Now()
-			err := round()
-			pause = max(interval, time.Duration(rest)*time.Since(began))
-			if s.disk.Err() != nil {
-				return
-			}
-			if err != nil {
-				pause = max(pause, retryPause)
-				w.kick()
-			}
+	failures := make([]error, workers)
+	run := func(id int) {
+		var w worker
+		defer w.closeFile()
+		first, end := id*jobs/workers, (id+1)*jobs/workers
+		for n := first; n < end && failures[id] == nil; n++ {
+			failures[id] = job(&w, n)
 		}
-	})
+	}
+	var others sync.WaitGroup
+	for id := 1; id < workers; id++ {
+		others.Go(func() { run(id) })
+	}
+	run(0)
+	others.Wait()
+	return cmp.Or(failures...)
 }
 
-// await returns true when a round is due, and false when the store is stopping.
-func (w *worker) await(timer *time.Timer, pause time.Duration, stopping <-chan struct{}) bool {
-	select {
-	case <-stopping:
-		return false
-	case <-w.hurried:
-		return true
-	case <-w.kicked:
-	}
-	timer.Reset(pause)
-	defer timer.Stop()
-	select {
-	case <-stopping:
-		return false
-	case <-w.hurried:
-	case <-timer.C:
-	}
-	select {
-	case <-w.kicked: // this round serves those who asked during the pause
-	default:
-	}
-	return true
+// runOnCores spreads jobs that each make a few system calls over the cores. For a
+// small number of them, starting a goroutine would cost more than it saves.
+func (s *Store) runOnCores(jobs int, job func(w *worker, n int) error) error {
+	const jobsPerWorker = 128
+	return s.runWorkers(jobs, min(1+jobs/jobsPerWorker, runtime.GOMAXPROCS(0)), job)
 }
 
-func (all *workers) stop() {
-	if all.stopping != nil {
-		close(all.stopping)
-		all.running.Wait()
+func (s *Store) eachQueuePlan(p *plan, job func(*worker, *queuePlan) error) error {
+	return s.runOnCores(len(p.queues), func(w *worker, n int) error { return job(w, p.queues[n]) })
+}
+
+// buffer returns size bytes of scratch space.
+func (w *worker) buffer(size int64) []byte {
+	w.scratch = slices.Grow(w.scratch[:0], int(size))[:size]
+	return w.scratch
+}
+
+// open returns the file that holds pos, which stays open until another is needed.
+func (w *worker) open(s *stream.Stream, pos int64, create bool) (_ *disk.File, err error) {
+	if w.file != nil && w.files == s && w.base == s.Base(pos) {
+		return w.file, nil
+	}
+	w.closeFile()
+	w.files, w.base = s, s.Base(pos)
+	if create {
+		w.file, err = s.Create(pos, "")
+	} else {
+		w.file, err = s.Open(pos)
+	}
+	return w.file, err
+}
+
+func (w *worker) closeFile() {
+	if w.file != nil {
+		w.file.Close()
+		w.file = nil
 	}
 }

@@ -58,7 +58,8 @@ func open(config store.Config) (store.Store, error) {
 			a.queues = append(a.queues, queue{topic.Name, int32(id), topic.Batch})
 		}
 	}
-	if a.Store, err = refstore.Open(config.Dir, options); err != nil {
+	a.Store, err = refstore.Open(config.Dir, options)
+	if err != nil {
 		return nil, err
 	}
 	return a, nil
@@ -100,7 +101,8 @@ func (a *adapter) Read(index int, from int64, visit func(int64, store.Message)) 
 	readErr := a.Store.Read(refstore.Query{Topic: q.topic, QueueID: q.id, Offset: from, MaxMessages: 256}, &b.page)
 	for i := range b.page.Records {
 		var err error
-		if b.items, err = b.page.Records[i].Unwrap(b.items[:0]); err != nil {
+		b.items, err = b.page.Records[i].Unwrap(b.items[:0])
+		if err != nil {
 			return err
 		}
 		for _, item := range b.items {

@@ -54,7 +54,8 @@ func durationSetting(d *time.Duration) setting {
 	return setting{
 		get: func() string { return d.String() },
 		set: func(text string) (err error) {
-			if *d, err = time.ParseDuration(text); err != nil || *d <= 0 {
+			*d, err = time.ParseDuration(text)
+			if err != nil || *d <= 0 {
 				return errors.New("want a positive duration, such as 500ms")
 			}
 			return nil

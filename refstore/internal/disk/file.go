@@ -93,7 +93,8 @@ func (f *File) ReadAt(p []byte, offset int64) error {
 		if err != nil {
 			return &fs.PathError{Op: "read", Path: f.path, Err: err}
 		}
-		p, offset = p[n:], offset+int64(n)
+		p = p[n:]
+		offset += int64(n)
 	}
 	return nil
 }

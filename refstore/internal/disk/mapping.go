@@ -96,7 +96,8 @@ func (m *Mapping) Prefetch(offset, size int64) {
 func copyMapped(dst, src []byte, head int) (ok bool) {
 	previous := debug.SetPanicOnFault(true)
 	defer func() {
-		if debug.SetPanicOnFault(previous); !ok {
+		debug.SetPanicOnFault(previous)
+		if !ok {
 			_ = recover()
 		}
 	}()

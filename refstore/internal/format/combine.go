@@ -14,7 +14,8 @@ var powers = func() (powers [4][256]uint32) {
 	for i := range powers {
 		power := uint32(one)
 		for d := range powers[i] {
-			powers[i][d], power = power, multiply(power, unit)
+			powers[i][d] = power
+			power = multiply(power, unit)
 		}
 		unit = power
 	}
@@ -23,10 +24,11 @@ var powers = func() (powers [4][256]uint32) {
 
 // combine returns the CRC of two joined strings, given theirs and the second's length.
 func combine(first, second, length uint32) uint32 {
-	for i := 0; length > 0; i, length = i+1, length>>8 {
+	for i := 0; length > 0; i++ {
 		if digit := byte(length); digit > 0 {
 			first = multiply(first, powers[i][digit])
 		}
+		length >>= 8
 	}
 	return first ^ second
 }

@@ -194,9 +194,13 @@ func appendSum(record []byte, sum uint32) []byte {
 	const half = sumDigits / 2
 	record = append(record, sumPrefix+"0000000000"+string(rune(pairEnd))...)
 	digits := (*[sumDigits]byte)(record[len(record)-sumDigits-1:])
-	// Two short chains of divisions run side by side.
-	for i, low, high := 0, sum%100_000, sum/100_000; i < half; i, low, high = i+1, low/10, high/10 {
-		digits[i], digits[half+i] = '0'+byte(low%10), '0'+byte(high%10)
+	// Each division waits for the one before, so two chains of five end sooner than one of ten.
+	low, high := sum%100_000, sum/100_000
+	for i := range half {
+		digits[i] = '0' + byte(low%10)
+		digits[half+i] = '0' + byte(high%10)
+		low /= 10
+		high /= 10
 	}
 	return record
 }

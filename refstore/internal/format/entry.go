@@ -39,7 +39,9 @@ func (e *Entry) HasExtAddress() bool { return e.TagCode < math.MinInt32 }
 func (e *Entry) Digest() uint64 {
 	const odd = 0x9E3779B97F4A7C15
 	mix := func(hash uint64, field int64) uint64 { return (bits.RotateLeft64(hash*odd, 31) ^ uint64(field)) * odd }
-	hash := mix(mix(mix(uint64(e.Offset), e.TagCode), int64(e.Count)), e.Position)
+	hash := mix(uint64(e.Offset), e.TagCode)
+	hash = mix(hash, int64(e.Count))
+	hash = mix(hash, e.Position)
 	return hash ^ hash>>32
 }
 

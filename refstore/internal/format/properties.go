@@ -68,7 +68,8 @@ func nextPair(properties []byte) (name, value, rest []byte) {
 	for rest = properties; len(rest) > 0; {
 		var piece []byte
 		piece, rest, _ = bytes.Cut(rest, []byte{pairEnd})
-		if name, value, _ = bytes.Cut(piece, []byte{nameEnd}); len(name) > 0 && len(value) > 0 {
+		name, value, _ = bytes.Cut(piece, []byte{nameEnd})
+		if len(name) > 0 && len(value) > 0 {
 			return name, value, rest
 		}
 	}
@@ -78,7 +79,8 @@ func nextPair(properties []byte) (name, value, rest []byte) {
 // Pairs yields each property's name and value.
 func Pairs(properties []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
-		for name, value, rest := nextPair(properties); name != nil && yield(name, value); {
+		name, value, rest := nextPair(properties)
+		for name != nil && yield(name, value) {
 			name, value, rest = nextPair(rest)
 		}
 	}
@@ -100,7 +102,8 @@ func TagCode(tag string) int64 {
 	for _, r := range tag {
 		if r > 0xFFFF {
 			high, low := utf16.EncodeRune(r)
-			hash, r = 31*hash+high, low
+			hash = 31*hash + high
+			r = low
 		}
 		hash = 31*hash + r
 	}

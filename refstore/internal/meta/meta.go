@@ -125,7 +125,8 @@ func (f *File) Load() ([]Queue, error) {
 			return nil, err
 		}
 		if err == nil && s.Sequence > newest.Sequence {
-			newest, f.next = s, 1-page
+			newest = s
+			f.next = 1 - page
 		}
 	}
 	if newest.Sequence == 0 {
@@ -231,7 +232,8 @@ func (f *File) writeSlots(s slot) error {
 		if err := f.file.Sync(); err != nil {
 			return err
 		}
-		f.current, f.next = s, 1-f.next
+		f.current = s
+		f.next = 1 - f.next
 		f.disk.Reach(iohook.MetaAfterSync)
 	}
 	f.split = false
@@ -244,7 +246,8 @@ func (f *File) writeSlot(raw []byte, offset int64) error {
 			return err
 		}
 		f.disk.Reach(iohook.MetaMidSlot)
-		raw, offset = raw[slotSize/2:], offset+slotSize/2
+		raw = raw[slotSize/2:]
+		offset += slotSize / 2
 	}
 	return f.file.WriteAt(raw, offset)
 }

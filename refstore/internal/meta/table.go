@@ -67,10 +67,13 @@ func decodeTable(b []byte) ([]Queue, error) {
 	topic := ""
 	for i := range queues {
 		if length := number(uint64(max(len(b)-1, 0))); length > 0 && length <= uint64(len(b)) {
-			topic, b = string(b[:length]), b[length:]
+			topic = string(b[:length])
+			b = b[length:]
 		}
 		q := &queues[i]
-		q.Topic, q.ID, q.Batch = topic, int32(number(math.MaxInt32)), number(1) == 1
+		q.Topic = topic
+		q.ID = int32(number(math.MaxInt32))
+		q.Batch = number(1) == 1
 		q.FirstSlot = int64(number(MaxOffset))
 		q.EndSlot = q.FirstSlot + int64(number(MaxOffset))
 		q.Min = int64(number(MaxOffset))

@@ -76,9 +76,10 @@ func (s *Stream) Create(pos int64, created iohook.Point) (*disk.File, error) {
 	d := s.cache.disk
 	f, err := s.Open(pos)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = d.MkdirAll(s.Dir); err == nil {
-			f, err = d.Create(s.Path(pos))
+		if err := d.MkdirAll(s.Dir); err != nil {
+			return nil, err
 		}
+		f, err = d.Create(s.Path(pos))
 	}
 	if err != nil {
 		return nil, err

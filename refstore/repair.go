@@ -1,0 +1,153 @@
+package refstore
+
+import (
+	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/refstore/internal/disk"
+	"example.com/commitlab/refstore/internal/meta"
+	"example.com/commitlab/refstore/internal/stream"
+)
+
+// A repair carries out a plan. It is the only part of recovery that writes.
+type repair struct {
+	store   *Store
+	plan    *plan
+	scanner scanner
+	worker  worker // for the steps that run on one goroutine
+
+	trimmed bool // files of the log have been removed
+}
+
+// A repairStep is one item of a plan. The front ends choose the steps and their order.
+type repairStep func(*repair) error
+
+func (s *Store) carryOut(p *plan) error {
+	r := &repair{store: s, plan: p, scanner: scanner{log: s.log.Stream}}
+	defer r.scanner.close()
+	defer r.worker.closeFile()
+	if err := s.disk.MkdirAll(s.log.Dir); err != nil {
+		return err
+	}
+	for _, step := range p.steps {
+		if err := step(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// own makes the next Open believe the marks, and disown makes it adopt the folder.
+func (r *repair) own() error    { return r.store.folder.setOwned(true) }
+func (r *repair) disown() error { return r.store.folder.setOwned(false) }
+
+// secureMarks syncs what the plan was made from, which may have been only in the
+// page cache, and records that the store is no longer closed.
+func (r *repair) secureMarks() error {
+	if err := r.own(); err != nil {
+		return err
+	}
+	if err := r.store.marks.file.Secure(); err != nil {
+		return err
+	}
+	return r.store.updateMarks(func(m *meta.Marks) { m.Clean = false })
+}
+
+// beginRebuild makes the next Open rebuild too, if this one is cut. The files that
+// it would find look intact, but have not been synced.
+func (r *repair) beginRebuild() error { return r.store.marks.file.BeginRebuild() }
+
+// createMarks makes refstore.meta if it is missing, and withdraws RocketMQ's own marks.
+func (r *repair) createMarks() error {
+	s := r.store
+	if s.marks.file == nil {
+		file, err := s.disk.Create(s.folder.path(metaFile))
+		if err != nil {
+			return err
+		}
+		s.marks.file, err = meta.New(s.disk, file)
+		if err != nil {
+			return err
+		}
+	}
+	return s.folder.zeroCheckpoint()
+}
+
+// createAbort durably marks the folder as in use, for refstore and for RocketMQ.
+func (r *repair) createAbort() error {
+	if err := r.store.folder.createAbort(); err != nil {
+		return err
+	}
+	r.store.disk.Reach(iohook.RecoverBegun)
+	return nil
+}
+
+// repairLogAndQueues works on the queues while the log waits for the disk. Either
+// may end first, since no entry past the index mark is believed.
+func (r *repair) repairLogAndQueues() error {
+	// A store that a test steps has one worker, which takes these in turn. The queues
+	// come first because that order is the harder one to survive: a crash between the
+	// two leaves entries for records that are not durable, and the test should meet that.
+	repairs := []func() error{r.repairQueues, r.repairLog}
+	return r.store.runWorkers(len(repairs), len(repairs), func(_ *worker, n int) error { return repairs[n]() })
+}
+
+// resume hands the repaired log to the store.
+func (r *repair) resume() error {
+	s, p := r.store, r.plan
+	s.log.resume(p.logStart, p.logEnd, p.sumsFrom)
+	s.dispatcher.reached.Store(p.logEnd)
+	s.disk.Reach(iohook.RecoverBeforeMarks)
+	return nil
+}
+
+// saveLogMark records that the whole log is durable.
+func (r *repair) saveLogMark() error { return r.store.flushAndMark() }
+
+// saveTable syncs the queues, and saves both marks with a new table.
+func (r *repair) saveTable() error {
+	shot := r.store.snapshot()
+	shot.rebuilt = true
+	return r.store.checkpoint(shot)
+}
+
+// removeOutside deletes the files that hold nothing of [from, to): the expired
+// oldest first, and the others newest first, so that a kill leaves no gap.
+func removeOutside(s *stream.Stream, files []stream.Info, from, to int64) (removed bool, err error) {
+	kept := files
+	for len(kept) > 0 && kept[0].Base < from {
+		if err := s.Remove(kept[0].Base); err != nil {
+			return false, err
+		}
+		kept = kept[1:]
+	}
+	for len(kept) > 0 && kept[len(kept)-1].Base >= to {
+		if err := s.Remove(kept[len(kept)-1].Base); err != nil {
+			return false, err
+		}
+		kept = kept[:len(kept)-1]
+	}
+	return len(kept) < len(files), nil
+}
+
+// eraseTail zeroes the file that holds end from there on, and reports whether
+// anything was there. It writes even over zeros: an earlier recovery may have
+// put them in the page cache and then failed to sync them.
+func (w *worker) eraseTail(s *stream.Stream, end int64) (erased bool, err error) {
+	if end == s.Base(end) {
+		return false, nil
+	}
+	f, err := w.open(s, end, false)
+	if err != nil {
+		return false, err
+	}
+	err = f.EachData(end-s.Base(end), func(from, to int64) error {
+		for pos := from; pos < to && !erased; pos += largestWindow {
+			chunk := w.buffer(min(to-pos, largestWindow))
+			if err := f.ReadAt(chunk, pos); err != nil {
+				return err
+			}
+			erased = !disk.IsZero(chunk)
+		}
+		return f.Zero(from, to)
+	})
+	return erased, err
+}
