@@ -35,7 +35,8 @@ It exits with 1 if something that it listed is damaged.`,
 			if cmd.Flags().Changed("queue") {
 				options.Queue = &queue
 			}
-			if options.Settings, err = folder.settings(); err != nil {
+			options.Settings, err = folder.settings()
+			if err != nil {
 				return err
 			}
 			if reason, err := verify.Recognize(args[0], options.Settings.LogDirs); err != nil {

@@ -41,7 +41,8 @@ cannot mend, 2 could not run (as on a locked store), 3 a format it does not read
 			if cmd.Flags().Changed("restore") {
 				return restoreStore(cmd, args[0], restoreDir)
 			}
-			if options.Settings, err = folder.settings(); err != nil {
+			options.Settings, err = folder.settings()
+			if err != nil {
 				return err
 			}
 			left, err := repairStore(cmd, args[0], undoDir, options)
@@ -79,7 +80,8 @@ func repairStore(cmd *cobra.Command, dir, undoDir string, options repair.Options
 	}
 	if undoDir == "" {
 		plan, err := repair.Make(cmd.Context(), dir, options)
-		if pause(); err == nil {
+		pause()
+		if err == nil {
 			announce(plan)
 		}
 		if steps > 0 {
@@ -88,7 +90,8 @@ func repairStore(cmd *cobra.Command, dir, undoDir string, options repair.Options
 		return plan, err
 	}
 	left, err := repair.Apply(cmd.Context(), dir, undoDir, options, announce)
-	if pause(); steps == 0 {
+	pause()
+	if steps == 0 {
 		return left, err
 	}
 	if err == nil && len(left.Steps)+len(left.Blockers) == 0 {

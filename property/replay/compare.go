@@ -84,7 +84,8 @@ func (c *comparison) progressOf(q *ondisk.Queue) *progress {
 	if p == nil && c.everyQueue {
 		p = &progress{}
 		p.min, p.max = c.storedRange(q)
-		p.next, c.queues[q] = p.min, p
+		p.next = p.min
+		c.queues[q] = p
 	}
 	return p
 }
@@ -97,11 +98,14 @@ func (c *comparison) storedRange(q *ondisk.Queue) (first, end int64) {
 		if !e.Valid() {
 			return first, end
 		}
-		if end = e.Next(); !live {
-			first = end
-			if live = !e.Filler() && e.Position >= c.folder.Log.Start(); live {
-				first = e.Offset
-			}
+		end = e.Next()
+		if live {
+			continue
+		}
+		live = !e.Filler() && e.Position >= c.folder.Log.Start()
+		first = end
+		if live {
+			first = e.Offset
 		}
 	}
 }
@@ -141,7 +145,8 @@ func (c *comparison) check(q *ondisk.Queue, want ondisk.Entry) {
 			"the log has offset %d at position %d, outside the queue's range [%d, %d)", want.Offset, want.Position, p.min, p.max)
 		return
 	case want.Offset < p.next:
-		c.report(q, p, "duplicate", &c.folder.Log, want.Position, "the record at position %d has offset %d, after offset %d", want.Position, want.Offset, p.next-1)
+		c.report(q, p, "duplicate", &c.folder.Log, want.Position,
+			"the record at position %d has offset %d, after offset %d", want.Position, want.Offset, p.next-1)
 		return
 	}
 	slot, got, hasSlot := q.Match(want)

@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -31,8 +30,6 @@ func (o *Options) selects(topic string, queue int) bool {
 	return (o.Topic == "" || o.Topic == topic) && (o.Queue == nil || *o.Queue == queue)
 }
 
-var errLimit = errors.New("enough was listed")
-
 type dumper struct {
 	Options
 	folder          *ondisk.Folder
@@ -43,7 +40,8 @@ type dumper struct {
 // Run lists the store in dir, and returns how many of the lines showed damage.
 func Run(ctx context.Context, out io.Writer, dir string, options Options) (damaged int64, err error) {
 	d := dumper{Options: options, out: bufio.NewWriter(out)}
-	if d.folder, err = ondisk.Open(dir, options.Settings); err != nil {
+	d.folder, err = ondisk.Open(dir, options.Settings)
+	if err != nil {
 		return 0, err
 	}
 	if options.Log {
@@ -51,24 +49,22 @@ func Run(ctx context.Context, out io.Writer, dir string, options Options) (damag
 	} else {
 		err = d.listQueues(ctx)
 	}
-	if errors.Is(err, errLimit) {
-		err = nil
-	}
 	return d.damaged, cmp.Or(err, d.folder.Err(), d.out.Flush())
 }
 
 func (d *dumper) listQueues(ctx context.Context) error {
 	queues := slices.DeleteFunc(slices.Clone(d.folder.Queues), func(q *ondisk.Queue) bool { return !d.selects(q.Topic, q.ID) })
 	if len(queues) == 0 && (d.Topic != "" || d.Queue != nil) {
-		return fmt.Errorf("none of the %d queues in %s matches --topic and --queue; --log lists records that have no queue", len(d.folder.Queues), d.folder.Dir)
+		return fmt.Errorf("none of the %d queues in %s matches --topic and --queue; --log lists records that have no queue",
+			len(d.folder.Queues), d.folder.Dir)
 	}
-	slices.SortFunc(queues, func(a, b *ondisk.Queue) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(queues, ondisk.CompareQueues)
 	for _, q := range queues {
 		for _, e := range q.Written(seek(q, d.From), math.MaxInt64) {
 			if e.Valid() && (e.Next() <= d.From || e.Filler() || e.Position < d.folder.Log.Start()) {
 				continue
 			}
-			if err := cmp.Or(ctx.Err(), d.emit(d.entryLine(q, e))); err != nil {
+			if err := cmp.Or(ctx.Err(), d.emit(d.entryLine(q, e))); err != nil || d.isFull() {
 				return err
 			}
 		}
@@ -117,13 +113,18 @@ func (d *dumper) listLog(ctx context.Context) error {
 	if d.folder.RecordAt(from).Flaw != ondisk.Sound {
 		start -= from % d.folder.Log.FileSize // only the records before it tell damage from the inside of a record
 	}
-	return d.folder.Scan(ctx, start, func(r *ondisk.Record) error {
+	return d.folder.Scan(ctx, start, func(r *ondisk.Record) (more bool, err error) {
 		l := line{Topic: string(r.Topic()), Queue: int(r.Queue), Offset: r.Offset, Count: r.Count, Position: r.Position, Size: r.Size}
-		if r.Size == 0 || r.Position+r.Size <= from || r.Flaw == ondisk.Sound && (r.Position < from || !d.selects(l.Topic, l.Queue)) {
-			return nil
+		if r.Size == 0 || r.Position+r.Size <= from {
+			return true, nil
+		}
+		// Damage is listed whichever queue was asked for, since it may have been that queue's.
+		if r.Flaw == ondisk.Sound && (r.Position < from || !d.selects(l.Topic, l.Queue)) {
+			return true, nil
 		}
 		l.describe(r)
-		return d.emit(l)
+		err = d.emit(l)
+		return !d.isFull(), err
 	})
 }
 
@@ -137,8 +138,8 @@ func (d *dumper) emit(l line) error {
 	if l.Problem != "" {
 		d.damaged++
 	}
-	if d.listed++; d.listed == d.Limit {
-		return errLimit
-	}
+	d.listed++
 	return nil
 }
+
+func (d *dumper) isFull() bool { return d.Limit > 0 && d.listed >= d.Limit }

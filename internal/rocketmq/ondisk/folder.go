@@ -156,17 +156,21 @@ func (f *Folder) subfolders(dir string) (names []string, err error) {
 
 func (f *Folder) addQueue(name string, id int, kind Kind) *Queue {
 	q := &Queue{Topic: name, ID: id, Kind: kind, Index: len(f.Queues), folder: f, cursor: -1}
-	q.Dir, q.FileSize = filepath.Join(f.Dir, kind.Tree(), name, strconv.Itoa(id)), f.fileSizes[kind]
+	q.Dir = filepath.Join(f.Dir, kind.Tree(), name, strconv.Itoa(id))
+	q.FileSize = f.fileSizes[kind]
 	f.Queues = append(f.Queues, q)
 	return q
 }
 
-// chooseQueues settles which folder stands for a queue that has one in both trees.
+// chooseQueues decides which folder stands for a queue that has one in both trees:
+// the one with files, and if both have some, the one in its topic's tree.
 func (f *Folder) chooseQueues() {
 	for _, q := range f.Queues {
 		t := f.topic(q.Topic, false)
 		rival := t.queues[q.ID]
-		if len(q.Files) > 0 && (rival == nil || len(rival.Files) == 0 || q.Kind == t.kind) || rival == nil && q.Kind == t.kind {
+		inRightTree := q.Kind == t.kind
+		rivalIsEmpty := rival == nil || len(rival.Files) == 0
+		if len(q.Files) > 0 && (rivalIsEmpty || inRightTree) || rival == nil && inRightTree {
 			t.queues[q.ID] = q
 		}
 	}

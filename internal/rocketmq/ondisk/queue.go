@@ -1,6 +1,7 @@
 package ondisk
 
 import (
+	"cmp"
 	"iter"
 	"math"
 )
@@ -32,10 +33,15 @@ func (k Kind) Tree() string {
 
 // Append encodes an entry onto dst.
 func (k Kind) Append(dst []byte, e Entry) []byte {
-	dst = be.AppendUint64(be.AppendUint32(be.AppendUint64(dst, uint64(e.Position)), uint32(e.Size)), uint64(e.TagsCode))
+	dst = be.AppendUint64(dst, uint64(e.Position))
+	dst = be.AppendUint32(dst, uint32(e.Size))
+	dst = be.AppendUint64(dst, uint64(e.TagsCode))
 	if k == Batch {
-		dst = be.AppendUint16(be.AppendUint64(be.AppendUint64(dst, uint64(e.StoreTime)), uint64(e.Offset)), uint16(e.Count))
-		dst = be.AppendUint32(be.AppendUint32(dst, math.MaxUint32), 0)
+		dst = be.AppendUint64(dst, uint64(e.StoreTime))
+		dst = be.AppendUint64(dst, uint64(e.Offset))
+		dst = be.AppendUint16(dst, uint16(e.Count))
+		dst = be.AppendUint32(dst, math.MaxUint32) // the compacted offset, which is always -1
+		dst = be.AppendUint32(dst, 0)
 	}
 	return dst
 }
@@ -75,17 +81,26 @@ type Queue struct {
 	extWindow window
 }
 
+// CompareQueues orders queues by topic, then by id.
+func CompareQueues(a, b *Queue) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
+}
+
 // FirstSlot returns the first slot of the first file.
 func (q *Queue) FirstSlot() int64 { return q.Start() / q.Kind.EntrySize() }
 
 // Slot returns what a slot holds. Reading slots in order is fast.
 func (q *Queue) Slot(slot int64) Entry {
 	data := q.slotBytes(slot)
-	position, size, code := int64(be.Uint64(data)), int32(be.Uint32(data[8:])), int64(be.Uint64(data[12:]))
+	position := int64(be.Uint64(data))
+	size := int32(be.Uint32(data[8:]))
+	code := int64(be.Uint64(data[12:]))
 	var storeTime, offset int64
 	var count int16
 	if q.Kind == Batch {
-		storeTime, offset, count = int64(be.Uint64(data[20:])), int64(be.Uint64(data[28:])), int16(be.Uint16(data[36:]))
+		storeTime = int64(be.Uint64(data[20:]))
+		offset = int64(be.Uint64(data[28:]))
+		count = int16(be.Uint16(data[36:]))
 	} else if position != 0 || size != 0 || code != 0 {
 		offset, count = slot, 1
 	}
@@ -114,7 +129,8 @@ func (q *Queue) Written(from, to int64) iter.Seq2[int64, Entry] {
 		size := q.Kind.EntrySize()
 		for slot := from; slot < to; slot++ {
 			if allZero(q.slotBytes(slot)) {
-				if slot = q.nextWritten(slot, min(to, math.MaxInt64/size)); slot < 0 {
+				slot = q.nextWritten(slot, min(to, math.MaxInt64/size))
+				if slot < 0 {
 					return
 				}
 			}
@@ -158,7 +174,8 @@ func (q *Queue) Match(want Entry) (slot int64, got Entry, hasSlot bool) {
 	if q.cursor < 0 {
 		q.cursor = q.firstBatchSlot(want)
 	}
-	// Two fields must agree on the order, so that one wrong field is seen as that.
+	// An entry is passed over only if both its position and its offset are too low.
+	// One damaged field would otherwise make a single wrong entry look like a shift.
 	got = q.Slot(q.cursor)
 	for got.Valid() && got.Position < want.Position && got.Offset < want.Offset {
 		q.cursor++

@@ -173,7 +173,9 @@ func (r *Record) frame(raw []byte, position int64) bool {
 		Position: position, Size: int64(len(raw)), raw: raw,
 		bodyAt: int32(bodyAt), topicAt: int32(topicAt), propsAt: int32(propsAt), topicLength: int16(topicLength),
 	}
-	// A value may end in a zero byte, but then a record or a blank follows it.
+	// No checksum covers the properties, so a write that was torn within them shows
+	// only as zeros. A value may end in a zero byte too, so we also ask for zeros
+	// where the next record or blank would start.
 	if propsAt < len(raw) && raw[len(raw)-1] == 0 && be.Uint64(raw[len(raw):cap(raw)]) == 0 {
 		r.Flaw = TornProperties
 	}
@@ -187,7 +189,9 @@ func (r *Record) inspect() {
 	if flags&flagBornV6 != 0 {
 		timeAt += ipv6Extra
 	}
-	r.Queue, r.Offset, r.Count = int32(be.Uint32(raw[12:])), int64(be.Uint64(raw[20:])), 1
+	r.Queue = int32(be.Uint32(raw[12:]))
+	r.Offset = int64(be.Uint64(raw[20:]))
+	r.Count = 1
 	r.StoreTime = int64(be.Uint64(raw[timeAt:]))
 	r.indexed = flags&flagTransaction != typePrepared && flags&flagTransaction != typeRollback
 	numbersParse := r.readProperties()

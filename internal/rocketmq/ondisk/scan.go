@@ -153,7 +153,8 @@ func findHeader(data []byte, start, after int64) int64 {
 	magicPrefix := be.AppendUint32(nil, magicV1)[:3]
 	for at := 0; ; at++ {
 		step := bytes.Index(data[at+4:], magicPrefix)
-		if at += step; step < 0 || at+maxHeaderBytes > len(data) {
+		at += step
+		if step < 0 || at+maxHeaderBytes > len(data) {
 			return -1
 		}
 		if position := start + int64(at); position > after && int64(be.Uint64(data[at+28:])) == position && statedSize(data[at:]) > 0 {
@@ -185,7 +186,8 @@ func (f *Folder) Walk(visit func(*Record) bool) error {
 // Scan calls visit for each record from a position on, and for each stretch of
 // damage between them. The last call always has a flaw: it is what follows the
 // last record, with Size 0 if nothing does. A Record is valid during its call only.
-func (f *Folder) Scan(ctx context.Context, from int64, visit func(*Record) error) error {
+// The scan ends early if visit returns false or an error.
+func (f *Folder) Scan(ctx context.Context, from int64, visit func(*Record) (more bool, err error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	ahead := min(maxChunksAhead, 2*runtime.GOMAXPROCS(0))
 	free, framed := make(chan *chunk, ahead), make(chan *chunk, ahead)
@@ -198,18 +200,21 @@ func (f *Folder) Scan(ctx context.Context, from int64, visit func(*Record) error
 		readErr = f.readAhead(ctx, from, free, framed)
 	}()
 	var visitErr error
+	stopped := false
 	for c := range framed {
 		<-c.inspected
-		for i := 0; i < len(c.records) && visitErr == nil; i++ {
-			visitErr = visit(&c.records[i])
+		for i := 0; i < len(c.records) && !stopped; i++ {
+			more, err := visit(&c.records[i])
+			stopped = !more || err != nil
+			visitErr = err
 		}
-		if visitErr != nil {
+		if stopped {
 			cancel()
 		}
 		free <- c
 	}
 	cancel()
-	if visitErr != nil {
+	if stopped {
 		return visitErr
 	}
 	return errors.Join(readErr, f.Err())

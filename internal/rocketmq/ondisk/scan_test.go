@@ -37,12 +37,12 @@ func TestScanFindsRecordsBeyondDamage(t *testing.T) {
 	f, err := ondisk.Open(dir, ondisk.Options{})
 	fixture.Must(t, err)
 	var got []ondisk.Flaw
-	fixture.Must(t, f.Scan(t.Context(), 0, func(r *ondisk.Record) error {
+	fixture.Must(t, f.Scan(t.Context(), 0, func(r *ondisk.Record) (more bool, err error) {
 		if i := len(got); i < len(stored) && r.Position != stored[i].Position {
 			t.Errorf("stretch %d is at %d, want %d", i, r.Position, stored[i].Position)
 		}
 		got = append(got, r.Flaw)
-		return nil
+		return true, nil
 	}))
 	// The second stretch of damage takes in the blank that ends the file.
 	if want := []ondisk.Flaw{ondisk.Sound, ondisk.BadFrame, ondisk.Sound, ondisk.BadFrame, ondisk.Sound, ondisk.Sound, ondisk.Unwritten}; !slices.Equal(got, want) {

@@ -178,7 +178,8 @@ func firstNonZero(path string, offset, limit int64, scratch []byte) (int64, erro
 	defer file.Close()
 	// A queue's data mostly ends within the first page, and reading on into a hole is slow.
 	for step := int64(pageBytes); offset < limit; step = int64(len(scratch)) {
-		if offset, err = file.Seek(offset, unix.SEEK_DATA); errors.Is(err, syscall.ENXIO) || offset >= limit {
+		offset, err = file.Seek(offset, unix.SEEK_DATA)
+		if errors.Is(err, syscall.ENXIO) || offset >= limit {
 			break
 		} else if err != nil {
 			return limit, err
@@ -231,7 +232,8 @@ func (w *window) at(s *Stream, position, length, blockBytes int64) ([]byte, erro
 	inFile := position % s.FileSize
 	lead := inFile % blockBytes
 	size := max(min(blockBytes, s.FileSize-inFile+lead), lead+length)
-	w.start, w.block = position-lead, slices.Grow(w.block[:0], int(size))[:size]
+	w.start = position - lead
+	w.block = slices.Grow(w.block[:0], int(size))[:size]
 	err := s.read(w.block, w.start)
 	return w.block[lead : lead+length], err
 }

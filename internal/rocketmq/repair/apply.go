@@ -35,7 +35,7 @@ func Apply(ctx context.Context, dir, undoDir string, options Options, announce f
 	}
 	announce(plan)
 	if len(plan.Steps) == 0 {
-		return plan, undo.settle() // a run that was killed may have left that undone
+		return plan, undo.makeDurable() // a run that was killed may have left that undone
 	}
 	if err := undo.save(ctx, plan, options.Settings.LogDirs); err != nil {
 		return nil, fmt.Errorf("saving to %s, before any change to the store: %w", undoDir, err)
@@ -71,12 +71,12 @@ func carryOut(ctx context.Context, plan *Plan, undo *undoFolder) error {
 		each(remove, MoveAside),
 		each(disk.shape, Create, Rewrite, Extend),
 		func() error { return r.writeEntries(ctx) },
-		undo.settle,
+		undo.makeDurable,
 		r.invalidateLeftovers,
-		undo.settle,
+		undo.makeDurable,
 		r.eraseLeftovers,
 		each(remove, Remove),
-		undo.settle,
+		undo.makeDurable,
 	} {
 		if err := ctx.Err(); err != nil {
 			return err

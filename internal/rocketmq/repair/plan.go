@@ -106,7 +106,9 @@ func makePlan(ctx context.Context, dir string, options Options, heldLock *os.Fil
 			unmended = append(unmended, problem)
 		}
 	}
-	if p.Blockers, p.Unmended = verify.Group(blockers), verify.Group(unmended); len(blockers) > 0 {
+	p.Blockers = verify.Group(blockers)
+	p.Unmended = verify.Group(unmended)
+	if len(blockers) > 0 {
 		return p, nil
 	}
 	return p, p.addSteps(ctx, mendable, options)
@@ -127,7 +129,8 @@ func (p *Plan) addSteps(ctx context.Context, problems []verify.Problem, options 
 			}
 		}
 	}
-	if p.rebuild, err = newRebuild(p.report, sources, options.Settings); err != nil {
+	p.rebuild, err = newRebuild(p.report, sources, options.Settings)
+	if err != nil {
 		return err
 	}
 	steps, err := p.rebuild.plan(ctx)
@@ -135,8 +138,9 @@ func (p *Plan) addSteps(ctx context.Context, problems []verify.Problem, options 
 	seen := map[Step]bool{}
 	p.Steps = slices.DeleteFunc(append(p.Steps, steps...), func(step Step) bool {
 		key := Step{Action: step.Action, Path: step.Path}
-		defer func() { seen[key] = true }()
-		return seen[key]
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
 	})
 	return err
 }

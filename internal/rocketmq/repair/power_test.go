@@ -33,8 +33,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// rig is a damaged store and its undo folder, below one recorded folder.
-type rig struct {
+// scene is a damaged store and its undo folder, below one recorded folder.
+type scene struct {
 	*testing.T
 	root, store, undo string
 	queues            []verify.Queue
@@ -43,10 +43,10 @@ type rig struct {
 	tried             map[uint64]bool
 }
 
-// newRig does one harm of each sort that a repair treats differently.
-func newRig(t *testing.T) *rig {
+// newScene does one harm of each sort that a repair treats differently.
+func newScene(t *testing.T) *scene {
 	root := t.TempDir()
-	r := &rig{T: t, root: root, store: filepath.Join(root, "store"), undo: filepath.Join(root, "undo"), tried: map[uint64]bool{}}
+	r := &scene{T: t, root: root, store: filepath.Join(root, "store"), undo: filepath.Join(root, "undo"), tried: map[uint64]bool{}}
 	w := fixture.NewWriter(t, r.store, 36864, 120)
 	for i := range 250 {
 		w.Append(fixture.Message{Topic: "expired", Queue: i / 130}) // 130 and 120 entries
@@ -81,7 +81,7 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) load(folder *disk.Folder) {
+func (r *scene) load(folder *disk.Folder) {
 	fixture.Must(r, os.RemoveAll(r.root))
 	fixture.Must(r, folder.WriteTo(r.root))
 }
@@ -91,7 +91,7 @@ var errKilled = errors.New("killed")
 // record runs work, and returns the moments before each system call and at the
 // end. With killAt, that call fails, which leaves what a kill would, and only
 // the last moment is returned.
-func (r *rig) record(killAt int, work func()) (moments []*disk.Moment) {
+func (r *scene) record(killAt int, work func()) (moments []*disk.Moment) {
 	recorder, err := disk.NewRecorder(r.root)
 	fixture.Must(r, err)
 	defer recorder.Close()
@@ -102,7 +102,8 @@ func (r *rig) record(killAt int, work func()) (moments []*disk.Moment) {
 	}
 	calls := 0
 	defer iohook.Install(r.store, &iohook.Hooks{Perform: func(call iohook.Call, do func(iohook.Call) error) error {
-		if calls++; calls == killAt {
+		calls++
+		if calls == killAt {
 			return errKilled
 		} else if killAt == 0 {
 			observe()
@@ -121,7 +122,7 @@ const maxSearchForTears = 30
 
 // eachState loads states that a power cut at the moments could leave: the first
 // few of each, and those that tear the stale entry of an expired queue.
-func (r *rig) eachState(moments []*disk.Moment, limit int, check func(label string, state *disk.Folder)) {
+func (r *scene) eachState(moments []*disk.Moment, limit int, check func(label string, state *disk.Folder)) {
 	for i, moment := range moments {
 		for _, model := range []disk.Model{disk.Linux, disk.Posix} {
 			fresh, seen := 0, 0
@@ -129,7 +130,8 @@ func (r *rig) eachState(moments []*disk.Moment, limit int, check func(label stri
 				torn := slices.ContainsFunc(state.Losses(), func(loss disk.Loss) bool {
 					return loss.Kind == disk.TornPage && strings.Contains(loss.File, "expired/2")
 				})
-				if seen++; seen > limit+maxSearchForTears {
+				seen++
+				if seen > limit+maxSearchForTears {
 					break
 				}
 				if hash := state.Folder().Hash(); !r.tried[hash] && (fresh < limit || torn) {
@@ -144,7 +146,7 @@ func (r *rig) eachState(moments []*disk.Moment, limit int, check func(label stri
 }
 
 // wantDurable checks that a power cut at the moment could take nothing from the store.
-func (r *rig) wantDurable(label string, moment *disk.Moment) {
+func (r *scene) wantDurable(label string, moment *disk.Moment) {
 	r.load(moment.Live())
 	live := fixture.Fingerprint(r, r.store)
 	for state := range moment.States(disk.Posix, 1) {
@@ -154,17 +156,18 @@ func (r *rig) wantDurable(label string, moment *disk.Moment) {
 	}
 }
 
-func (r *rig) repair() { mend(r, "uncut", r.store, r.undo, r.queues) }
+func (r *scene) repair() { mend(r, "uncut", r.store, r.undo, r.queues) }
 
 func TestRepairSurvivesAPowerCutAnywhere(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	r := newScene(t)
 	moments := r.record(0, r.repair)
 	r.wantDurable("finished", moments[len(moments)-1])
 	r.eachState(moments, *statesPerCut, func(label string, state *disk.Folder) {
 		mend(t, label, r.store, r.undo, r.queues)
 		restore(t, label+", run again", r.store, r.undo, r.before)
-		if r.load(state); len(r.tried)%2 == 0 {
+		r.load(state)
+		if len(r.tried)%2 == 0 {
 			mend(t, label+", with a new undo folder", r.store, r.undo+"2", r.queues)
 		} else if _, err := os.Stat(r.undo); err == nil {
 			restore(t, label, r.store, r.undo, r.before)
@@ -177,7 +180,7 @@ func TestRepairSurvivesAPowerCutAnywhere(t *testing.T) {
 
 func TestRepairAfterAKillSyncsWhatThatLeft(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	r := newScene(t)
 	calls := len(r.record(0, r.repair)) - 1
 	for killAt := 1; killAt <= calls; killAt += 5 {
 		r.load(r.damaged)
@@ -195,7 +198,7 @@ func TestRepairAfterAKillSyncsWhatThatLeft(t *testing.T) {
 
 func TestUndoSurvivesAPowerCutAnywhere(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	r := newScene(t)
 	r.repair()
 	moments := r.record(0, func() { restore(t, "uncut", r.store, r.undo, r.before) })
 	r.wantDurable("undone", moments[len(moments)-1])

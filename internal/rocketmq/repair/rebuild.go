@@ -3,7 +3,6 @@ package repair
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -67,11 +66,12 @@ func newRebuild(report *verify.Report, sources []*verify.Source, settings ondisk
 	r := &rebuild{folder: folder, logEnd: report.Log.End, byQueue: map[*ondisk.Queue]*target{}}
 	for _, source := range sources {
 		old := source.Queue
-		if q := folder.Queue(old.Topic, old.ID); r.byQueue[q] == nil && old == report.Folder.Queue(old.Topic, old.ID) {
+		q := folder.Queue(old.Topic, old.ID)
+		if r.byQueue[q] == nil && old == report.Folder.Queue(old.Topic, old.ID) {
 			r.byQueue[q] = r.layOut(q, source)
 		}
 	}
-	r.targets = slices.SortedFunc(maps.Values(r.byQueue), func(a, b *target) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID)) })
+	r.targets = slices.SortedFunc(maps.Values(r.byQueue), func(a, b *target) int { return ondisk.CompareQueues(a.Queue, b.Queue) })
 	return r, nil
 }
 
@@ -91,7 +91,8 @@ func (r *rebuild) layOut(q *ondisk.Queue, source *verify.Source) *target {
 	case r.folder.Log.Start() > 0:
 		t.anchor = max(t.anchor, t.slotsInUse())
 	}
-	if t.start = t.fileStart(t.anchor); t.wholeExpired() && t.anchor > 0 {
+	t.start = t.fileStart(t.anchor)
+	if t.wholeExpired() && t.anchor > 0 {
 		t.start = t.fileStart(t.anchor - 1) // its last entry is all that records its max offset
 	}
 	return t
@@ -111,14 +112,12 @@ func (t *target) slotsInUse() int64 {
 	return t.Files[len(t.Files)-1].Start / t.Kind.EntrySize()
 }
 
-var errLogEnd = errors.New("end of the log")
-
 // writeEntries writes every slot below each queue's end that is not as it should be.
 func (r *rebuild) writeEntries(ctx context.Context) error {
 	from := r.logEnd
 	for _, t := range r.targets {
 		for t.end = t.start; t.end < t.anchor; t.end++ {
-			if e := t.Slot(t.end); !e.Valid() || !e.Filler() && e.Position >= r.folder.Log.Start() || t.Kind == ondisk.Batch && e.Offset > t.pad.Offset {
+			if !r.fitsBelowAnchor(t, t.Slot(t.end)) {
 				r.put(t, t.end, t.Kind.Append(nil, t.pad))
 			}
 		}
@@ -126,20 +125,25 @@ func (r *rebuild) writeEntries(ctx context.Context) error {
 			from = min(from, t.first.Position)
 		}
 	}
-	err := r.folder.Scan(ctx, from, func(record *ondisk.Record) error {
+	err := r.folder.Scan(ctx, from, func(record *ondisk.Record) (more bool, err error) {
 		if record.Position >= r.logEnd {
-			return errLogEnd
+			return false, nil
 		}
 		if record.Flaw != ondisk.Sound {
-			return fmt.Errorf("the log has changed since it was verified: it has %s at position %d", record.Flaw, record.Position)
+			return false, fmt.Errorf("the log has changed since it was verified: it has %s at position %d", record.Flaw, record.Position)
 		}
 		r.folder.Dispatch(record, r.place)
-		return r.err
+		return true, r.err
 	})
-	if errors.Is(err, errLogEnd) {
-		err = nil
-	}
 	return cmp.Or(err, r.flushAll())
+}
+
+// fitsBelowAnchor reports whether an entry may stay among those that precede the queue's first record.
+func (r *rebuild) fitsBelowAnchor(t *target, e ondisk.Entry) bool {
+	if !e.Valid() || t.Kind == ondisk.Batch && e.Offset > t.pad.Offset {
+		return false
+	}
+	return e.Filler() || e.Position < r.folder.Log.Start()
 }
 
 func (r *rebuild) place(q *ondisk.Queue, want ondisk.Entry) {
@@ -184,7 +188,9 @@ func (r *rebuild) eraseLeftovers() error {
 }
 
 func (r *rebuild) put(t *target, slot int64, entry []byte) {
-	if slot != t.runSlot+int64(len(t.run)/len(entry)) || slot%t.perFile() == 0 || len(t.run)+len(entry) > runBytes {
+	continuesRun := slot == t.runSlot+int64(len(t.run)/len(entry))
+	startsFile := slot%t.perFile() == 0
+	if !continuesRun || startsFile || len(t.run)+len(entry) > runBytes {
 		r.flush(t)
 	}
 	if len(t.run) == 0 {
@@ -194,7 +200,8 @@ func (r *rebuild) put(t *target, slot int64, entry []byte) {
 }
 
 func (r *rebuild) flush(t *target) {
-	if r.err = cmp.Or(r.err, r.folder.Err()); r.err == nil && len(t.run) > 0 {
+	r.err = cmp.Or(r.err, r.folder.Err())
+	if r.err == nil && len(t.run) > 0 {
 		r.err = r.write(t, t.runSlot*t.Kind.EntrySize(), t.run)
 	}
 	t.run = t.run[:0]

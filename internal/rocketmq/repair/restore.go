@@ -43,7 +43,7 @@ func Restore(ctx context.Context, dir, undoDir string) (paths int, err error) {
 		each(innermostFirst, u.clearAway),
 		each(outermostFirst, u.putBack),
 		each(innermostFirst, restoreAttributes),
-		u.settle,
+		u.makeDurable,
 	)
 }
 

@@ -90,10 +90,12 @@ type undoFolder struct {
 // openUndo reads the earlier runs in dir, and checks that they belong to the store as it is now.
 func openUndo(ctx context.Context, store, dir string, logDirs []string) (u *undoFolder, err error) {
 	u = &undoFolder{disk: disk{iohook.For(store)}, storeAs: store, originals: map[string]original{}}
-	if u.store, err = resolve(store); err != nil {
+	u.store, err = resolve(store)
+	if err != nil {
 		return nil, err
 	}
-	if u.dir, err = resolve(dir); err != nil {
+	u.dir, err = resolve(dir)
+	if err != nil {
 		return nil, err
 	}
 	for _, guarded := range append([]string{store}, logDirs...) {
@@ -185,22 +187,25 @@ func (u *undoFolder) checkLogEnd(ctx context.Context, m manifest) error {
 	if err != nil {
 		return err
 	}
-	err = folder.Scan(ctx, max(0, m.RecordsEnd), func(r *ondisk.Record) error {
+	return folder.Scan(ctx, max(0, m.RecordsEnd), func(r *ondisk.Record) (more bool, err error) {
 		if r.Flaw == ondisk.Sound || r.Position != m.LogEnd || folder.Log.Start() > m.LogEnd {
-			return fmt.Errorf("the log has grown since the repair that %s records, so those files no longer fit it; a new repair needs a new undo folder", u.dir)
+			return false, fmt.Errorf("the log has grown since the repair that %s records, so those files no longer fit it; "+
+				"a new repair needs a new undo folder", u.dir)
 		}
-		return errLogEnd
+		return false, nil
 	})
-	if errors.Is(err, errLogEnd) {
-		return nil
-	}
-	return err
 }
 
 // save adds a run with the present state of every path that the plan changes.
 func (u *undoFolder) save(ctx context.Context, plan *Plan, logDirs []string) error {
 	log := plan.report.Log
-	m := manifest{Header: resultfile.NewHeader(manifestKind), Store: name(u.store), LogFileSize: log.FileSize, LogEnd: log.End, RecordsEnd: log.RecordsEnd}
+	m := manifest{
+		Header:      resultfile.NewHeader(manifestKind),
+		Store:       name(u.store),
+		LogFileSize: log.FileSize,
+		LogEnd:      log.End,
+		RecordsEnd:  log.RecordsEnd,
+	}
 	for _, dir := range logDirs {
 		absolute, err := filepath.Abs(dir)
 		if err != nil {
@@ -216,7 +221,7 @@ func (u *undoFolder) save(ctx context.Context, plan *Plan, logDirs []string) err
 	}
 	for _, step := range withFolders(plan.Steps) {
 		o, err := u.saveOne(step, filepath.Join(run, strconv.Itoa(len(m.Originals))))
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
 		m.Originals = append(m.Originals, o)
@@ -233,7 +238,8 @@ func withFolders(steps []Step) (all []Step) {
 	for _, step := range steps {
 		for _, path := range append(missingDirs(filepath.Dir(step.Path)), step.Path) {
 			if !seen[path] {
-				seen[path], all = true, append(all, Step{Action: step.Action, Path: path})
+				seen[path] = true
+				all = append(all, Step{Action: step.Action, Path: path})
 			}
 		}
 	}
@@ -262,11 +268,13 @@ func (u *undoFolder) saveOne(step Step, copyPath string) (o original, err error)
 	case step.Action == Extend:
 		o.Was, o.Length = wasShorter, info.Size()
 	default:
-		o.Was, o.Length, o.Copy = wasFile, info.Size(), filepath.Base(copyPath)
+		o.Was, o.Length = wasFile, info.Size()
+		o.Copy = filepath.Base(copyPath)
 		if err := u.disk.create(copyPath, 0o600); err != nil {
 			return o, err
 		}
-		if o.Digest, err = u.disk.copySparse(step.Path, copyPath, o.Length); err != nil {
+		o.Digest, err = u.disk.copySparse(step.Path, copyPath, o.Length)
+		if err != nil {
 			return o, err
 		}
 		return o, u.disk.sync(copyPath)
@@ -315,8 +323,8 @@ func (u *undoFolder) syncAncestors(path string) error {
 	return nil
 }
 
-// settle gives what the runs have made to the store's owner, and makes all their changes durable.
-func (u *undoFolder) settle() error {
+// makeDurable gives what the runs have made to the store's owner, and makes all their changes durable.
+func (u *undoFolder) makeDurable() error {
 	root, err := os.Stat(u.store)
 	if err != nil {
 		return err

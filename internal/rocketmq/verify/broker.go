@@ -41,14 +41,16 @@ type brokerQueue struct {
 
 func (c *checker) loadBroker() error {
 	b := &c.broker
-	b.aborted, b.indexedTo = exists(filepath.Join(c.Folder.Dir, "abort")), -1
+	b.aborted = exists(filepath.Join(c.Folder.Dir, "abort"))
+	b.indexedTo = -1
 	checkpoint, err := readHead(filepath.Join(c.Folder.Dir, "checkpoint"), 48)
 	if ignoreAbsent(err) != nil {
 		return err
 	}
 	checkpoint = append(checkpoint, make([]byte, 48)...)
 	b.flushedTime = int64(be.Uint64(checkpoint))
-	indexedTime, indexedPosition := int64(be.Uint64(checkpoint[8:])), int64(be.Uint64(checkpoint[40:]))
+	indexedTime := int64(be.Uint64(checkpoint[8:]))
+	indexedPosition := int64(be.Uint64(checkpoint[40:]))
 	for _, q := range c.Folder.Queues {
 		b.indexedTo = max(b.indexedTo, c.state(q).broker.mark)
 	}
@@ -74,13 +76,15 @@ func (c *checker) loadBroker() error {
 func (c *checker) lastLogFile(limit int, suits func(first *ondisk.Record) bool) (start int64) {
 	for _, file := range slices.Backward(loadedFiles(&c.Folder.Log)) {
 		start = file.Start
-		if limit--; limit == 0 || suits(c.Folder.RecordAt(start)) {
+		limit--
+		if limit == 0 || suits(c.Folder.RecordAt(start)) {
 			break
 		}
 	}
 	return start
 }
 
+// stopsBroker reports whether recovery takes this flaw for the end of the log.
 func stopsBroker(flaw ondisk.Flaw) bool {
 	return flaw == ondisk.Unwritten || flaw == ondisk.BadFrame || flaw == ondisk.BadBodyCRC || flaw == ondisk.BadNumber
 }
@@ -96,7 +100,8 @@ func loadedFiles(stream *ondisk.Stream) []ondisk.File {
 // loadQueue finds the first invalid entry in a queue's last files. The broker
 // trusts all before it and forgets all after it.
 func loadQueue(q *ondisk.Queue) brokerQueue {
-	b, size := brokerQueue{files: loadedFiles(&q.Stream), mark: -1}, q.Kind.EntrySize()
+	b := brokerQueue{files: loadedFiles(&q.Stream), mark: -1}
+	size := q.Kind.EntrySize()
 scan:
 	for i := max(0, len(b.files)-recoveredQueueFiles); i < len(b.files); i++ {
 		end := (b.files[i].Start + q.FileSize) / size
@@ -113,6 +118,8 @@ scan:
 	return b
 }
 
+// markOf returns what RocketMQ remembers of a queue's last entry: where its record
+// ends, or for a batch queue where it starts.
 func markOf(q *ondisk.Queue, e ondisk.Entry) int64 {
 	if q.Kind == ondisk.Batch {
 		return e.Position
@@ -120,7 +127,9 @@ func markOf(q *ondisk.Queue, e ondisk.Entry) int64 {
 	return e.Position + int64(e.Size)
 }
 
-// dispatch reports whether recovery would write this entry, and in its proper slot.
+// dispatch reports whether recovery would write this entry, and in its proper
+// slot. RocketMQ only ever appends to a queue. So if an earlier entry is missing
+// and lies outside the part of the log that is scanned, this one lands too low.
 func (b *broker) dispatch(s *queueState, want ondisk.Entry) bool {
 	q, mark := &s.broker, markOf(s.Queue, want)
 	if mark <= q.mark || want.Position < b.scanFrom || !b.aborted && want.Position <= b.indexedTo {
@@ -134,13 +143,15 @@ func (b *broker) dispatch(s *queueState, want ondisk.Entry) bool {
 			return false
 		}
 	}
-	q.mark, q.appended, b.dispatchedTo = mark, true, max(b.dispatchedTo, mark)
+	b.dispatchedTo = max(b.dispatchedTo, mark)
+	q.mark, q.appended = mark, true
 	q.next++
 	return s.Kind == ondisk.Batch || want.Offset == q.next-1
 }
 
 // finalSlot returns where a queue ends once the broker has cut it to the log.
-// That pass reads the last file again, and takes its first slot on trust.
+// That pass reads the last file again, and does not test whether its first slot
+// is valid. A file of zeros therefore gains an entry that was never written.
 func (b *broker) finalSlot(s *queueState, logEnd int64) int64 {
 	q, size := &s.broker, s.Kind.EntrySize()
 	if b.dispatchedTo < logEnd {

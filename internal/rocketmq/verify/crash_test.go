@@ -58,7 +58,8 @@ func TestPowerCutsOfRefstoreAreConsistent(t *testing.T) {
 						t.Fatalf("moment %d under %s, losing %v:\n%s", i, model, state.Losses(), report)
 					}
 				}
-				if left--; left == 0 {
+				left--
+				if left == 0 {
 					break
 				}
 			}

@@ -41,7 +41,9 @@ type span struct {
 func (c *checker) noteRecord(r *ondisk.Record) bool {
 	l := &c.log
 	if r.Flaw == ondisk.Sound && !l.inSpan {
-		l.lastEnd, l.lastTime, l.newestTime = r.Position+r.Size, r.StoreTime, max(l.newestTime, r.StoreTime)
+		l.lastEnd = r.Position + r.Size
+		l.lastTime = r.StoreTime
+		l.newestTime = max(l.newestTime, r.StoreTime)
 		return true
 	}
 	if !l.inSpan && len(l.spans) < maxSpans {
@@ -65,7 +67,8 @@ func (c *checker) noteRecord(r *ondisk.Record) bool {
 	case c.refstoreCuts(s):
 		s.staleRecords++
 	case r.StoreTime < l.lastTime && stopsBroker(s.flaw):
-		// Recovery erases nothing, so what it once cut off can lie beyond newer records.
+		// Recovery moves the log's end back and erases nothing. So a record that is
+		// older than the one before the damage was cut off once, and is no part of the log.
 		s.staleRecords++
 	default:
 		l.inSpan = false
@@ -113,7 +116,8 @@ func (s *span) claim(q *queueState, from, to int64) {
 	if s.rangeOf == nil {
 		s.rangeOf = map[*queueState]int{}
 	}
-	s.rangeOf[q], s.damaged = len(s.damaged), append(s.damaged, Queue{q.Topic, q.ID, from, to})
+	s.rangeOf[q] = len(s.damaged)
+	s.damaged = append(s.damaged, Queue{q.Topic, q.ID, from, to})
 }
 
 // logEnd returns where the broker would append, if all before the tail were sound.
@@ -184,37 +188,64 @@ func (c *checker) droppedMessages() (ranges []Queue) {
 }
 
 // isCutThrough reports whether a short file ends within the tail's records. A
-// crash can leave a new file empty, but not with part of its length.
+// file gets its whole length in one call, so a crash can leave it empty but
+// cannot leave it with part of its length.
 func (c *checker) isCutThrough(tail *span) bool {
 	log := &c.Folder.Log
 	return slices.ContainsFunc(log.Files, func(file ondisk.File) bool {
+		isShort := file.Length > 0 && file.Length < log.FileSize
+		if !isShort || tail.start >= file.Start+log.FileSize {
+			return false
+		}
 		cut := file.Start + file.Length
-		return file.Length > 0 && file.Length < log.FileSize && tail.start < file.Start+log.FileSize &&
-			(cut < tail.indexedTo || tail.start < cut && cut <= tail.end && tail.staleRecords == 0)
+		throughBytes := tail.start < cut && cut <= tail.end && tail.staleRecords == 0
+		return cut < tail.indexedTo || throughBytes
 	})
 }
 
-// judgeTail tells what a crash leaves after the last record from the loss of stored messages.
-func (c *checker) judgeTail(s *span) (p Problem, found bool) {
-	hasBytes, indexed := s.flaw != ondisk.Unwritten && s.flaw != ondisk.MissingFile, len(s.damaged) > 0
-	wasFlushed := c.broker.flushedTime > c.log.newestTime
+// hasBytes reports whether the span holds anything but zeros.
+func (s *span) hasBytes() bool { return s.flaw != ondisk.Unwritten && s.flaw != ondisk.MissingFile }
+
+// wasFlushed reports whether the checkpoint calls a record synced that is newer than any in the log.
+func (c *checker) wasFlushed() bool { return c.broker.flushedTime > c.log.newestTime }
+
+// isTailLost tells the loss of stored messages from what a crash leaves after the
+// last record. The bytes can look the same, so it takes a second witness: a mark
+// or checkpoint that calls the records synced, or entries that point at them.
+func (c *checker) isTailLost(s *span) bool {
+	indexed := len(s.damaged) > 0
 	switch {
-	case c.isCutThrough(s) || c.marks != nil && max(s.start, c.marks.logStart) < c.marks.logSynced:
-		c.log.tailLost = true
+	case c.isCutThrough(s):
+		return true
+	case c.marks != nil && max(s.start, c.marks.logStart) < c.marks.logSynced:
+		return true
 	case c.refstoreCuts(s):
-		p = problem(kindTornTail, SelfHeals, Leave, remedyOpenRefstore,
-			"The log ends at position %d with %s, as a crash leaves it. refstore had not marked this as synced, and erases it with the %d records beyond.", s.start, s.flaw, s.staleRecords)
-		p.Damaged = s.damaged
-		return p, hasBytes || s.staleRecords > 0
-	case s.opensAccepted || indexed && wasFlushed:
-		c.log.tailLost = true
+		return false
+	case s.opensAccepted: // the broker would serve the flawed record
+		return true
+	case indexed && c.wasFlushed():
+		return true
 	case s.flaw == ondisk.MissingFile:
-		c.log.tailLost = indexed || wasFlushed && c.Records > 0
-	case c.Log.Clean:
-		c.log.tailLost = indexed && hasBytes && s.staleRecords == 0 || s.flaw == ondisk.BadBodyCRC && s.storeTime <= c.broker.flushedTime
+		return indexed || c.wasFlushed() && c.Records > 0
+	case !c.Log.Clean:
+		return false
 	}
+	// A clean shutdown finishes every write, so no record of its own is torn.
+	wasSynced := s.flaw == ondisk.BadBodyCRC && s.storeTime <= c.broker.flushedTime
+	return wasSynced || indexed && s.hasBytes() && s.staleRecords == 0
+}
+
+// judgeTail describes what follows the last record, if that is worth a finding.
+func (c *checker) judgeTail(s *span) (p Problem, found bool) {
+	c.log.tailLost = c.isTailLost(s)
 	switch {
-	case len(c.Folder.Log.Files) == 0 && indexed:
+	case !c.log.tailLost && c.refstoreCuts(s):
+		p = problem(kindTornTail, SelfHeals, Leave, remedyOpenRefstore,
+			"The log ends at position %d with %s, as a crash leaves it. "+
+				"refstore had not marked this as synced, and erases it with the %d records beyond.", s.start, s.flaw, s.staleRecords)
+		p.Damaged = s.damaged
+		return p, s.hasBytes() || s.staleRecords > 0
+	case len(c.Folder.Log.Files) == 0 && len(s.damaged) > 0:
 		p = problem(kindNoLog, LosesData, Stop, remedyFindLog, "There are queues but no log file. The broker would delete every queue.")
 		p.Damaged = s.damaged
 	case c.log.tailLost:
@@ -222,17 +253,18 @@ func (c *checker) judgeTail(s *span) (p Problem, found bool) {
 	case s.staleRecords > 0:
 		p = problem(kindStaleRecords, Harmless, Leave, "None. They come back only if a new record ends exactly where one of them starts.",
 			"Beyond the log's end at position %d lie %d older records, which an earlier recovery cut off.", s.start, s.staleRecords)
-	case hasBytes && c.Log.Clean:
-		p = problem(kindLeftover, Harmless, Leave, "None.", "The log's end at position %d is followed by %s, which the broker will overwrite.", s.start, s.flaw)
-	case hasBytes:
+	case !s.hasBytes():
+		return Problem{}, false
+	case c.Log.Clean:
+		p = problem(kindLeftover, Harmless, Leave, "None.",
+			"The log's end at position %d is followed by %s, which the broker will overwrite.", s.start, s.flaw)
+	default:
 		p = problem(kindTornTail, SelfHeals, Leave, "None: start the broker.",
 			"The log ends at position %d with %s, as a crash leaves it. No valid record follows, and the broker cuts it off.", s.start, s.flaw)
 		p.Damaged = s.damaged
-		if wasFlushed {
+		if c.wasFlushed() {
 			p.Message += " The checkpoint calls a later record synced, so a producer may have had an acknowledgement for it."
 		}
-	default:
-		return Problem{}, false
 	}
 	return p, true
 }

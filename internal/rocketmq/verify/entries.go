@@ -39,9 +39,15 @@ type fault struct {
 func (c *checker) state(q *ondisk.Queue) *queueState {
 	for len(c.queues) <= q.Index {
 		next := c.Folder.Queues[len(c.queues)]
-		s := &queueState{source: Source{Queue: next, Kind: next.Kind}, Queue: next, broker: loadQueue(next), minOffset: -1, firstAfterCut: math.MaxInt64}
-		s.nextSlot, s.endSlot = next.FirstSlot(), next.FirstSlot()
-		c.queues = append(c.queues, s)
+		c.queues = append(c.queues, &queueState{
+			Queue:         next,
+			source:        Source{Queue: next, Kind: next.Kind},
+			broker:        loadQueue(next),
+			nextSlot:      next.FirstSlot(),
+			endSlot:       next.FirstSlot(),
+			minOffset:     -1,
+			firstAfterCut: math.MaxInt64,
+		})
 	}
 	return c.queues[q.Index]
 }
@@ -90,7 +96,8 @@ func (c *checker) checkEntry(q *ondisk.Queue, want ondisk.Entry) {
 	if c.log.cutAt != nil {
 		s.firstAfterCut = min(s.firstAfterCut, want.Offset)
 	}
-	s.source.Last, s.nextOffset, s.nextSlot = want, want.Next(), slot
+	s.source.Last = want
+	s.nextOffset, s.nextSlot = want.Next(), slot
 	if hasSlot {
 		s.nextSlot++
 	}
@@ -103,10 +110,13 @@ func (c *checker) checkEntry(q *ondisk.Queue, want ondisk.Entry) {
 	c.noteSynced(s, slot, want)
 	usable := c.compare(s, slot, got, want)
 	rewritten := c.broker.dispatch(s, want)
+	// The broker keeps the entries that it loads as they are, and writes the later ones anew.
 	if slot < s.broker.loaded {
-		s.broken, s.endSlot = s.broken || !usable, s.nextSlot
+		s.broken = s.broken || !usable
+		s.endSlot = s.nextSlot
 	} else {
-		s.broken, s.endSlot = s.broken || !rewritten, s.broker.next
+		s.broken = s.broken || !rewritten
+		s.endSlot = s.broker.next
 	}
 }
 
@@ -214,7 +224,8 @@ func (s *queueState) classifyAbsent(slot int64) Kind {
 		return kindNoQueue
 	}
 	position := slot * s.Kind.EntrySize()
-	i, found := slices.BinarySearchFunc(s.Files, position-position%s.FileSize, func(f ondisk.File, start int64) int { return int(f.Start - start) })
+	byStart := func(f ondisk.File, start int64) int { return int(f.Start - start) }
+	i, found := slices.BinarySearchFunc(s.Files, position-position%s.FileSize, byStart)
 	if !found && i < len(s.Files) {
 		return kindGap
 	}
@@ -261,7 +272,8 @@ func (c *checker) sweep(s *queueState, end int64) {
 }
 
 // isPassableRepeat reports whether e is a batch queue's second entry for a
-// record, and every later record would still have an entry after it.
+// record, and every later record would still have an entry after it. Readers
+// search a batch queue by offset and not by slot, so such an entry hides nothing.
 func (c *checker) isPassableRepeat(s *queueState, e ondisk.Entry) bool {
 	if s.Kind != ondisk.Batch || e.Offset != s.source.Last.Offset && (!s.broker.appended || e.Position < c.broker.scanFrom) {
 		return false
@@ -280,7 +292,8 @@ func (c *checker) trust(s *queueState, slot int64, e ondisk.Entry) {
 		s.minOffset = e.Offset
 	}
 	c.noteSynced(s, slot, e)
-	s.source.Expired, s.source.ExpiredSlot, s.endSlot, s.nextOffset = e, slot, slot+1, e.Next()
+	s.source.Expired, s.source.ExpiredSlot = e, slot
+	s.endSlot, s.nextOffset = slot+1, e.Next()
 }
 
 // sweepTail looks at what follows a queue's last record, once the log's end is known.

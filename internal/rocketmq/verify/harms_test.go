@@ -83,12 +83,14 @@ func TestRocketMQBearsOutTheEffect(t *testing.T) {
 		} else if diff != "" {
 			observed = verify.LosesData
 		}
-		if seen[observed]++; observed != predicted {
+		seen[observed]++
+		if observed != predicted {
 			t.Errorf("%s: RocketMQ shows %s (%s), and verify said\n%s%.1500s", cases[i].Label, observed, served.Refusal, reports[i], diff)
 		}
 		wantDropped(t, cases[i].Label, reports[i], served)
 	}
-	if t.Log(seen); len(seen) != 3 {
+	t.Log(seen)
+	if len(seen) != 3 {
 		t.Errorf("not every effect was seen: %v", seen)
 	}
 }

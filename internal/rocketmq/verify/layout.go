@@ -121,7 +121,8 @@ func (c *checker) checkTree(s *queueState) {
 	p := problem(kindQueueType, BlocksStart, Stop,
 		"If the topic's queue.type is wrong, correct it. If it is right, move this folder out of the store and run `crashtest repair`.",
 		"%s is in %s, but %s. The broker refuses to start.", s.name(), s.Kind.Tree(), why)
-	if p.Topic = s.Topic; s.Queue != c.Folder.Queue(s.Topic, s.ID) {
+	p.Topic = s.Topic
+	if s.Queue != c.Folder.Queue(s.Topic, s.ID) {
 		p.Fix, p.Remedy = MoveAside, remedyMoveAside
 	}
 	c.add(c.Folder.Dir, s.Dir, 0, p)

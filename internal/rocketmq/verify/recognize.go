@@ -32,7 +32,9 @@ func Recognize(dir string, logDirs []string) (reason string, err error) {
 		}
 	}
 	if len(logDirs) == 0 {
-		if !has("commitlog") && !has("consumequeue") && !has("batchconsumequeue") && (!has("lock") || !has("checkpoint") && !has("refstore.meta")) {
+		hasStreams := has("commitlog") || has("consumequeue") || has("batchconsumequeue")
+		wasOpened := has("lock") && (has("checkpoint") || has("refstore.meta"))
+		if !hasStreams && !wasOpened {
 			return "", notAStore(dir)
 		}
 		logDirs = []string{filepath.Join(dir, "commitlog")}

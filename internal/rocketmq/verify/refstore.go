@@ -43,21 +43,33 @@ func (c *checker) loadMarks() error {
 
 // decodeMarks reads the valid slot with the higher sequence number, if there is one.
 func decodeMarks(meta []byte) (newest *marks) {
-	var sequence uint64
+	var newestSequence uint64
 	for page := range slices.Chunk(meta, metaPageBytes) {
-		if len(page) < metaSlotBytes || string(page[:metaVersionAt]) != "refstore" || be.Uint32(page[metaVersionAt:]) != metaVersion ||
-			crc32.ChecksumIEEE(page[:metaSumAt]) != be.Uint32(page[metaSumAt:]) {
+		if !isMetaSlot(page) {
 			continue
 		}
-		if own := be.Uint64(page[metaSequenceAt:]); newest == nil || own > sequence {
-			position := func(at int) int64 { return int64(be.Uint64(page[at:])) }
-			newest, sequence = &marks{position(metaLogStartAt), position(metaIndexSyncedAt), position(metaLogSyncedAt)}, own
-			if page[metaRebuildingAt] != 0 {
-				newest.indexSynced = 0 // recovery will write every entry again
-			}
+		sequence := be.Uint64(page[metaSequenceAt:])
+		if newest != nil && sequence <= newestSequence {
+			continue
+		}
+		newestSequence = sequence
+		newest = &marks{
+			logStart:    int64(be.Uint64(page[metaLogStartAt:])),
+			indexSynced: int64(be.Uint64(page[metaIndexSyncedAt:])),
+			logSynced:   int64(be.Uint64(page[metaLogSyncedAt:])),
+		}
+		if page[metaRebuildingAt] != 0 {
+			newest.indexSynced = 0 // recovery will write every entry again
 		}
 	}
 	return newest
+}
+
+func isMetaSlot(page []byte) bool {
+	if len(page) < metaSlotBytes || string(page[:metaVersionAt]) != "refstore" {
+		return false
+	}
+	return be.Uint32(page[metaVersionAt:]) == metaVersion && crc32.ChecksumIEEE(page[:metaSumAt]) == be.Uint32(page[metaSumAt:])
 }
 
 // refstoreCrashed reports whether refstore's recovery has work to do on the folder.
@@ -70,9 +82,18 @@ func (c *checker) refstoreCuts(s *span) bool {
 
 // refstoreMends reports whether all that is wrong with a queue lies above its synced entries.
 func (c *checker) refstoreMends(s *queueState) bool {
-	return c.refstoreCrashed() && s.broker.loaded >= s.syncedSlots && !slices.ContainsFunc(s.faults, func(f fault) bool {
-		return f.kind != kindLeftover && f.kind != kindDelayLevels && (f.stream != &s.Stream || f.at < s.syncedSlots*s.Kind.EntrySize())
-	})
+	if !c.refstoreCrashed() || s.broker.loaded < s.syncedSlots {
+		return false
+	}
+	syncedBytes := s.syncedSlots * s.Kind.EntrySize()
+	for _, f := range s.faults {
+		harmless := f.kind == kindLeftover || f.kind == kindDelayLevels
+		aboveMark := f.stream == &s.Stream && f.at >= syncedBytes
+		if !harmless && !aboveMark {
+			return false
+		}
+	}
+	return true
 }
 
 // noteSynced counts a slot among those that refstore trusts, if its entry lies below the mark.

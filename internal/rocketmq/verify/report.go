@@ -180,12 +180,14 @@ func Group(problems []Problem) []Finding {
 		}
 		for _, p := range problems[1:length] {
 			first.Count += p.Count
-			first.Damaged, first.Dropped = append(first.Damaged, p.Damaged...), append(first.Dropped, p.Dropped...)
+			first.Damaged = append(first.Damaged, p.Damaged...)
+			first.Dropped = append(first.Dropped, p.Dropped...)
 			if len(first.Also) < maxAlsoPlaces {
 				first.Also = append(first.Also, p.Place)
 			}
 		}
-		findings, problems = append(findings, first), problems[length:]
+		findings = append(findings, first)
+		problems = problems[length:]
 	}
 	return findings
 }

@@ -51,7 +51,8 @@ func Run(ctx context.Context, dir string, options Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Reason = reason; reason == "" {
+	c.Reason = reason
+	if reason == "" {
 		if err := c.checkUnlessInUse(ctx, dir); err != nil {
 			return nil, err
 		}
@@ -65,7 +66,8 @@ func (c *checker) checkUnlessInUse(ctx context.Context, dir string) error {
 	if err == nil && !used {
 		checkErr := c.check(ctx, dir)
 		// A broker that started meanwhile makes nonsense of what was read.
-		if used, err = c.inUse(dir); !used {
+		used, err = c.inUse(dir)
+		if !used {
 			return errors.Join(checkErr, err)
 		}
 	}
@@ -79,7 +81,8 @@ func (c *checker) check(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	c.Settings.Declared = c.config.declared
-	if c.Folder, err = ondisk.Open(dir, c.Settings); err != nil {
+	c.Folder, err = ondisk.Open(dir, c.Settings)
+	if err != nil {
 		return err
 	}
 	c.assumeDefaultLogSize()
@@ -120,9 +123,10 @@ func (c *checker) scanLog(ctx context.Context) error {
 		c.log.noteGaps(log)
 	}
 	c.Log = &Log{Start: log.Start(), FileSize: log.FileSize, Clean: !c.broker.aborted}
-	total, reported := c.broker.lastWrittenFile+log.FileSize-c.log.from, c.log.from-progressStepBytes
+	total := c.broker.lastWrittenFile + log.FileSize - c.log.from
+	reported := c.log.from - progressStepBytes
 	checkEntry := c.checkEntry
-	return c.Folder.Scan(ctx, c.log.from, func(r *ondisk.Record) error {
+	return c.Folder.Scan(ctx, c.log.from, func(r *ondisk.Record) (more bool, err error) {
 		if c.Progress != nil && r.Position-reported >= progressStepBytes {
 			reported = r.Position
 			c.Progress(min(total, reported-c.log.from), total)
@@ -131,7 +135,7 @@ func (c *checker) scanLog(ctx context.Context) error {
 			c.Records++
 			c.Folder.Dispatch(r, checkEntry)
 		}
-		return nil
+		return true, nil
 	})
 }
 
@@ -153,7 +157,9 @@ func (c *checker) unchecked(what, why string) {
 
 // add records a problem at a byte of a file.
 func (c *checker) add(dir, path string, offset int64, p Problem) {
-	p.Path, p.Place, p.Count = path, Place{Relative(dir, path), offset}, max(1, p.Count)
+	p.Path = path
+	p.Place = Place{File: Relative(dir, path), Offset: offset}
+	p.Count = max(1, p.Count)
 	c.Problems = append(c.Problems, p)
 }
 

@@ -235,7 +235,8 @@ func TestWrongFolderSaysWhatWasExpected(t *testing.T) {
 func TestCancellationGivesNoVerdict(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	_, err := verify.Run(ctx, fixture.Mixed(t, 0), verify.Options{Progress: func(int64, int64) { cancel() }})
-	if cancel(); !errors.Is(err, context.Canceled) {
+	cancel()
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
