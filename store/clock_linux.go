@@ -20,7 +20,8 @@ type alarm struct {
 
 // sleep may return early.
 func (a *alarm) sleep(d time.Duration) {
-	a.timer.value, a.isSet = syscall.NsecToTimespec(int64(d)), false
+	a.timer.value = syscall.NsecToTimespec(int64(d))
+	a.isSet = false
 	if !a.open() || a.poller.Read(a.poll) != nil || !a.isSet {
 		time.Sleep(d) // coarser, which the harness sees and reports
 	}

@@ -41,7 +41,10 @@ func (r *runner) follow(producing context.Context, queue int, next int64, readin
 		defer context.AfterFunc(producing, func() { r.arrivals.announce(queue, math.MaxInt64) })()
 	}
 	for {
-		from, last := next, producing.Err() != nil
+		from := next
+		// This is taken before the read. If producing had ended by then, a read that
+		// finds nothing shows that nothing more will come.
+		last := producing.Err() != nil
 		reading.Lock()
 		err := r.store.Read(queue, from, visit)
 		reading.Unlock()

@@ -26,7 +26,8 @@ func (r *runner) produce(index int, log *timings) error {
 			break
 		}
 		if clock < due {
-			if clock = pace.waitUntil(due); clock >= deadline {
+			clock = pace.waitUntil(due)
+			if clock >= deadline {
 				break
 			}
 		}
@@ -55,7 +56,8 @@ func (r *runner) produce(index int, log *timings) error {
 			clock = now() // handing a buffer over is not the store's time
 		}
 		sent += int64(count)
-		if at += count; at == p.First+p.Records {
+		at += count
+		if at == p.First+p.Records {
 			at = p.First
 		}
 	}

@@ -93,7 +93,8 @@ func (r *runner) load(queues int) error {
 }
 
 func (r *runner) decode(ops, data []byte, queues int) (err error) {
-	if r.records, err = protocol.DecodeRecords(ops); err != nil {
+	r.records, err = protocol.DecodeRecords(ops)
+	if err != nil {
 		return err
 	}
 	r.messages = make([]Message, len(r.records))
@@ -115,7 +116,8 @@ func (r *runner) decode(ops, data []byte, queues int) (err error) {
 		r.messages[i] = Message{Body: parts[0], Tag: parts[1], Key: parts[2]}
 	}
 	for i, p := range r.Producers {
-		if p.First < 0 || p.Records < 0 || p.Records > len(r.records)-p.First || p.Records == 0 && p.Appends > 0 {
+		inFile := p.First >= 0 && p.Records >= 0 && p.Records <= len(r.records)-p.First
+		if !inFile || p.Records == 0 && p.Appends > 0 {
 			return fmt.Errorf("producer %d wants %d records from record %d, of %d", i, p.Records, p.First, len(r.records))
 		}
 		for at, end := p.First, p.First+p.Records; at < end; at += int(r.records[at].Count) {

@@ -106,7 +106,8 @@ func TestOptionalMethods(t *testing.T) {
 
 func TestEndOfInputLeavesTheStoreOpen(t *testing.T) {
 	s := &scriptedStore{}
-	if converse(t, driverOf(s), openTwoQueues, `{"op":"sync"}`); !slices.Equal(s.calls, []string{"sync"}) {
+	converse(t, driverOf(s), openTwoQueues, `{"op":"sync"}`)
+	if !slices.Equal(s.calls, []string{"sync"}) {
 		t.Errorf("the store got %q", s.calls)
 	}
 }
@@ -148,7 +149,8 @@ func runRequest(t *testing.T, run protocol.Run, records ...protocol.Record) stri
 	dir := t.TempDir()
 	run.Ops, run.Data = filepath.Join(dir, "ops"), filepath.Join(dir, "data")
 	line, err := json.Marshal(protocol.Request{Op: protocol.OpRun, Run: run})
-	if err = errors.Join(err, os.WriteFile(run.Ops, protocol.EncodeRecords(records), 0o644), os.WriteFile(run.Data, make([]byte, 16), 0o644)); err != nil {
+	err = errors.Join(err, os.WriteFile(run.Ops, protocol.EncodeRecords(records), 0o644), os.WriteFile(run.Data, make([]byte, 16), 0o644))
+	if err != nil {
 		t.Fatal(err)
 	}
 	return string(line)

@@ -119,7 +119,8 @@ func (f *file) setRate(node *yaml.Node) (err error) {
 		f.FindRate = false
 		return nil
 	}
-	if f.Rate, err = number(node); err != nil {
+	f.Rate, err = number(node)
+	if err != nil {
 		return fmt.Errorf("%w, or max", err)
 	}
 	f.FindRate = f.Rate == 0
@@ -130,7 +131,7 @@ func (f *file) setRate(node *yaml.Node) (err error) {
 	return nil
 }
 
-// finish settles the keys that depend on each other, and checks the whole.
+// finish works out the keys that depend on each other, and checks the whole.
 func (f *file) finish() error {
 	has := func(key string) bool { return f.lines[key] > 0 }
 	for _, pair := range [][2]string{

@@ -72,7 +72,8 @@ func parse(path string, text []byte) (Workload, error) {
 		return Workload{}, fmt.Errorf("%s: %w", path, err)
 	}
 	f := newFile(path)
-	if err = f.read(root); err == nil {
+	err = f.read(root)
+	if err == nil {
 		err = f.finish()
 	}
 	if err == nil {

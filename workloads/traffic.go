@@ -110,7 +110,9 @@ func (g *generator) makeProducers() {
 		first, end := thread*w.Producers/threads, (thread+1)*w.Producers/threads
 		low, high := 0, w.Queues()
 		if w.ProducersKeepToTopics {
-			low, high = first/perTopic*w.QueuesPerTopic, ((end-1)/perTopic+1)*w.QueuesPerTopic
+			firstTopic, lastTopic := first/perTopic, (end-1)/perTopic
+			low = firstTopic * w.QueuesPerTopic
+			high = (lastTopic + 1) * w.QueuesPerTopic
 		}
 		producer := g.makeProducer(low, high, threads)
 		producer.Share = float64(end-first) / float64(w.Producers)
@@ -133,12 +135,16 @@ func (g *generator) makeProducer(low, high, threads int) Producer {
 	if w.Skew > 0 {
 		rounds = minSkewedAppends
 	}
-	for ; p.Records < budget && (p.Records < wanted || p.Appends < rounds*queues || p.Appends%queues != 0); p.Appends++ {
+	// The producer repeats its records, so they must end on a whole round. Otherwise the
+	// first queues of the round would get more messages than the others.
+	enough := func() bool { return p.Records >= wanted && p.Appends >= rounds*queues && p.Appends%queues == 0 }
+	for p.Records < budget && !enough() {
 		queue := round[p.Appends%queues]
 		if w.Skew > 0 {
 			queue = popularity.draw(g.rng)
 		}
 		p.Records += g.makeAppend(low + queue)
+		p.Appends++
 	}
 	if p.Appends < queues && len(g.Producers) == 0 {
 		g.note("each producer writes to at most %d of its %d queues, since %d operations are the limit", p.Appends, queues, maxRecords)
@@ -183,7 +189,8 @@ func (g *generator) makeConsumers() {
 	}
 	group := make([][]int, threads)
 	for queue := range w.Queues() {
-		reader := queue/w.QueuesPerTopic*perTopic + queue%w.QueuesPerTopic%perTopic
+		topic, inTopic := queue/w.QueuesPerTopic, queue%w.QueuesPerTopic
+		reader := topic*perTopic + inTopic%perTopic
 		group[reader%threads] = append(group[reader%threads], queue)
 	}
 	for range w.ConsumerGroups {

@@ -116,7 +116,8 @@ func listOf[T any](read func(*yaml.Node) (T, error)) func(*yaml.Node) ([]T, erro
 		items := make([]T, len(nodes))
 		for i, item := range nodes {
 			var err error
-			if items[i], err = read(resolved(item)); err != nil && item.Line != node.Line {
+			items[i], err = read(resolved(item))
+			if err != nil && item.Line != node.Line {
 				return nil, fmt.Errorf("line %d: %w", item.Line, err)
 			} else if err != nil {
 				return nil, err

@@ -11,7 +11,6 @@ import (
 	"example.com/commitlab/internal/bench/compare"
 	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/cli"
-	"example.com/commitlab/internal/resultfile"
 )
 
 func compareCommand() *cobra.Command {
@@ -21,11 +20,12 @@ func compareCommand() *cobra.Command {
 		Short: "Gate a change on throughput and p99",
 		Long: `Compare two results of 'bench run', each a folder or its result.json.
 Both need six or more runs of the same workloads on the same machine.
+A result may have up to 2,000 cases and 100,000 runs.
 
 On a machine whose speed drifts, measure both builds in one run, where they take
 turns, and pick them out of it with --old-store and --new-store.
 
-Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided.`,
+Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided or interrupted.`,
 		Example: `  bench run --store refstore --store raw --runs 6 --out old
   bench run --store refstore --store raw --runs 6 --out new
   bench compare old new --fail-on 10%
@@ -42,14 +42,19 @@ Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided.`,
 			if oldStore != "" && oldStore == newStore && args[0] == args[1] {
 				return fmt.Errorf("--old-store and --new-store are both %q, which would be compared with itself", oldStore)
 			}
-			before, beforeErr := readSide(args[0], oldStore)
-			after, afterErr := readSide(args[1], newStore)
-			if err := errors.Join(beforeErr, afterErr); err != nil {
+			outcome, err := cli.Interruptible(cmd, func() (compare.Outcome, error) {
+				before, beforeErr := readSide(args[0], oldStore)
+				after, afterErr := readSide(args[1], newStore)
+				if err := errors.Join(beforeErr, afterErr); err != nil {
+					return compare.Outcome{}, err
+				}
+				return compare.Results(before, after, percent/100), nil
+			})
+			if err != nil {
 				return err
 			}
-			comparison := compare.Results(before, after, percent/100)
-			comparison.Print(cmd.OutOrStdout())
-			switch comparison.Verdict {
+			outcome.Print(cmd.OutOrStdout())
+			switch outcome.Verdict {
 			case compare.Regression:
 				return cli.ErrViolated
 			case compare.Undecided:
@@ -66,11 +71,12 @@ Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided.`,
 }
 
 func readSide(path, store string) (benchresult.Bench, error) {
-	result, err := resultfile.Read[benchresult.Bench](resultfile.Locate(path), benchresult.KindBench)
+	result, err := benchresult.Read(path)
 	if err != nil || store == "" {
 		return result, err
 	}
-	if result, err = compare.Only(result, store); err != nil {
+	result, err = compare.Only(result, store)
+	if err != nil {
 		return result, fmt.Errorf("%s: %w", path, err)
 	}
 	return result, nil

@@ -7,7 +7,7 @@ import (
 )
 
 func TestCompareExitCodes(t *testing.T) {
-	b := startRun(t, plain, "--runs=6")
+	b := startRun(t, simple, "--runs=6")
 	result := b.result(0)
 	save := func() string {
 		dir := t.TempDir()

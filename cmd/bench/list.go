@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	benchrender "example.com/commitlab/internal/bench/render"
+	"example.com/commitlab/internal/cli"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/store/protocol"
 	"example.com/commitlab/workloads"
@@ -43,6 +44,9 @@ func list(cmd *cobra.Command) error {
 	stores := [][]string{{"STORE", "VERSION", "PROMISES"}}
 	for _, name := range storeNames() {
 		hello, err := greet(cmd, name)
+		if cmd.Context().Err() != nil {
+			return cli.Interrupted(cmd)
+		}
 		if err != nil {
 			stores = append(stores, []string{name, "-", err.Error()})
 			continue

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -58,7 +59,9 @@ type process struct {
 
 func startBench(t *testing.T, args ...string) *process {
 	t.Helper()
-	p := &process{Cmd: exec.CommandContext(t.Context(), self(t), args...), t: t}
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute) // so that a command that hangs fails its test
+	t.Cleanup(cancel)
+	p := &process{Cmd: exec.CommandContext(ctx, self(t), args...), t: t}
 	p.Env = append(os.Environ(), asCommand+"=1", "GORACE=atexit_sleep_ms=0")
 	p.Stdout, p.Stderr = &p.stdout, &p.stderr
 	if err := p.Start(); err != nil {

@@ -16,6 +16,7 @@ import (
 	"example.com/commitlab/internal/cli"
 	"example.com/commitlab/internal/cli/progress"
 	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/internal/text/plain"
 )
 
 // runFlags holds the options, and the flags that need a look before they become one.
@@ -34,7 +35,7 @@ func runCommand() *cobra.Command {
 		Long: `Measure each store under each workload and promise, in interleaved repetitions.
 After each, every message is read back; a store that lost one gets no score.
 
-Exit codes: 0 all scored, 1 messages were lost, 2 could not run, 3 partial result.`,
+Exit codes: 0 all scored, 1 messages were lost, 2 could not run or save, 3 partial result.`,
 		Example: `  bench run
   bench run --store refstore --store raw --promise kill --promise power --runs 6
   bench run --workload steady --sweep rate=50k,100k,200k
@@ -42,7 +43,7 @@ Exit codes: 0 all scored, 1 messages were lost, 2 could not run, 3 partial resul
   bench run --store 'exec:python3 driver.py' --opt exec.fsync=always`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := f.settle(cmd); err != nil {
+			if err := f.completeOptions(cmd); err != nil {
 				return err
 			}
 			return run(cmd, f.Options)
@@ -70,7 +71,8 @@ Exit codes: 0 all scored, 1 messages were lost, 2 could not run, 3 partial resul
 	return cmd
 }
 
-func (f *runFlags) settle(cmd *cobra.Command) error {
+// completeOptions checks the flags that are not options yet, and turns them into options.
+func (f *runFlags) completeOptions(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("duration") && f.Duration <= 0 {
 		return fmt.Errorf("--duration %v: it must be above 0", f.Duration)
 	}
@@ -102,13 +104,16 @@ func run(cmd *cobra.Command, options bench.Options) error {
 		return err
 	}
 	benchrender.Print(cmd.OutOrStdout(), result)
-	if err = errors.Join(err, benchrender.WriteFiles(options.Out, result)); err == nil {
-		fmt.Fprintf(cmd.OutOrStdout(), "\nResults are in %s\n", options.Out)
+	if err == nil {
+		fmt.Fprintln(cmd.OutOrStdout())
+		plain.Printf(cmd.OutOrStdout(), "Results are in %s", options.Out)
 	}
+	violated := func(s benchresult.BenchSummary) bool { return s.Verdict == benchresult.BenchViolated }
 	switch {
-	case slices.ContainsFunc(result.Summaries, func(s benchresult.BenchSummary) bool { return s.Verdict == benchresult.BenchViolated }):
+	case slices.ContainsFunc(result.Summaries, violated):
+		// Lost messages matter more than a file that could not be saved, so they set the exit code.
 		if err != nil {
-			cmd.PrintErrln(err)
+			cli.PrintError(cmd, err)
 		}
 		return cli.ErrViolated
 	case err == nil && result.Partial != "":

@@ -20,9 +20,9 @@ import (
 
 // Runs here end by their count of messages, so that a loaded machine changes nothing.
 const (
-	small = "topics: 2\npartitionsPerTopic: 2\nmessageSize: {min: 30, max: 90}\nlogFileSize: 1MiB\nproducerRate: max\nwarmup: 0s\nduration: 1m\n"
-	plain = small + "producers: 1\nmessages: 10000\n"
-	read  = "subscriptionsPerTopic: 2\nconsumerPerSubscription: 1\n"
+	small  = "topics: 2\npartitionsPerTopic: 2\nmessageSize: {min: 30, max: 90}\nlogFileSize: 1MiB\nproducerRate: max\nwarmup: 0s\nduration: 1m\n"
+	simple = small + "producers: 1\nmessages: 10000\n"
+	read   = "subscriptionsPerTopic: 2\nconsumerPerSubscription: 1\n"
 )
 
 func TestStoresAreInterleavedReadBackAndSummarised(t *testing.T) {
@@ -32,7 +32,7 @@ func TestStoresAreInterleavedReadBackAndSummarised(t *testing.T) {
 	var order []string
 	for _, run := range result.Runs {
 		order = append(order, run.Store)
-		if _, err := os.Stat(filepath.Join(b.out, run.Histogram)); err != nil || *run.MessagesPerSecond <= 0 || run.AppendNS.P99 <= 0 || len(run.Timeline) == 0 || run.YardstickNS <= 0 {
+		if _, err := os.Stat(filepath.Join(b.out, run.Histogram)); err != nil || *run.MessagesPerSecond <= 0 || run.AppendNS.P99 <= 0 || len(run.Timeline) == 0 || run.CalibrationNS <= 0 {
 			t.Errorf("%+v, %v", run, err)
 		}
 	}
@@ -60,7 +60,7 @@ func TestAStoreThatLosesAMessageGetsNoScore(t *testing.T) {
 		{"retag", "", "not those that were sent"},
 		{"swap", "", "in another order"},
 	} {
-		result := startRun(t, plain+c.extra, "--store", testStore(t, "fake"), "--opt=exec.fault="+c.fault).result(1, "no score", c.says)
+		result := startRun(t, simple+c.extra, "--store", testStore(t, "fake"), "--opt=exec.fault="+c.fault).result(1, "no score", c.says)
 		if run, summary := result.Runs[0], result.Summaries[0]; run.MessagesPerSecond != nil || summary.MessagesPerSecond != nil || run.Verdict != benchresult.BenchViolated {
 			t.Errorf("%s: %+v", c.fault, run)
 		}
@@ -69,7 +69,7 @@ func TestAStoreThatLosesAMessageGetsNoScore(t *testing.T) {
 
 func TestAFailedDriverLeavesAPartialResultAndTheOthersGoOn(t *testing.T) {
 	for fault, says := range map[string]string{"die": "last words", "full": "no space left on device"} {
-		result := startRun(t, plain, "--store", testStore(t, "fake"), "--store=raw", "--opt=exec.fault="+fault, "--runs=2").result(3, "PARTIAL RESULT", says)
+		result := startRun(t, simple, "--store", testStore(t, "fake"), "--store=raw", "--opt=exec.fault="+fault, "--runs=2").result(3, "PARTIAL RESULT", says)
 		failed := result.Runs[0]
 		if failed.Verdict != benchresult.BenchUndecided || !failed.Partial || failed.MessagesPerSecond != nil || failed.AppendNS.Count == 0 || result.Summaries[1].Runs != 2 {
 			t.Errorf("%s: %+v", fault, result)
@@ -78,12 +78,12 @@ func TestAFailedDriverLeavesAPartialResultAndTheOthersGoOn(t *testing.T) {
 }
 
 func TestAHungDriverIsGivenUpOn(t *testing.T) {
-	startRun(t, plain, "--store", testStore(t, "fake"), "--opt=exec.fault=hang", "--duration=1s", "--op-timeout=2s").result(3, "did not answer in time")
+	startRun(t, simple, "--store", testStore(t, "fake"), "--opt=exec.fault=hang", "--duration=1s", "--op-timeout=2s").result(3, "did not answer in time")
 }
 
 func TestAnInterruptionLeavesAPartialResultAndNoDriver(t *testing.T) {
 	pidfile := filepath.Join(t.TempDir(), "pid")
-	b := startRun(t, plain, "--store=raw", "--store", testStore(t, "fake"), "--opt=exec.fault=hang", "--opt=exec.pidfile="+pidfile, "--runs=2")
+	b := startRun(t, simple, "--store=raw", "--store", testStore(t, "fake"), "--opt=exec.fault=hang", "--opt=exec.pidfile="+pidfile, "--runs=2")
 	pid := awaitPid(t, pidfile)
 	if err := b.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)
@@ -94,6 +94,33 @@ func TestAnInterruptionLeavesAPartialResultAndNoDriver(t *testing.T) {
 	}
 	if err := syscall.Kill(pid, 0); !errors.Is(err, syscall.ESRCH) {
 		t.Errorf("the driver is still there: %v", err)
+	}
+}
+
+// Which rate is found depends on the machine, so this checks that the search, the
+// summary and the runs agree with each other.
+func TestRateZeroMeasuresAtTheRateThatASearchFound(t *testing.T) {
+	// Each trial is one append. That of the flat-out trial is held up, so the rates that
+	// are then tried are low enough for even a busy machine to sustain.
+	b := startRun(t, small+"producers: 1\nmessages: 1", "--store", testStore(t, "fake"), "--opt=exec.first-delay=100ms", "--rate=0", "--runs=2")
+	result := b.result(0, "rate found", "the highest sustainable rate")
+	summary := result.Summaries[0]
+	if !summary.Shape.FindRate || len(summary.Search) < 2 || summary.Search[0].Rate != 0 {
+		t.Fatalf("%+v", summary)
+	}
+	var highest float64
+	for _, trial := range summary.Search {
+		if trial.Sustained {
+			highest = max(highest, trial.Rate)
+		}
+	}
+	if highest == 0 || highest > summary.Search[0].MessagesPerSecond || summary.Rate != highest {
+		t.Errorf("the rate is %v after the trials %+v", summary.Rate, summary.Search)
+	}
+	for _, run := range result.Runs {
+		if run.Rate != highest || run.PacerLateNS == nil {
+			t.Errorf("not paced at %v: %+v", highest, run)
+		}
 	}
 }
 
@@ -120,7 +147,7 @@ func TestBacklogColdReadAndReopen(t *testing.T) {
 }
 
 func TestReopeningExposesAStoreThatKeepsNothing(t *testing.T) {
-	startRun(t, plain+"reopen: true", "--store", testStore(t, "fake")).result(1, "acknowledged, and 0 read back")
+	startRun(t, simple+"reopen: true", "--store", testStore(t, "fake")).result(1, "acknowledged, and 0 read back")
 }
 
 func TestSyncsAreCountedByTheKernel(t *testing.T) {
@@ -138,7 +165,7 @@ func TestSyncsAreCountedByTheKernel(t *testing.T) {
 }
 
 func TestNamesStayTextAndBenchstatReadsThem(t *testing.T) {
-	b := startRun(t, plain+`name: "=1+1 ../\e[2J"`, "--store=raw", "--runs=6", "--sweep=batch=1,64")
+	b := startRun(t, simple+`name: "=1+1 ../\e[2J"`, "--store=raw", "--runs=6", "--sweep=batch=1,64")
 	result := b.result(0, `=1+1 ../\x1b[2J`)
 	if output := b.stdout.String() + b.stderr.String(); strings.Contains(output, "\x1b") || !filepath.IsLocal(result.Runs[0].Histogram) {
 		t.Errorf("%q, %q", output, result.Runs[0].Histogram)
@@ -176,7 +203,7 @@ func TestBadUsageIsRefusedBeforeAnythingRuns(t *testing.T) {
 		"--duration=0s":                "--duration 0s",
 		"--max-bytes=900TiB":           "free in",
 	} {
-		b := startRun(t, plain, strings.Fields(flags)...)
+		b := startRun(t, simple, strings.Fields(flags)...)
 		b.wait().expect(2, says)
 		for _, dir := range []string{b.dir, b.out} {
 			if left, _ := os.ReadDir(dir); len(left) > 0 {

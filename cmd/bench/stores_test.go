@@ -12,20 +12,26 @@ import (
 	"example.com/commitlab/store/ref"
 )
 
-var testStores = map[string]func() store.Driver{"fake": fakeDriver, "slowed": slowedDriver}
+var testStores = map[string]func() store.Driver{"fake": fakeDriver, "slowed": slowedDriver, "awkward": awkwardDriver}
 
 // faultAt is the append at which a fake store misbehaves: late enough for the
 // driver to have written some timings.
 const faultAt = 9000
 
 // fakeDriver keeps messages in memory. Its options are a fault, a delay for each
-// append, and a file for its process id, written at the append faultAt.
+// append, a first-delay that replaces it in the first folder, and a file for its process id,
+// written at the append faultAt.
 func fakeDriver() store.Driver {
+	opens := 0
 	return store.Driver{
 		Name: "fake", Promises: []store.Promise{store.Kill},
 		Describe: func(c store.Config) (store.Offer, error) { return store.Offer{Settings: c.Options}, nil },
 		Open: func(c store.Config) (store.Store, error) {
 			delay, _ := time.ParseDuration(c.Options["delay"]) // absent is none
+			opens++
+			if first, err := time.ParseDuration(c.Options["first-delay"]); err == nil && opens == 1 {
+				delay = first
+			}
 			return &fake{queues: make([][]store.Message, c.Queues()), options: c.Options, delay: delay}, nil
 		},
 	}
@@ -52,7 +58,8 @@ func (f *fake) Append(queue int, messages []store.Message) (first int64, err err
 	for _, m := range messages {
 		f.queues[queue] = append(f.queues[queue], store.Message{Body: bytes.Clone(m.Body), Tag: bytes.Clone(m.Tag), Key: bytes.Clone(m.Key)})
 	}
-	if f.appends++; f.appends == faultAt {
+	f.appends++
+	if f.appends == faultAt {
 		err = f.misbehave(queue)
 	}
 	return first, err

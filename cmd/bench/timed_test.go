@@ -67,7 +67,8 @@ func TestTimedGateSparesRefstoreAndCatchesASlowdown(t *testing.T) {
 	for range comparisons {
 		next := measure()
 		comparison := runBench(t, "compare", last, next)
-		if codes[comparison.code]++; comparison.code != 0 {
+		codes[comparison.code]++
+		if comparison.code != 0 {
 			t.Log("\n", &comparison.stdout)
 		}
 		last = next

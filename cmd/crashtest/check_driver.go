@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +13,7 @@ import (
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/driver/conform"
 	"example.com/commitlab/internal/scratch"
+	"example.com/commitlab/internal/text/plain"
 )
 
 func checkDriverCommand() *cobra.Command {
@@ -68,7 +68,7 @@ func (t *checkTally) add(result conform.Result) {
 		t.whySkipped = result.Skipped
 	case result.Problem != nil:
 		t.failed++
-		fmt.Fprintf(t.out, "FAIL  %s\n      %s\n", result.Check, strings.ReplaceAll(result.Problem.Error(), "\n", "\n      "))
+		fmt.Fprintf(t.out, "FAIL  %s\n      %s\n", result.Check, plain.Indented(result.Problem.Error(), "      "))
 	default:
 		t.passed++
 		fmt.Fprintf(t.out, "ok    %s\n", result.Check)
@@ -81,7 +81,8 @@ func (t *checkTally) conclude(interrupted bool) (verdict error) {
 		summary += fmt.Sprintf(", %d skipped because %s", t.skipped, t.whySkipped)
 	}
 	if interrupted {
-		summary, verdict = summary+", and then interrupted", cli.ErrUndecided
+		summary += ", and then interrupted"
+		verdict = cli.ErrUndecided
 	}
 	if t.failed > 0 {
 		verdict = cli.ErrViolated

@@ -14,7 +14,8 @@ const (
 )
 
 // drain follows a backlog through a run, to find when it cleared. Times count
-// from the run's start.
+// from the run's start. The timings come thread by thread and not in order of time,
+// so writes and reads are first counted into steps, and compared afterwards.
 type drain struct {
 	backlog, groups int64
 	stepNS          int64
@@ -44,12 +45,16 @@ func (d *drain) read(ns int64) {
 func (d *drain) outcome(share float64) *benchresult.Backlog {
 	cleared := func(ns, reads int64, whileWriting bool) *benchresult.Backlog {
 		seconds := time.Duration(max(ns, 1)).Seconds()
-		return &benchresult.Backlog{Messages: d.backlog, Seconds: seconds, MessagesPerSecond: float64(reads) / seconds, WhileWriting: whileWriting}
+		return &benchresult.Backlog{
+			Messages: d.backlog, Seconds: seconds,
+			MessagesPerSecond: float64(reads) / seconds, WhileWriting: whileWriting,
+		}
 	}
 	allowed := max(negligibleBacklog, int64((1-share)*float64(d.backlog)))
 	unread, reads := d.backlog, int64(0)
 	for step := range d.step(d.lastWriteNS) {
-		unread, reads = unread+d.arrived[step]-d.taken[step], reads+d.taken[step]
+		unread += d.arrived[step] - d.taken[step]
+		reads += d.taken[step]
 		if unread <= allowed && reads > 0 {
 			return cleared((step+1)*d.stepNS, reads, true)
 		}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"example.com/commitlab/internal/bench/machine"
+	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/store"
 	"example.com/commitlab/store/protocol"
 )
 
@@ -19,35 +21,23 @@ const (
 	readSlowdown = 5
 )
 
-var errNoAppend = errors.New("the driver made no append; is the duration too short?")
-
 // folder is one store folder, from its first open until it is deleted.
 type folder struct {
-	*contender
-	root    string // holds the store's folder, and the driver's output beside it
+	root     string // holds the store's folder, and the driver's output beside it
+	drivers  *driver.Keeper
+	timeout  time.Duration // for each call, before allowTime adds to it
+	script   *script
+	promise  store.Promise // whose settings the store is opened with
+	readable bool          // false for a write-only store
+
 	sent    ledger
-	writing time.Duration
+	writing time.Duration // spent on writing so far
 	created time.Duration // how long making the store and its queues took
 }
 
-// inFolder opens a new store for use, and deletes it afterwards.
-func (c *contender) inFolder(ctx context.Context, use func(*folder) error) error {
-	f := &folder{contender: c, root: filepath.Join(c.session.scratch, "run"), sent: make(ledger, c.script.load.Queues())}
-	err := os.MkdirAll(f.storeDir(), 0o755)
-	if err == nil {
-		err = f.create(ctx)
-	}
-	if err == nil {
-		err = use(f)
-	}
-	if err == nil {
-		err = c.drivers.Current().Do(ctx, protocol.OpAbandon)
-	}
-	if err != nil {
-		c.stop()
-	}
-	return errors.Join(err, f.remove())
-}
+func (f *folder) driver() *driver.Driver { return f.drivers.Current() }
+
+func (f *folder) do(ctx context.Context, op protocol.Op) error { return f.driver().Do(ctx, op) }
 
 func (f *folder) storeDir() string { return filepath.Join(f.root, "store") }
 
@@ -56,7 +46,7 @@ func (f *folder) remove() error {
 	if err := os.RemoveAll(f.root); err != nil {
 		return err
 	}
-	parent, err := os.Open(f.session.scratch)
+	parent, err := os.Open(filepath.Dir(f.root))
 	if err != nil {
 		return err
 	}
@@ -65,25 +55,40 @@ func (f *folder) remove() error {
 }
 
 func (f *folder) allowTime() {
-	f.drivers.Current().Timeout = f.session.Timeout + timePerQueue*time.Duration(len(f.sent)) + readSlowdown*f.writing
+	f.driver().Timeout = f.timeout + timePerQueue*time.Duration(len(f.sent)) + readSlowdown*f.writing
 }
 
 func (f *folder) open(ctx context.Context) (time.Duration, error) {
-	open := f.settings()
-	open.Dir, open.Promise, open.Topics = f.storeDir(), string(f.ranUnder), f.script.load.StoreTopics()
+	open := f.drivers.Settings
+	open.Dir = f.storeDir()
+	open.Promise = string(f.promise)
+	open.Topics = f.script.load.StoreTopics()
 	f.allowTime()
-	return f.drivers.Current().Open(ctx, open)
+	return f.driver().Open(ctx, open)
+}
+
+// openInNewProcess times an open that no cache inside the driver can have helped.
+func (f *folder) openInNewProcess(ctx context.Context) (time.Duration, error) {
+	if _, err := f.drivers.Restart(ctx); err != nil {
+		return 0, err
+	}
+	return f.open(ctx)
 }
 
 // create opens the empty folder and puts a message in each queue. Otherwise a
 // store that makes its queues on demand would be timed for it, and one that makes
 // them when it opens would not.
 func (f *folder) create(ctx context.Context) error {
+	if err := os.MkdirAll(f.storeDir(), 0o755); err != nil {
+		return err
+	}
 	opening, err := f.open(ctx)
 	if err != nil {
 		return err
 	}
-	priming, queues, limit := newRecording(), int64(len(f.sent)), f.drivers.Current().Timeout
+	priming := newRecording()
+	queues := int64(len(f.sent))
+	limit := f.driver().Timeout
 	if err := f.play(ctx, f.script.primer, phase{duration: limit, messages: queues}, priming); err != nil {
 		return err
 	}
@@ -94,12 +99,19 @@ func (f *folder) create(ctx context.Context) error {
 	return nil
 }
 
-// write runs a phase, and adds what was measured to the recording, also when the
-// driver fails part-way.
+// write is play for the load's own traffic, which must make at least one append.
 func (f *folder) write(ctx context.Context, p phase, into *recording) error {
-	return f.play(ctx, f.script, p, into)
+	if err := f.play(ctx, f.script, p, into); err != nil {
+		return err
+	}
+	if into.messages == 0 {
+		return errors.New("the driver made no append; is the duration too short?")
+	}
+	return nil
 }
 
+// play runs a phase, and adds what was measured to the recording, also when the
+// driver fails part-way.
 func (f *folder) play(ctx context.Context, s *script, p phase, into *recording) error {
 	dir, err := os.MkdirTemp(f.root, "timings-")
 	if err != nil {
@@ -107,9 +119,9 @@ func (f *folder) play(ctx context.Context, s *script, p phase, into *recording) 
 	}
 	defer os.RemoveAll(dir)
 	run := executed{Run: s.request(p, dir)}
-	stopWatching := machine.Watch(f.drivers.Current().Pid())
+	stopWatching := machine.Watch(f.driver().Pid())
 	began := time.Now()
-	run.startNS, run.endNS, err = f.drivers.Current().Run(ctx, run.Run, nil)
+	run.startNS, run.endNS, err = f.driver().Run(ctx, run.Run, nil)
 	wall := time.Since(began)
 	into.addUsage(stopWatching(), dir)
 	f.writing += wall
@@ -125,12 +137,14 @@ func (f *folder) play(ctx context.Context, s *script, p phase, into *recording) 
 		return err
 	}
 	if into.messages == 0 {
-		return errNoAppend
+		return nil
 	}
 	_, err = into.readConsumers(run, f.sent)
 	return err
 }
 
+// addUsage adds what the driver used of the machine. Its timings files are the
+// instrument's writes and not the store's, so they are taken off.
 func (r *recording) addUsage(used machine.Usage, timingsDir string) {
 	files, _ := os.ReadDir(timingsDir) // reading the timings reports what is wrong with them
 	for _, file := range files {
@@ -152,16 +166,17 @@ func (f *folder) traffic(rate float64, duration time.Duration, maxBytes int64) p
 	if l.Messages > 0 {
 		p.messages = min(p.messages, l.Messages)
 	}
-	if l.ConsumerGroups > 0 && !f.writeOnly() {
+	if l.ConsumerGroups > 0 && f.readable {
 		p.readFrom = f.sent.ends()
 	}
 	return p
 }
 
+// readBack scans the whole store, and compares it with what was acknowledged.
 func (f *folder) readBack(ctx context.Context) error {
 	out := filepath.Join(f.root, "scan")
 	defer os.Remove(out)
-	bounds, err := f.drivers.Current().Scan(ctx, out, len(f.sent), true, f.script.stamped)
+	bounds, err := f.driver().Scan(ctx, out, len(f.sent), true, f.script.stamped)
 	if err != nil {
 		return err
 	}

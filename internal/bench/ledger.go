@@ -13,7 +13,8 @@ import (
 	"example.com/commitlab/workloads"
 )
 
-// lossError says that a store did not give back what it had acknowledged.
+// lossError says that a store did not give back what it had acknowledged. Like any
+// failure it ends the repetition, whose verdict is then violated and not undecided.
 type lossError struct{ what string }
 
 func (e *lossError) Error() string { return e.what }
@@ -25,11 +26,12 @@ func isLoss(err error) bool {
 	return is
 }
 
-// tally stands for a queue's messages in constant space.
+// tally stands for a queue's messages in constant space, since a run can write more
+// than fits in memory. Two hashes tell changed messages from reordered ones.
 type tally struct {
 	count   int64
 	content uint64 // the same for the same messages in any order
-	order   uint64
+	order   uint64 // differs if the order does
 }
 
 func (t *tally) add(fingerprint uint64) {
@@ -50,12 +52,15 @@ func (l ledger) ends() []int64 {
 	return ends
 }
 
-// printer fingerprints messages as a scan with digests gives them.
-type printer struct{ buffer []byte }
+// fingerprinter hashes a message from the CRC-32 of its body, its tag and its key. That
+// is what a scan with digests gives, so the bodies need not travel back.
+type fingerprinter struct{ buffer []byte }
 
-func (p *printer) of(digest, tag, key []byte) uint64 {
-	p.buffer = binary.LittleEndian.AppendUint32(append(p.buffer[:0], digest...), uint32(len(tag)))
-	p.buffer = append(append(p.buffer, tag...), key...)
+func (p *fingerprinter) of(digest, tag, key []byte) uint64 {
+	p.buffer = append(p.buffer[:0], digest...)
+	p.buffer = binary.LittleEndian.AppendUint32(p.buffer, uint32(len(tag))) // marks where the key starts
+	p.buffer = append(p.buffer, tag...)
+	p.buffer = append(p.buffer, key...)
 	return keyed.Sum(0, p.buffer)
 }
 
@@ -63,7 +68,7 @@ func fingerprints(traffic workloads.Traffic, stamped bool) []uint64 {
 	part := func(span protocol.Span) []byte { return traffic.Data[span.Start:][:span.Length] }
 	digests := map[protocol.Span][]byte{}
 	prints := make([]uint64, len(traffic.Records))
-	var p printer
+	var p fingerprinter
 	for i, record := range traffic.Records {
 		if digests[record.Body] == nil {
 			body := part(record.Body)
@@ -90,11 +95,11 @@ func sharedQueues(traffic workloads.Traffic, queues int) []bool {
 	return shared
 }
 
-// compare checks a scan against the ledger. Order is checked in the queues that
-// have one writer.
+// compare checks a scan against the ledger. Order is checked only in the queues that
+// have one writer, since the timings do not say how several were interleaved.
 func (l ledger) compare(scanFile string, bounds []protocol.Queue, shared []bool) error {
 	found := make(ledger, len(l))
-	var p printer
+	var p fingerprinter
 	var misplaced error
 	err := driver.ReadScanFile(scanFile, func(m protocol.Scanned) {
 		switch {
@@ -111,9 +116,10 @@ func (l ledger) compare(scanFile string, bounds []protocol.Queue, shared []bool)
 		return err
 	}
 	for queue, want := range l {
-		switch got, bound := found[queue], bounds[queue]; {
+		got, bound := found[queue], bounds[queue]
+		switch {
 		case bound.Error != "":
-			return lost("queue %d could not be read back: %s", queue, plain.Text(bound.Error))
+			return lost("queue %d could not be read back: %s", queue, plain.Line(bound.Error))
 		case got.count != want.count:
 			return lost("queue %d: %d messages were acknowledged, and %d read back", queue, want.count, got.count)
 		case bound.Min != 0 || bound.Max != want.count:

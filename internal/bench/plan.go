@@ -90,7 +90,7 @@ func planLoads(o Options) ([]*load, error) {
 			for _, value := range values {
 				l := base
 				l.id = benchresult.BenchCase{Workload: name, Promise: promise, Knob: knob, Value: value}
-				if err := l.settle(); err != nil {
+				if err := l.applyCase(); err != nil {
 					return nil, err
 				}
 				loads = append(loads, &l)
@@ -100,8 +100,10 @@ func planLoads(o Options) ([]*load, error) {
 	return loads, nil
 }
 
-func (l *load) settle() (err error) {
-	if l.Promise, err = driver.ParsePromise(l.id.Promise); err != nil {
+// applyCase gives the workload the promise and the sweep's value that its id names.
+func (l *load) applyCase() (err error) {
+	l.Promise, err = driver.ParsePromise(l.id.Promise)
+	if err != nil {
 		return err
 	}
 	if l.id.Knob != "" {
@@ -121,15 +123,20 @@ func (l *load) String() string {
 	return text
 }
 
+// loadScaled reads a workload and applies --rate, --duration and --warmup. Files
+// written for a cluster ask for minutes of warm-up and a backlog of many GiB, so
+// those shrink along with the duration and the rate, and a note says so.
 func loadScaled(source string, o Options) (l load, err error) {
-	if l.Workload, err = workloads.Load(source); err != nil {
+	l.Workload, err = workloads.Load(source)
+	if err != nil {
 		return l, err
 	}
 	file := l.Workload
 	if o.Rate == "0" {
 		l.Rate, l.FindRate = 0, true
 	} else if o.Rate != "" {
-		if l.Rate, err = parseRate(o.Rate); err != nil {
+		l.Rate, err = parseRate(o.Rate)
+		if err != nil {
 			return l, fmt.Errorf("--rate: %w", err)
 		}
 		l.FindRate = false
@@ -195,7 +202,8 @@ func (l *load) fit(m benchresult.Machine, dir string, maxBytes int64) error {
 			l, units.Bytes(2*(fixed+float64(needed))), dir, units.Bytes(float64(m.FreeBytes)))
 	}
 	l.Duration = cmp.Or(l.Duration, endless)
-	l.maxBytes = cmp.Or(maxBytes, min(room/2, max(leastDefaultBytes, int64(l.Duration.Seconds()*defaultBytesPerSecond))))
+	byDuration := max(leastDefaultBytes, int64(l.Duration.Seconds()*defaultBytesPerSecond))
+	l.maxBytes = cmp.Or(maxBytes, min(room/2, byDuration))
 	if allowed := l.messagesIn(l.maxBytes / 2); l.backlogMessages() > allowed {
 		before := l.BacklogBytes
 		l.BacklogBytes = int64(float64(before) * float64(allowed) / float64(l.backlogMessages()))

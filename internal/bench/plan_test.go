@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	benchresult "example.com/commitlab/internal/bench/result"
+	"example.com/commitlab/internal/driver"
 )
 
 func TestFlagsScaleAClusterWorkloadAndSaySo(t *testing.T) {
@@ -33,6 +34,23 @@ subscriptionsPerTopic: 1, consumerPerSubscription: 1, consumerBacklogSizeGB: 100
 		"backlog cut from 5.0 GiB to 898 MiB, to fit the limit of 2.0 GiB a run (--max-bytes)",
 	}, loads[0].Notes); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestRateZeroAsksForASearchAndMaxForFlatOut(t *testing.T) {
+	for rate, wantSearch := range map[string]bool{"0": true, "max": false} {
+		for _, workload := range []string{"steady", "mixed"} { // one has a rate, and one searches
+			loads, err := planLoads(Options{Workloads: []string{workload}, Rate: rate})
+			if err != nil || loads[0].Rate != 0 || loads[0].FindRate != wantSearch {
+				t.Errorf("%s with --rate %s: %+v, %v", workload, rate, loads, err)
+			}
+		}
+	}
+}
+
+func TestResultsKnowRawByItsName(t *testing.T) {
+	if benchresult.RawStore != driver.Raw {
+		t.Errorf("results call it %q, and --store %q", benchresult.RawStore, driver.Raw)
 	}
 }
 

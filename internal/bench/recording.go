@@ -74,10 +74,14 @@ func (t *track) due(startNS int64) int64 {
 func (r *recording) readProducers(s *script, run executed, sent ledger) (err error) {
 	tracks := make([]*track, len(run.Producers))
 	for i, producer := range run.Producers {
-		tracks[i] = &track{timings: openTimings(producer.Timings), Producer: producer, at: producer.First, idleSince: run.startNS}
+		tracks[i] = &track{
+			timings: openTimings(producer.Timings), Producer: producer,
+			at: producer.First, idleSince: run.startNS,
+		}
 	}
 	length := max(time.Duration(run.endNS-run.startNS), scheduled(run))
-	step, appends := timelineStep(length), latency.New()
+	step := timelineStep(length)
+	appends := latency.New() // of one step
 	for from, to := time.Duration(0), step; from < length; from, to = to, to+step {
 		until := run.startNS + int64(to)
 		if length-to < step/2 { // a sliver would only show noise
@@ -113,10 +117,11 @@ func (r *recording) readProducers(s *script, run executed, sent ledger) (err err
 // scheduled is how long a paced run lasts at the least, so that the gap after its
 // last append counts too.
 func scheduled(run executed) time.Duration {
-	if p := run.Producers[0]; !run.cutShort {
-		return time.Duration(min(float64(run.DurationNS), p.IntervalNS*float64(p.Appends)))
+	if run.cutShort {
+		return 0
 	}
-	return 0
+	p := run.Producers[0]
+	return time.Duration(min(float64(run.DurationNS), p.IntervalNS*float64(p.Appends)))
 }
 
 func timelineStep(length time.Duration) time.Duration {
@@ -126,10 +131,16 @@ func timelineStep(length time.Duration) time.Duration {
 	return time.Second * (1 + length/(maxTimelineSteps*time.Second))
 }
 
+// addAppend records the append at which t stands. Its latency counts from when it was
+// due, not from when it started. Otherwise a stall would count against one append
+// and not against all that waited behind it, which is known as coordinated omission.
 func (r *recording) addAppend(s *script, startNS int64, t *track, appends *latency.Histogram, sent ledger) {
 	due := t.from
 	if t.IntervalNS > 0 {
-		if due = t.due(startNS); t.idleSince <= due {
+		due = t.due(startNS)
+		// A producer that was still busy is late because of the store. Only the
+		// lateness of an idle one is the pacer's.
+		if t.idleSince <= due {
 			r.pacerLate.Record(t.from-due, 1)
 		}
 	}
@@ -140,7 +151,7 @@ func (r *recording) addAppend(s *script, startNS int64, t *track, appends *laten
 	first := &s.traffic.Records[t.at]
 	count := int(first.Count)
 	for i := t.at; i < t.at+count; i++ {
-		sent[first.Queue].add(s.prints[i])
+		sent[first.Queue].add(s.fingerprints[i])
 		r.payloadBytes += int64(s.traffic.Records[i].Body.Length)
 	}
 	r.messages += int64(count)
@@ -148,7 +159,8 @@ func (r *recording) addAppend(s *script, startNS int64, t *track, appends *laten
 	if r.drain != nil {
 		r.drain.wrote(t.to-startNS, int64(count))
 	}
-	if t.at += count; t.at == t.First+t.Records {
+	t.at += count
+	if t.at == t.First+t.Records {
 		t.at = t.First
 	}
 }
@@ -156,9 +168,12 @@ func (r *recording) addAppend(s *script, startNS int64, t *track, appends *laten
 // addUnsent records the appends that were still waiting their turn when time ran
 // out. Leaving them out would hide a stall that lasts to the end of the run.
 func (r *recording) addUnsent(s *script, run executed, t *track) {
-	deadline, gap := run.startNS+run.DurationNS, t.IntervalNS*s.load.meanBatch()
-	due, gaveUp := t.due(run.startNS), max(deadline, t.idleSince)
+	deadline := run.startNS + run.DurationNS
+	gap := t.IntervalNS * s.load.meanBatch() // between two appends
+	due := t.due(run.startNS)
+	gaveUp := max(deadline, t.idleSince)
 	unsent := min(t.Appends-t.read, int64(math.Ceil(float64(deadline-due)/gap)))
+	// There may be billions, so each sample stands for a stride of them.
 	stride := unsent/maxUnsentSamples + 1
 	for i := int64(0); i < unsent; i += stride {
 		r.append.Record(gaveUp-due-int64(float64(i)*gap), min(stride, unsent-i))

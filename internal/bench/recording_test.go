@@ -33,7 +33,8 @@ func simulate(t *testing.T, service func(i int) time.Duration) *recording {
 		file, _ = binary.Append(file, binary.LittleEndian, [2]int64{started, run.endNS})
 	}
 	r := newRecording()
-	if err = os.WriteFile(run.Producers[0].Timings, file, 0o644); err == nil {
+	err = os.WriteFile(run.Producers[0].Timings, file, 0o644)
+	if err == nil {
 		err = r.readProducers(s, run, make(ledger, w.Queues()))
 	}
 	if err != nil {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
 	"time"
 
 	"example.com/commitlab/internal/bench/latency"
@@ -17,93 +15,79 @@ import (
 	"example.com/commitlab/store/protocol"
 )
 
-const (
-	interrupted = "interrupted"
+// The kernel counts CPU time in ticks of 10 ms, so in a shorter run than this one tick
+// would pass for notable interference.
+const shortestForInterference = 100 * time.Millisecond
 
-	// The kernel counts CPU time in ticks of 10 ms.
-	shortestForInterference = 100 * time.Millisecond
-)
+// outcome is what a repetition returns, however it ended.
+type outcome struct {
+	row      benchresult.BenchRun // its verdict says how it ended
+	measured *recording           // the histograms behind the row
+	began    time.Time
+	notes    []string
+}
 
-// repetition is one timed run on a new folder, with what its load asks for
-// before and after.
+// repetition is one timed run on a new folder, with what its load asks for before
+// and after. Each stage fills in the fields that it measures.
 type repetition struct {
-	*folder
+	folder *folder // nil if the store could not be opened
+	load   *load
+	rate   float64
+
 	measured *recording
 	complete bool // the timed part ran to its end
+	notes    []string
 
 	backlog                       *benchresult.Backlog
 	coldRead                      *benchresult.ColdRead
 	openAfterKill, openAfterClose time.Duration
 }
 
-// repeat makes a repetition, and adds its row to the result whatever happens.
-func (c *contender) repeat(ctx context.Context, number int) error {
-	r, began := &repetition{measured: newRecording()}, time.Now()
-	var before float64
-	err := c.inTouchedFolder(ctx, func(f *folder) error {
-		r.folder, before, began = f, c.yardstick(), time.Now()
+// repeat makes one repetition. A failure is no error here: it is the row's verdict.
+func repeat(ctx context.Context, s *storeUnderTest, number int) outcome {
+	r := &repetition{load: s.script.load, rate: s.rate, measured: newRecording()}
+	began := time.Now()
+	var calibrationBefore float64
+	err := s.inTimedFolder(ctx, func(f *folder) error {
+		r.folder = f
+		calibrationBefore = s.calibrate()
+		began = time.Now()
 		return r.run(ctx)
 	})
-	after := c.yardstick()
-	if c.script.load.Reopen {
-		c.stop() // the new process has not been warmed up
+	calibrationAfter := s.calibrate()
+	if r.load.Reopen {
+		s.stop() // the process that reopened the folder has not been warmed up
 	}
-	if err != nil && ctx.Err() != nil && !isLoss(err) {
+	if isInterruption(ctx, err) {
 		err = errors.New(interrupted)
 	}
-	m, file := r.measured, fmt.Sprintf("%s-%d.hlog", c.fileName(), number)
-	writeErr := latency.WriteLog(filepath.Join(c.session.Out, file), began, m.elapsed,
-		latency.Tagged{Histogram: m.append}, latency.Tagged{Tag: "service", Histogram: m.service},
-		latency.Tagged{Tag: "end_to_end", Histogram: m.endToEnd}, latency.Tagged{Tag: "pacer_late", Histogram: m.pacerLate})
-	err = errors.Join(err, writeErr)
-	row := c.row(number, m, err)
-	row.Partial, row.Backlog, row.ColdRead = !r.complete, r.backlog, r.coldRead
-	row.OpenAfterKillNS, row.OpenAfterCloseNS = int64(r.openAfterKill), int64(r.openAfterClose)
-	if before > 0 && after > 0 {
-		row.YardstickNS = (before + after) / 2
+
+	row := s.row(number, r.measured, err)
+	row.Partial = !r.complete
+	row.Backlog, row.ColdRead = r.backlog, r.coldRead
+	row.OpenAfterKillNS = int64(r.openAfterKill)
+	row.OpenAfterCloseNS = int64(r.openAfterClose)
+	if calibrationBefore > 0 && calibrationAfter > 0 {
+		row.CalibrationNS = (calibrationBefore + calibrationAfter) / 2
 	}
 	if r.folder != nil {
-		row.CreateNS = int64(r.created)
+		row.CreateNS = int64(r.folder.created)
 	}
-	if writeErr == nil {
-		row.Histogram = file
-	}
-	c.session.result.Runs = append(c.session.result.Runs, row)
-	if err == nil {
-		c.runs = append(c.runs, row)
-		c.pooled.add(m.latencies)
-		c.script.expect(m)
-	}
-	return err
+	return outcome{row: row, measured: r.measured, began: began, notes: r.notes}
 }
 
-// yardstick times what the store mostly waits for. It is 0 if that cannot be done.
-func (c *contender) yardstick() float64 {
-	if c.ranUnder != store.Power {
-		return machine.ComputeTime()
-	}
-	ns, _ := machine.SyncTime(c.session.scratch) // the run itself reports a failing disk
-	return float64(ns)
-}
-
-var unsafeInNames = regexp.MustCompile(`[^A-Za-z0-9]+`)
-
-func (c *contender) fileName() string {
-	part := func(text string) string { return unsafeInNames.ReplaceAllString(text, "-") }
-	id := c.id()
-	return fmt.Sprintf("%02d-%.30s-%.30s-%s", c.number, part(id.Store), part(id.Workload), id.Promise)
-}
-
-func (c *contender) row(number int, m *recording, failure error) benchresult.BenchRun {
+// row describes a recording, and the failure that ended it, if one did.
+func (s *storeUnderTest) row(number int, m *recording, failure error) benchresult.BenchRun {
 	row := benchresult.BenchRun{
-		BenchCase: c.id(), Repetition: number, Rate: c.rate, Verdict: c.verdict(failure),
+		BenchCase: s.id(), Repetition: number, Rate: s.rate, Verdict: s.verdict(failure),
 		Messages: m.messages, PayloadBytes: m.payloadBytes, Seconds: m.elapsed.Seconds(), Unsent: m.unsent,
-		AppendNS: m.append.Summary(), ServiceNS: m.service.Summary(), EndToEndNS: ifAny(m.endToEnd), PacerLateNS: ifAny(m.pacerLate),
+		AppendNS: m.append.Summary(), ServiceNS: m.service.Summary(),
+		EndToEndNS: ifAny(m.endToEnd), PacerLateNS: ifAny(m.pacerLate),
 		AnonRSSBytes: m.usage.PeakAnonRSSBytes, CPUSeconds: m.usage.CPUSeconds, WrittenBytes: m.usage.WrittenBytes,
 		Timeline: m.timeline,
 	}
 	if m.elapsed >= shortestForInterference {
-		row.Interference = min(1, m.usage.OthersCPUSeconds/m.elapsed.Seconds()/float64(c.session.result.Machine.Cores))
+		row.Interference = min(1, m.usage.OthersCPUSeconds/m.elapsed.Seconds()/float64(s.env.cores))
 	}
 	if failure != nil {
 		row.Reason, row.Partial = failure.Error(), true
@@ -120,20 +104,27 @@ func ifAny(h *latency.Histogram) *benchresult.Latency {
 	return new(h.Summary())
 }
 
-func (c *contender) verdict(failure error) benchresult.BenchVerdict {
+func (s *storeUnderTest) verdict(failure error) benchresult.BenchVerdict {
 	switch {
 	case isLoss(failure):
 		return benchresult.BenchViolated
 	case failure != nil:
 		return benchresult.BenchUndecided
-	case c.writeOnly():
+	case s.writeOnly():
 		return benchresult.BenchUnchecked
 	}
 	return benchresult.BenchHeld
 }
 
+func (r *repetition) note(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf(format, args...))
+}
+
+// run takes the stages that the load asks for. The kill comes straight after the timed
+// part, so that recovery meets as much unfinished work as a crash under load leaves.
+// The store is read back after that, which also shows that the kill lost nothing.
 func (r *repetition) run(ctx context.Context) error {
-	l, readable := r.script.load, !r.writeOnly()
+	l, readable := r.load, r.folder.readable
 	for _, stage := range []struct {
 		wanted bool
 		do     func(context.Context) error
@@ -142,7 +133,7 @@ func (r *repetition) run(ctx context.Context) error {
 		{true, r.measure},
 		{readable && l.Reopen, r.reopenAfterKill},
 		{readable && l.ColdRead, r.readCold},
-		{readable, r.readBack},
+		{readable, r.folder.readBack},
 		{readable && l.Reopen, r.reopenAfterClose},
 	} {
 		if !stage.wanted {
@@ -158,30 +149,32 @@ func (r *repetition) run(ctx context.Context) error {
 // fill writes flat out, untimed, and reports whether it finished in time.
 func (r *repetition) fill(ctx context.Context, messages int64, limit time.Duration) (written int64, finished bool, err error) {
 	filled := newRecording()
-	err = r.write(ctx, phase{duration: limit, messages: messages}, filled)
+	err = r.folder.write(ctx, phase{duration: limit, messages: messages}, filled)
 	return filled.messages, filled.elapsed < limit, err
 }
 
 func (r *repetition) writeHistory(ctx context.Context) error {
-	_, finished, err := r.fill(ctx, r.script.load.historyMessages(), r.session.Timeout)
+	_, finished, err := r.fill(ctx, r.load.historyMessages(), r.folder.timeout)
 	if err != nil {
 		return err
 	}
 	if !finished {
-		return fmt.Errorf("the history was not written within %v; raise --op-timeout", r.session.Timeout)
+		return fmt.Errorf("the history was not written within %v; raise --op-timeout", r.folder.timeout)
 	}
-	return r.drivers.Current().Do(ctx, protocol.OpSync)
+	return r.folder.do(ctx, protocol.OpSync)
 }
 
 func (r *repetition) measure(ctx context.Context) (err error) {
-	l := r.script.load
-	if l.backlogMessages() > 0 && !r.writeOnly() {
+	l := r.load
+	if l.backlogMessages() > 0 && r.folder.readable {
 		err = r.drainBacklog(ctx)
 	} else {
-		err = r.write(ctx, r.traffic(r.rate, l.Duration, l.maxBytes), r.measured)
+		err = r.folder.write(ctx, r.folder.traffic(r.rate, l.Duration, l.maxBytes), r.measured)
 	}
+	// A loss is found only once the run is over, so its timings are whole.
 	r.complete = err == nil || isLoss(err)
-	if byCount := l.Messages > 0 && l.Messages <= l.messagesIn(l.maxBytes); r.measured.reachedLimit && !byCount {
+	byCount := l.Messages > 0 && l.Messages <= l.messagesIn(l.maxBytes)
+	if r.measured.reachedLimit && !byCount {
 		r.note("runs ended early, at the limit of %s (--max-bytes)", units.Bytes(float64(l.maxBytes)))
 	}
 	return err
@@ -191,8 +184,8 @@ func (r *repetition) measure(ctx context.Context) (err error) {
 // duration. When it cleared is known only afterwards, so a second phase makes up
 // the time.
 func (r *repetition) drainBacklog(ctx context.Context) error {
-	l := r.script.load
-	draining := r.traffic(r.rate, l.Duration, l.maxBytes/4)
+	l := r.load
+	draining := r.folder.traffic(r.rate, l.Duration, l.maxBytes/4)
 	limit := max(4*l.Duration, 10*time.Second)
 	unread, finished, err := r.fill(ctx, l.backlogMessages(), limit)
 	if err != nil {
@@ -202,43 +195,38 @@ func (r *repetition) drainBacklog(ctx context.Context) error {
 		r.note("its backlog is smaller: only what it could write in %v", limit)
 	}
 	r.measured.drain = newDrain(unread, l.ConsumerGroups, draining.longest())
-	if err := r.write(ctx, draining, r.measured); err != nil {
+	if err := r.folder.write(ctx, draining, r.measured); err != nil {
 		return err
 	}
-	r.backlog, r.measured.drain = r.measured.drain.outcome(l.DrainRatio), nil
+	r.backlog = r.measured.drain.outcome(l.DrainRatio)
+	r.measured.drain = nil
 	if !r.backlog.WhileWriting {
 		r.note("the backlog cleared only after the writing had stopped")
 	}
 	rest := min(l.Duration, time.Duration(r.backlog.Seconds*float64(time.Second)))
-	return r.write(ctx, r.traffic(r.rate, rest, l.maxBytes/4), r.measured)
+	return r.folder.write(ctx, r.folder.traffic(r.rate, rest, l.maxBytes/4), r.measured)
 }
 
 func (r *repetition) reopenAfterKill(ctx context.Context) (err error) {
-	if r.ranUnder == store.None { // it may lose what it has not synced
-		if err := r.drivers.Current().Do(ctx, protocol.OpSync); err != nil {
+	if r.folder.promise == store.None { // it may lose what it has not synced
+		if err := r.folder.do(ctx, protocol.OpSync); err != nil {
 			return err
 		}
 	}
-	r.drivers.Current().Kill()
-	r.openAfterKill, err = r.openInNewProcess(ctx)
+	r.folder.driver().Kill()
+	r.openAfterKill, err = r.folder.openInNewProcess(ctx)
 	return err
 }
 
 func (r *repetition) reopenAfterClose(ctx context.Context) (err error) {
-	if err := r.drivers.Current().Do(ctx, protocol.OpClose); err != nil {
+	if err := r.folder.do(ctx, protocol.OpClose); err != nil {
 		return err
 	}
-	if r.openAfterClose, err = r.openInNewProcess(ctx); err != nil {
+	r.openAfterClose, err = r.folder.openInNewProcess(ctx)
+	if err != nil {
 		return err
 	}
-	return r.readBack(ctx)
-}
-
-func (r *repetition) openInNewProcess(ctx context.Context) (time.Duration, error) {
-	if err := r.start(ctx); err != nil {
-		return 0, err
-	}
-	return r.open(ctx)
+	return r.folder.readBack(ctx)
 }
 
 // readCold has one consumer read every queue from the disk.
@@ -246,22 +234,23 @@ func (r *repetition) readCold(ctx context.Context) error {
 	if err := r.reopenEvicted(ctx); err != nil {
 		return err
 	}
-	queues := make([]int, len(r.sent))
+	queues := make([]int, len(r.folder.sent))
 	var messages int64
 	for queue := range queues {
 		queues[queue] = queue
-		messages += r.sent[queue].count
+		messages += r.folder.sent[queue].count
 	}
-	run := executed{Run: protocol.Run{Consumers: consumers([][]int{queues}, make([]int64, len(queues)), r.root)}}
+	fromStart := make([]int64, len(queues))
+	run := executed{Run: protocol.Run{Consumers: consumers([][]int{queues}, fromStart, r.folder.root)}}
 	defer os.Remove(run.Consumers[0].Timings)
-	stopWatching := machine.Watch(r.drivers.Current().Pid())
+	stopWatching := machine.Watch(r.folder.driver().Pid())
 	var err error
-	run.startNS, run.endNS, err = r.drivers.Current().Run(ctx, run.Run, nil)
+	run.startNS, run.endNS, err = r.folder.driver().Run(ctx, run.Run, nil)
 	used := stopWatching()
 	if err != nil {
 		return err
 	}
-	lastNS, err := newRecording().readConsumers(run, r.sent)
+	lastNS, err := newRecording().readConsumers(run, r.folder.sent)
 	if err != nil {
 		return err
 	}
@@ -276,14 +265,14 @@ func (r *repetition) readCold(ctx context.Context) error {
 // reopenEvicted evicts while the store is closed, since mapped pages stay, and
 // again afterwards, for what opening has read.
 func (r *repetition) reopenEvicted(ctx context.Context) error {
-	if err := r.drivers.Current().Do(ctx, protocol.OpClose); err != nil {
+	if err := r.folder.do(ctx, protocol.OpClose); err != nil {
 		return err
 	}
-	if err := machine.Evict(r.storeDir()); err != nil {
+	if err := machine.Evict(r.folder.storeDir()); err != nil {
 		return err
 	}
-	if _, err := r.open(ctx); err != nil {
+	if _, err := r.folder.open(ctx); err != nil {
 		return err
 	}
-	return machine.Evict(r.storeDir())
+	return machine.Evict(r.folder.storeDir())
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/store/protocol"
 	"example.com/commitlab/workloads"
 )
@@ -19,13 +20,13 @@ const spin = 200 * time.Microsecond
 
 // script is a load as the files that drivers run.
 type script struct {
-	load      *load
-	traffic   workloads.Traffic
-	ops, data string
-	stamped   bool     // bodies carry their due time, for consumers to read
-	prints    []uint64 // the fingerprint of each record
-	shared    []bool   // for each queue, whether several producers write to it
-	primer    *script  // puts a message in each queue
+	load         *load
+	traffic      workloads.Traffic
+	ops, data    string
+	stamped      bool     // bodies carry their due time, for consumers to read
+	fingerprints []uint64 // of each record
+	shared       []bool   // for each queue, whether several producers write to it
+	primer       *script  // puts a message in each queue
 
 	// peakBytes is the most that a run has written so far, or is expected to.
 	peakBytes int64
@@ -46,15 +47,46 @@ func newScript(l *load, seed uint64, dir string) (*script, error) {
 }
 
 func (s *script) save(path string) error {
-	s.ops, s.data, s.prints = path+".ops", path+".data", fingerprints(s.traffic, s.stamped)
-	return errors.Join(os.WriteFile(s.ops, protocol.EncodeRecords(s.traffic.Records), 0o644), os.WriteFile(s.data, s.traffic.Data, 0o644))
+	s.ops, s.data = path+".ops", path+".data"
+	s.fingerprints = fingerprints(s.traffic, s.stamped)
+	return errors.Join(
+		os.WriteFile(s.ops, protocol.EncodeRecords(s.traffic.Records), 0o644),
+		os.WriteFile(s.data, s.traffic.Data, 0o644),
+	)
+}
+
+// shape describes the load as it is run, which may be with fewer threads than it asks for.
+func (s *script) shape() benchresult.Shape {
+	l := s.load
+	return benchresult.Shape{
+		Topics: l.Topics, Queues: l.Queues(),
+		Producers: len(s.traffic.Producers), Consumers: len(s.traffic.Consumers),
+		MeanBodyBytes: l.MeanSize(), MeanBatch: l.meanBatch(),
+		Rate: l.Rate, FindRate: l.FindRate, Seconds: l.Duration.Seconds(),
+		HistoryBytes: l.HistoryBytes, BacklogBytes: l.BacklogBytes, LogFileBytes: l.LogFileBytes,
+	}
+}
+
+// expect notes how much a full run at this recording's speed would write.
+func (s *script) expect(r *recording) {
+	l := s.load
+	messages := r.messagesPerSecond() * l.Duration.Seconds()
+	if l.Messages > 0 {
+		messages = min(messages, float64(l.Messages))
+	}
+	bytes := min(messages*l.messageBytes(), float64(l.maxBytes))
+	s.peakBytes = max(s.peakBytes, int64(bytes))
 }
 
 func oneMessageEach(queues int) workloads.Traffic {
 	const body = "the first message"
-	traffic := workloads.Traffic{Data: []byte(body), Producers: []workloads.Producer{{Records: queues, Appends: queues, Share: 1}}}
+	traffic := workloads.Traffic{
+		Data:      []byte(body),
+		Producers: []workloads.Producer{{Records: queues, Appends: queues, Share: 1}},
+	}
 	for queue := range uint32(queues) {
-		traffic.Records = append(traffic.Records, protocol.Record{Queue: queue, Count: 1, Body: protocol.Span{Length: uint32(len(body))}})
+		record := protocol.Record{Queue: queue, Count: 1, Body: protocol.Span{Length: uint32(len(body))}}
+		traffic.Records = append(traffic.Records, record)
 	}
 	return traffic
 }

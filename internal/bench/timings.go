@@ -25,7 +25,8 @@ type timings struct {
 // openTimings reports a failure as an empty file, whose close returns the cause.
 func openTimings(path string) *timings {
 	t := &timings{read: -1}
-	if t.file, t.err = os.Open(path); t.err == nil {
+	t.file, t.err = os.Open(path)
+	if t.err == nil {
 		t.in = bufio.NewReaderSize(t.file, 32<<10)
 		t.advance()
 	}
@@ -35,12 +36,15 @@ func openTimings(path string) *timings {
 func (t *timings) advance() {
 	t.read++
 	pair, err := t.in.Peek(protocol.TimingSize)
-	if t.more = err == nil; t.more {
-		t.from, t.to = int64(binary.LittleEndian.Uint64(pair)), int64(binary.LittleEndian.Uint64(pair[8:]))
+	t.more = err == nil
+	switch {
+	case t.more:
+		t.from = int64(binary.LittleEndian.Uint64(pair))
+		t.to = int64(binary.LittleEndian.Uint64(pair[8:]))
 		_, _ = t.in.Discard(protocol.TimingSize) // it has been peeked
-	} else if !errors.Is(err, io.EOF) {
+	case !errors.Is(err, io.EOF):
 		t.err = err
-	} else if len(pair) > 0 {
+	case len(pair) > 0:
 		t.err = fmt.Errorf("%s ends within a pair of times", t.file.Name())
 	}
 }

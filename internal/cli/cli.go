@@ -54,7 +54,7 @@ func PrintError(cmd *cobra.Command, err error) {
 }
 
 // Interruptible does work that takes no context, and stops waiting for it at Ctrl-C.
-// It then says so and returns [ErrUndecided]. The work runs on until the process
+// It then returns what [Interrupted] does. The work runs on until the process
 // exits, so it must only read and compute, and leave all output to the caller.
 func Interruptible[T any](cmd *cobra.Command, work func() (T, error)) (T, error) {
 	type outcome struct {
@@ -70,10 +70,15 @@ func Interruptible[T any](cmd *cobra.Command, work func() (T, error)) (T, error)
 	case finished := <-done:
 		return finished.value, finished.err
 	case <-cmd.Context().Done():
-		PrintError(cmd, errors.New("interrupted"))
 		var nothing T
-		return nothing, ErrUndecided
+		return nothing, Interrupted(cmd)
 	}
+}
+
+// Interrupted says that the command stopped with no result, and returns [ErrUndecided].
+func Interrupted(cmd *cobra.Command) error {
+	PrintError(cmd, errors.New("interrupted"))
+	return ErrUndecided
 }
 
 // Command returns the command line for a result to record, without the program's path.

@@ -28,13 +28,16 @@ type Error struct {
 	Output string // the end of the driver's stdout and stderr
 }
 
+// Error gives the failure on one line that is safe to print. What the driver last
+// printed follows behind a margin, so that none of it can pass for the harness's words.
 func (e *Error) Error() string {
 	if errors.Is(e.Kind, ErrRefused) {
-		return fmt.Sprintf("%s: %s: %s", e.Store, e.Op, plain.Text(e.Detail))
+		return plain.Line(fmt.Sprintf("%s: %s: %s", e.Store, e.Op, e.Detail))
 	}
-	text := fmt.Sprintf("%s: the driver %v during %s: %s", e.Store, e.Kind, e.Op, plain.Text(e.Detail))
+	text := plain.Line(fmt.Sprintf("%s: the driver %v during %s: %s", e.Store, e.Kind, e.Op, e.Detail))
 	if e.Output != "" {
-		text += "\nits last output:\n  " + strings.ReplaceAll(e.Output, "\n", "\n  ")
+		const margin = "\n  | "
+		text += "\nits last output:" + margin + strings.ReplaceAll(plain.Text(e.Output), "\n", margin)
 	}
 	return text
 }

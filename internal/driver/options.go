@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/commitlab/internal/text/plain"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/protocol"
 )
@@ -36,7 +37,7 @@ func ChoosePromise(hello protocol.Hello, wanted store.Promise) (store.Promise, e
 			return promises[i], nil
 		}
 	}
-	return "", fmt.Errorf("%s has no settings that keep the promise %q; it offers %v", hello.Name, wanted, Offered(hello))
+	return "", fmt.Errorf("%s has no settings that keep the promise %q; it offers %v", plain.Line(hello.Name), wanted, Offered(hello))
 }
 
 // Claims reports whether a store makes the claim under the promise.

@@ -126,7 +126,13 @@ func (d *Driver) Killed() bool {
 		return false
 	}
 	status, ok := d.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	return ok && (status.Signaled() && status.Signal() == syscall.SIGKILL || status.ExitStatus() == 128+int(syscall.SIGKILL))
+	if !ok {
+		return false
+	}
+	if status.Signaled() {
+		return status.Signal() == syscall.SIGKILL
+	}
+	return status.ExitStatus() == 128+int(syscall.SIGKILL)
 }
 
 // KillNow sends SIGKILL to the driver's group. It does not wait, so an event

@@ -99,7 +99,8 @@ func (r *replyReader) split(chunk []byte) error {
 		if err := r.deliver(r.partial); err != nil {
 			return fmt.Errorf("%w, in the line %.200q", err, r.partial)
 		}
-		r.partial, chunk = r.partial[:0], rest
+		r.partial = r.partial[:0]
+		chunk = rest
 	}
 }
 

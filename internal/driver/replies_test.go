@@ -14,7 +14,8 @@ func FuzzSplit(f *testing.F) {
 			r := &replyReader{replies: make(chan protocol.Reply, 1)}
 			r.expect(func(protocol.Event) error { events++; return nil })
 			for _, chunk := range chunks {
-				if failed = r.split(chunk) != nil; failed {
+				failed = r.split(chunk) != nil
+				if failed {
 					break
 				}
 			}

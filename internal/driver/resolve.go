@@ -14,6 +14,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"example.com/commitlab/internal/text/plain"
 	"example.com/commitlab/internal/version"
 	"example.com/commitlab/store"
 )
@@ -59,7 +60,8 @@ func Resolve(name string) (Spec, error) {
 		if len(argv) == 0 {
 			return Spec{}, fmt.Errorf("store %q: a command must follow %q", name, execPrefix)
 		}
-		if argv[0], err = exec.LookPath(argv[0]); err != nil {
+		argv[0], err = exec.LookPath(argv[0])
+		if err != nil {
 			return Spec{}, fmt.Errorf("store %q: %w", name, err)
 		}
 		return Spec{Name: name, Argv: argv}, nil
@@ -71,11 +73,13 @@ func Resolve(name string) (Spec, error) {
 			}
 		}
 	}
-	return Spec{}, fmt.Errorf("store %q: there is no %s beside this program or on PATH; %s", name, programPrefix+name, howToGet(name))
+	return Spec{}, fmt.Errorf("store %q: there is no %s beside this program or on PATH; %s",
+		name, plain.Line(programPrefix+name), howToGet(name))
 }
 
 func howToGet(name string) string {
-	switch needsJava, isPeer := peers[name]; {
+	needsJava, isPeer := peers[name]
+	switch {
 	case needsJava:
 		return "install Java 17 and Maven, then run `make peers` in commitlab's source folder"
 	case isPeer:

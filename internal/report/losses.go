@@ -1,8 +1,6 @@
 package report
 
 import (
-	"slices"
-
 	"example.com/commitlab/faults/disk"
 	crashresult "example.com/commitlab/internal/crash/result"
 )
@@ -20,10 +18,13 @@ type span struct{ Start, Width float64 }
 
 func strips(losses []crashresult.Loss) []strip {
 	var files []strip
+	index := map[string]int{}
 	for _, loss := range losses {
-		i := slices.IndexFunc(files, func(file strip) bool { return file.File == loss.File })
-		if i < 0 {
-			i, files = len(files), append(files, strip{File: loss.File})
+		i, seen := index[loss.File]
+		if !seen {
+			i = len(files)
+			index[loss.File] = i
+			files = append(files, strip{File: loss.File})
 		}
 		files[i].Losses = append(files[i].Losses, loss)
 		files[i].Bytes = max(files[i].Bytes, loss.FileBytes)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"example.com/commitlab/internal/bench"
 	benchresult "example.com/commitlab/internal/bench/result"
 	crashrender "example.com/commitlab/internal/crash/render"
 	"example.com/commitlab/internal/text/units"
@@ -37,42 +36,64 @@ func NewNotebook(result benchresult.Bench) Notebook {
 	for _, summary := range result.Summaries {
 		common, seen := n.general[summary.Store]
 		if !seen {
-			n.stores, common = append(n.stores, summary.Store), slices.Clone(summary.Notes)
+			n.stores = append(n.stores, summary.Store)
+			common = slices.Clone(summary.Notes)
 		}
-		n.general[summary.Store] = slices.DeleteFunc(common, func(text string) bool { return !slices.Contains(summary.Notes, text) })
+		here := setOf(summary.Notes)
+		n.general[summary.Store] = slices.DeleteFunc(common, func(text string) bool { return !here[text] })
 	}
 	return n
 }
 
-// General returns the notes that hold for a store under every load.
-func (n Notebook) General() (notes []Note) {
-	for _, store := range n.stores {
-		for _, text := range n.general[store] {
-			notes = addNote(notes, store, text)
-		}
+func setOf(texts []string) map[string]bool {
+	set := make(map[string]bool, len(texts))
+	for _, text := range texts {
+		set[text] = true
 	}
-	return notes
+	return set
 }
 
-// About returns the other notes on a contest, and what was amiss in measuring it.
-func (n Notebook) About(contest Contest) (notes []Note) {
-	for _, entry := range contest.Entries {
+// General returns the notes that hold for a store under every load.
+func (n Notebook) General() []Note {
+	var list noteList
+	for _, store := range n.stores {
+		for _, text := range n.general[store] {
+			list.add(store, text)
+		}
+	}
+	return list.notes
+}
+
+// About returns the other notes on a comparison, and what was amiss in measuring it.
+func (n Notebook) About(comparison Comparison) []Note {
+	var list noteList
+	for _, entry := range comparison.Entries {
+		general := setOf(n.general[entry.Store])
 		for _, text := range append(warnings(entry, n.runs[entry.BenchCase]), entry.Notes...) {
-			if !slices.Contains(n.general[entry.Store], text) {
-				notes = addNote(notes, entry.Store, text)
+			if !general[text] {
+				list.add(entry.Store, text)
 			}
 		}
 	}
-	return notes
+	return list.notes
 }
 
-func addNote(notes []Note, store, text string) []Note {
-	i := slices.IndexFunc(notes, func(note Note) bool { return note.Text == text })
-	if i < 0 {
-		return append(notes, Note{[]string{store}, text})
+// noteList keeps each text once, with all the stores that it is about.
+type noteList struct {
+	notes []Note
+	index map[string]int // by text
+}
+
+func (l *noteList) add(store, text string) {
+	if i, seen := l.index[text]; seen {
+		l.notes[i].Stores = appendNew(l.notes[i].Stores, store)
+		return
 	}
-	notes[i].Stores = appendNew(notes[i].Stores, store)
-	return notes
+	if l.index == nil {
+		l.index = map[string]int{}
+	}
+	l.index[text] = len(l.notes)
+	l.notes = append(l.notes, Note{[]string{store}, text})
 }
 
 func warnings(entry Entry, runs []benchresult.BenchRun) []string {
@@ -82,7 +103,8 @@ func warnings(entry Entry, runs []benchresult.BenchRun) []string {
 	}
 	var unsent int64
 	for _, run := range runs {
-		if unsent += run.Unsent; run.Partial {
+		unsent += run.Unsent
+		if run.Partial {
 			all = append(all, fmt.Sprintf("run %d is partial, and ended after %s messages", run.Repetition, humanize.Comma(run.Messages)))
 		}
 	}
@@ -100,9 +122,9 @@ func Alerts(result benchresult.Bench) []crashrender.Fact {
 	}
 	var worst float64
 	for _, runs := range NewNotebook(result).runs {
-		worst = max(worst, bench.Interference(runs))
+		worst = max(worst, benchresult.Interference(runs))
 	}
-	if worst > bench.NotableInterference {
+	if worst > benchresult.NotableInterference {
 		alerts = append(alerts, crashrender.Fact{Label: "Busy machine", Lines: []string{
 			fmt.Sprintf("other programs took up to %.0f%% of the CPU, so some figures are unreliable", 100*worst),
 		}})
@@ -115,7 +137,9 @@ func Date(started time.Time) string { return started.UTC().Format("2 January 200
 
 // Origin returns one line on when and where a benchmark ran.
 func Origin(result benchresult.Bench) string {
-	return joinKnown(" · ", Date(result.Started), processor(result.Machine), ifKnown(result.Machine.MemoryBytes, units.Bytes, ""), result.Machine.FileSystem)
+	machine := result.Machine
+	memory := ifKnown(machine.MemoryBytes, units.Bytes, "")
+	return joinKnown(" · ", Date(result.Started), processor(machine), memory, machine.FileSystem)
 }
 
 // Conditions returns what a benchmark ran on, and the limits of the instrument there.
@@ -123,7 +147,8 @@ func Conditions(result benchresult.Bench) []crashrender.Fact {
 	var largestRun int64
 	var interference float64
 	for _, run := range result.Runs {
-		largestRun, interference = max(largestRun, run.PayloadBytes), max(interference, run.Interference)
+		largestRun = max(largestRun, run.PayloadBytes)
+		interference = max(interference, run.Interference)
 	}
 	machine := result.Machine
 	var facts []crashrender.Fact

@@ -44,20 +44,21 @@ func (in Input) WriteHTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	view := page{Crashes: in.Crashes, Campaigns: in.Campaigns()}
+	view := page{Crashes: in.Crashes, Targets: in.Targets()}
 	for i, bench := range in.Benches {
-		view.Benches = append(view.Benches, newBenchView(fmt.Sprint("bench-", i+1), bench, view.Campaigns, pens))
+		view.Benches = append(view.Benches, newBenchView(fmt.Sprint("bench-", i+1), bench, view.Targets, pens))
 	}
 	return templates.Execute(w, view)
 }
 
-// pens gives each store one look throughout the page.
+// pens gives each store one look throughout the page. A write-only store keeps pen 0,
+// the quiet one, since it is there to measure the others by.
 func (in Input) pens() map[string]chart.Pen {
 	pens := map[string]chart.Pen{}
 	var last chart.Pen
 	for _, bench := range in.Benches {
 		for _, summary := range bench.Summaries {
-			if pens[summary.Store] == 0 && !isYardstick(summary) {
+			if pens[summary.Store] == 0 && !isWriteOnly(summary) {
 				last++
 				pens[summary.Store] = last
 			}
@@ -67,46 +68,46 @@ func (in Input) pens() map[string]chart.Pen {
 }
 
 type page struct {
-	Benches   []benchView
-	Crashes   []CrashResult
-	Campaigns []Campaign
+	Benches []benchView
+	Crashes []CrashResult
+	Targets []Target
 }
 
 // benchView is one benchmark result. Stores are never compared across two.
 type benchView struct {
 	benchresult.Bench
-	ID       string
-	Contests []contestView
-	Sections []section
-	Notes    []Note // those that hold for a store under every load
+	ID          string
+	Comparisons []comparisonView
+	Sections    []section
+	Notes       []Note // those that hold for a store under every load
 }
 
-// section is one workload under one promise: a contest, or a sweep of them.
+// section is one workload under one promise: a comparison, or a sweep of them.
 type section struct {
 	benchresult.BenchCase
-	ID       string
-	Contests []contestView
-	Sweep    gallery
+	ID          string
+	Comparisons []comparisonView
+	Sweep       gallery
 }
 
-type contestView struct {
-	Contest
+type comparisonView struct {
+	Comparison
 	ID      string
 	Gallery gallery
 	Notes   []Note
 }
 
-func newBenchView(id string, bench benchresult.Bench, campaigns []Campaign, pens map[string]chart.Pen) benchView {
+func newBenchView(id string, bench benchresult.Bench, targets []Target, pens map[string]chart.Pen) benchView {
 	notebook := NewNotebook(bench)
 	view := benchView{Bench: bench, ID: id, Notes: notebook.General()}
-	for i, contest := range Contests(bench, campaigns) {
-		shown := contestView{
-			Contest: contest,
-			ID:      fmt.Sprintf("%s-load-%d", id, i+1),
-			Gallery: contestGallery(contest, notebook.runs, pens),
-			Notes:   notebook.About(contest),
+	for i, comparison := range Comparisons(bench, targets) {
+		shown := comparisonView{
+			Comparison: comparison,
+			ID:         fmt.Sprintf("%s-load-%d", id, i+1),
+			Gallery:    comparisonGallery(comparison, notebook.runs, pens),
+			Notes:      notebook.About(comparison),
 		}
-		view.Contests = append(view.Contests, shown)
+		view.Comparisons = append(view.Comparisons, shown)
 		view.place(shown)
 	}
 	for i := range view.Sections {
@@ -115,39 +116,26 @@ func newBenchView(id string, bench benchresult.Bench, campaigns []Campaign, pens
 	return view
 }
 
-func (b *benchView) place(contest contestView) {
-	key := contest.BenchCase
+func (b *benchView) place(comparison comparisonView) {
+	key := comparison.BenchCase
 	key.Value = 0
 	i := slices.IndexFunc(b.Sections, func(s section) bool { return s.BenchCase == key })
 	if i < 0 {
-		i, b.Sections = len(b.Sections), append(b.Sections, section{BenchCase: key, ID: contest.ID + "-section"})
+		i = len(b.Sections)
+		b.Sections = append(b.Sections, section{BenchCase: key, ID: comparison.ID + "-section"})
 	}
-	b.Sections[i].Contests = append(b.Sections[i].Contests, contest)
+	b.Sections[i].Comparisons = append(b.Sections[i].Comparisons, comparison)
 }
 
 func (s *section) drawSweep(pens map[string]chart.Pen) {
-	if len(s.Contests) < 2 {
+	if len(s.Comparisons) < 2 {
 		return
 	}
-	var contests []Contest
-	for _, shown := range s.Contests {
-		contests = append(contests, shown.Contest)
+	var comparisons []Comparison
+	for _, shown := range s.Comparisons {
+		comparisons = append(comparisons, shown.Comparison)
 	}
-	s.Sweep = sweepGallery(contests, pens)
-}
-
-// table is a contest's entries by those of some measures that were taken.
-type table struct {
-	Entries []Entry
-	Columns []Measure
-}
-
-func (c contestView) SpeedTable() table { return c.table(speedColumns) }
-func (c contestView) CostTable() table  { return c.table(costColumns) }
-func (c contestView) ErrorTable() table { return c.table(errorColumns) }
-
-func (c contestView) table(columns []Measure) table {
-	return table{c.Entries, slices.DeleteFunc(slices.Clone(columns), func(m Measure) bool { return !m.TakenIn(c.Entries) })}
+	s.Sweep = sweepGallery(comparisons, pens)
 }
 
 // bar is an entry's score and its interval, in percent of the longest.
@@ -157,7 +145,7 @@ type bar struct {
 	Interval *span
 }
 
-func (c contestView) Bars() []bar {
+func (c comparisonView) Bars() []bar {
 	var longest float64
 	for _, entry := range c.Entries {
 		if entry.Score != nil {
@@ -168,10 +156,13 @@ func (c contestView) Bars() []bar {
 	bars := make([]bar, len(c.Entries))
 	for i, entry := range c.Entries {
 		bars[i].Entry = entry
-		if score := entry.Score; score != nil && longest > 0 {
-			if bars[i].Length = place(score.Median); score.Low != nil && score.High != nil {
-				bars[i].Interval = &span{place(*score.Low), place(*score.High) - place(*score.Low)}
-			}
+		score := entry.Score
+		if score == nil || longest <= 0 {
+			continue
+		}
+		bars[i].Length = place(score.Median)
+		if score.HasInterval() {
+			bars[i].Interval = &span{place(*score.Low), place(*score.High) - place(*score.Low)}
 		}
 	}
 	return bars

@@ -71,7 +71,9 @@ func (m Scanned) Append(buf []byte) []byte {
 	buf = order.AppendUint32(buf, uint32(len(m.Body)))
 	buf = order.AppendUint32(buf, uint32(len(m.Tag)))
 	buf = order.AppendUint32(buf, uint32(len(m.Key)))
-	return append(append(append(buf, m.Body...), m.Tag...), m.Key...)
+	buf = append(buf, m.Body...)
+	buf = append(buf, m.Tag...)
+	return append(buf, m.Key...)
 }
 
 // ReadScan calls visit for each message in a scan's output. The message's
@@ -86,7 +88,9 @@ func ReadScan(r io.Reader, visit func(Scanned)) error {
 		} else if err != nil {
 			return fmt.Errorf("byte %d: header of a message: %w", position, err)
 		}
-		body, tag, key := int64(order.Uint32(header[12:])), int64(order.Uint32(header[16:])), int64(order.Uint32(header[20:]))
+		body := int64(order.Uint32(header[12:]))
+		tag := int64(order.Uint32(header[16:]))
+		key := int64(order.Uint32(header[20:]))
 		size := body + tag + key
 		if size > maxScannedBytes {
 			return fmt.Errorf("byte %d: a message of %d bytes is over the limit of %d", position, size, maxScannedBytes)

@@ -1,4 +1,10 @@
 // Package compare decides whether a benchmark's result is worse than an earlier one.
+//
+// A gate that raises false alarms gets switched off, and one that passes on noise
+// guards nothing, so there are three verdicts. Each metric of each case goes through
+// three steps. An obstacle, such as too few runs, decides it without the figures.
+// Otherwise the figures are judged by a threshold and a test of significance. Last,
+// a verdict that the machine could have caused, in either direction, becomes undecided.
 package compare
 
 import (
@@ -7,14 +13,12 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/commitlab/internal/bench/figure"
 	benchresult "example.com/commitlab/internal/bench/result"
-	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/text/units"
 )
 
-const leastRuns = 6
-
-// Verdict is the outcome of a comparison. A greater one outweighs a lesser.
+// Verdict is what a comparison decides. A greater one outweighs a lesser.
 type Verdict int
 
 // The verdicts.
@@ -29,8 +33,8 @@ func (v Verdict) String() string {
 	return [...]string{"not gated", "held", "undecided", "REGRESSION"}[v]
 }
 
-// Comparison has a row for each metric of each case.
-type Comparison struct {
+// Outcome has a row for each metric of each case.
+type Outcome struct {
 	Verdict Verdict
 	Doubts  []string // about the results as a whole
 	Rows    []Row
@@ -50,28 +54,33 @@ type Row struct {
 
 // Metric is a figure that is gated.
 type Metric struct {
-	Name   string
-	Format func(float64) string
-
-	of    func(benchresult.BenchRun) float64
-	worse float64 // the sign of a change for the worse
+	*figure.Figure
+	Name string
 
 	// A tail moves between two runs of the same build far more than within one, so
 	// being surely worse is not enough: it must be surely worse by the threshold.
 	volatile bool
 }
 
-var (
-	throughput = &Metric{Name: "messages/s", Format: units.Count, worse: -1,
-		of: func(r benchresult.BenchRun) float64 { return *r.MessagesPerSecond }}
-	appendP99 = &Metric{Name: "append p99", Format: units.Duration, worse: 1, volatile: true,
-		of: func(r benchresult.BenchRun) float64 { return float64(r.AppendNS.P99) }}
-)
+// metrics lists what a change is gated on. Each further one would be another chance
+// of a false alarm, so there is one for speed and one for the tail.
+var metrics = []*Metric{
+	{Figure: figure.Throughput, Name: "messages/s"},
+	{Figure: figure.AppendP99, Name: "append p99", volatile: true},
+}
+
+// worse returns the sign of a change for the worse.
+func (m *Metric) worse() float64 {
+	if m.HigherIsBetter {
+		return -1
+	}
+	return 1
+}
 
 // Results compares two results. A change for the worse of more than threshold,
 // which is a share such as 0.1, is a regression.
-func Results(before, after benchresult.Bench, threshold float64) Comparison {
-	c := Comparison{Verdict: Held}
+func Results(before, after benchresult.Bench, threshold float64) Outcome {
+	c := Outcome{Verdict: Held}
 	machines := machineDifferences(before.Machine, after.Machine)
 	if machines != "" {
 		c.Doubts = append(c.Doubts, "the machines differ: "+machines)
@@ -84,7 +93,8 @@ func Results(before, after benchresult.Bench, threshold float64) Comparison {
 	}
 	all := pairs(before, after)
 	for _, p := range all {
-		p.otherMachine, p.threshold = machines != "", threshold
+		p.otherMachine = machines != ""
+		p.threshold = threshold
 		p.interleaved = before.Started.Equal(after.Started)
 		c.Rows = append(c.Rows, p.rows(all)...)
 	}
@@ -113,7 +123,8 @@ func machineDifferences(a, b benchresult.Machine) string {
 	differ("cores", fmt.Sprint(a.Cores), fmt.Sprint(b.Cores))
 	differ("file system", a.FileSystem, b.FileSystem)
 	// What the kernel leaves of the memory varies a little from boot to boot.
-	if x, y := float64(a.MemoryBytes), float64(b.MemoryBytes); math.Abs(x-y) > x/20 {
+	x, y := float64(a.MemoryBytes), float64(b.MemoryBytes)
+	if math.Abs(x-y) > x/20 {
 		differ("memory", units.Bytes(x), units.Bytes(y))
 	}
 	return strings.Join(differences, "; ")
@@ -125,7 +136,7 @@ func (p *pair) rows(all []*pair) []Row {
 		return []Row{{Case: p.id, Verdict: verdict, Reason: reason}}
 	}
 	var rows []Row
-	for _, metric := range []*Metric{throughput, appendP99} {
+	for _, metric := range metrics {
 		row := p.judge(metric)
 		if reason != "" {
 			row.Verdict, row.Reason = verdict, reason
@@ -142,7 +153,7 @@ func (p *pair) obstacle() (Verdict, string) {
 	switch {
 	case p.after.loss != "":
 		return Regression, "NEW lost messages: " + p.after.loss
-	case p.id.Store == driver.Raw:
+	case p.id.Store == benchresult.RawStore:
 		return NotGated, "raw shows how the machine changed"
 	case p.before.runs == 0:
 		return NotGated, "only NEW has it"
@@ -156,8 +167,8 @@ func (p *pair) obstacle() (Verdict, string) {
 		return Undecided, "the workload, its duration or its rate differs"
 	case p.before.shape.FindRate:
 		return Undecided, "each search for the highest rate is one sample; gate on a fixed --rate, or on max"
-	case min(len(p.before.scored), len(p.after.scored)) < leastRuns:
-		return Undecided, fmt.Sprintf("each side needs %d scored runs (--runs %d)", leastRuns, leastRuns)
+	case min(len(p.before.scored), len(p.after.scored)) < benchresult.RunsForInterval:
+		return Undecided, fmt.Sprintf("each side needs %[1]d scored runs (--runs %[1]d)", benchresult.RunsForInterval)
 	}
 	return Held, ""
 }

@@ -40,10 +40,10 @@ func TestVerdicts(t *testing.T) {
 			b.Runs[i].Interference = 0.4
 		}
 	}
-	// timed gives the runs a yardstick, which wavers by a share from run to run.
+	// timed gives the runs a calibration, which wavers by a share from run to run.
 	timed := func(b benchresult.Bench, ns, wavering float64) benchresult.Bench {
 		for i := range b.Runs {
-			b.Runs[i].YardstickNS = ns * (1 + wavering*float64(i%3-1))
+			b.Runs[i].CalibrationNS = ns * (1 + wavering*float64(i%3-1))
 		}
 		return b
 	}
@@ -84,7 +84,7 @@ func TestVerdicts(t *testing.T) {
 		}), Regression, "NEW lost messages"},
 		"noisy and worse":      {six(same), speeds(7e5, 7e5, 7e5, 7e5, 2e6, 2e6), Undecided, "within the noise"},
 		"too noisy to pass":    {six(same), speeds(4e5, 5e5, 9e5, 11e5, 2e6, 2e6), Undecided, "rule out a fall of 20%"},
-		"steady yardstick":     {usual, timed(six(slow), 100, 0.003), Regression, "REGRESSION"},
+		"steady calibration":   {usual, timed(six(slow), 100, 0.003), Regression, "REGRESSION"},
 		"machine drifted down": {usual, timed(six(slow), 125, 0.003), Undecided, "machine's own speed changed"},
 		"machine drifted up":   {usual, timed(six(same), 80, 0.003), Undecided, "machine was faster"},
 		"drift is not all":     {usual, timed(six(measured{"a", 0.6, 1, 0.005}), 125, 0.003), Regression, "REGRESSION"},

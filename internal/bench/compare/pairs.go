@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	benchresult "example.com/commitlab/internal/bench/result"
-	"example.com/commitlab/internal/driver"
 )
 
 // pair is one case in both results.
@@ -35,13 +34,7 @@ func (s *side) add(run benchresult.BenchRun) {
 	}
 }
 
-func (s *side) values(metric *Metric) []float64 {
-	values := make([]float64, len(s.scored))
-	for i, run := range s.scored {
-		values[i] = metric.of(run)
-	}
-	return values
-}
+func (s *side) values(metric *Metric) []float64 { return metric.Values(s.scored) }
 
 // Only returns the part of a result that measured one store, and raw.
 func Only(result benchresult.Bench, store string) (benchresult.Bench, error) {
@@ -54,9 +47,13 @@ func Only(result benchresult.Bench, store string) (benchresult.Bench, error) {
 	if !slices.Contains(stores, store) {
 		return result, fmt.Errorf("the result has no store %q, only %q", store, stores)
 	}
-	other := func(name string) bool { return name != store && name != driver.Raw }
-	result.Runs = slices.DeleteFunc(slices.Clone(result.Runs), func(r benchresult.BenchRun) bool { return other(r.Store) })
-	result.Summaries = slices.DeleteFunc(slices.Clone(result.Summaries), func(s benchresult.BenchSummary) bool { return other(s.Store) })
+	other := func(name string) bool { return name != store && name != benchresult.RawStore }
+	result.Runs = slices.DeleteFunc(slices.Clone(result.Runs), func(r benchresult.BenchRun) bool {
+		return other(r.Store)
+	})
+	result.Summaries = slices.DeleteFunc(slices.Clone(result.Summaries), func(s benchresult.BenchSummary) bool {
+		return other(s.Store)
+	})
 	return result, nil
 }
 
@@ -67,7 +64,7 @@ func pairs(before, after benchresult.Bench) []*pair {
 	byCase := map[benchresult.BenchCase]*pair{}
 	oldName, newName := onlyStore(before), onlyStore(after)
 	find := func(id benchresult.BenchCase) *pair {
-		if oldName != "" && newName != "" && oldName != newName && id.Store != driver.Raw {
+		if oldName != "" && newName != "" && oldName != newName && id.Store != benchresult.RawStore {
 			id.Store = oldName + " → " + newName
 		}
 		if byCase[id] == nil {
@@ -93,7 +90,7 @@ func pairs(before, after benchresult.Bench) []*pair {
 
 func onlyStore(result benchresult.Bench) (name string) {
 	for _, run := range result.Runs {
-		if run.Store == driver.Raw {
+		if run.Store == benchresult.RawStore {
 			continue
 		}
 		if name != "" && name != run.Store {

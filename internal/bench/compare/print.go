@@ -11,7 +11,7 @@ import (
 )
 
 // Print shows the comparison as a table, with each reason once as a footnote.
-func (c Comparison) Print(out io.Writer) {
+func (c Outcome) Print(out io.Writer) {
 	table := [][]string{{"store", "workload", "promise", "metric", "verdict", "old", "new", "change", "p"}}
 	var reasons []string
 	for _, row := range c.Rows {
@@ -25,7 +25,7 @@ func (c Comparison) Print(out io.Writer) {
 		figures := []string{"-", verdict, "-", "-", "-", "-"}
 		if m := row.Metric; m != nil {
 			figures = []string{
-				m.Name, verdict, benchrender.WithInterval(row.Before, m.Format), benchrender.WithInterval(row.After, m.Format),
+				m.Name, verdict, m.CellWithInterval(row.Before), m.CellWithInterval(row.After),
 				fmt.Sprintf("%+.1f%%", 100*row.Change), fmt.Sprintf("%.3f", row.P),
 			}
 		}
@@ -35,10 +35,10 @@ func (c Comparison) Print(out io.Writer) {
 	benchrender.Table(out, 5, table)
 	fmt.Fprintln(out)
 	for i, reason := range reasons {
-		fmt.Fprintf(out, "[%d] %s\n", i+1, plain.Line(reason))
+		plain.Printf(out, "[%d] %s", i+1, reason)
 	}
 	for _, doubt := range c.Doubts {
-		fmt.Fprintf(out, "* %s\n", plain.Line(doubt))
+		plain.Printf(out, "* %s", doubt)
 	}
 	fmt.Fprintf(out, "Verdict: %s\n", c.Verdict)
 }

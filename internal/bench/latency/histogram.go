@@ -88,6 +88,7 @@ func (h *Histogram) Bins() (bins []benchresult.Bin) {
 			continue
 		}
 		for bar.From >= edge {
+			// The edge grows by 2, 2.5 and 2 in turn.
 			edge = edge * [...]int64{4, 5, 4}[step%3] / 2
 			step++
 			if len(bins) > 0 {

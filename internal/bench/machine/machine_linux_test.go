@@ -45,7 +45,8 @@ func TestWatchCoversTheWholeGroup(t *testing.T) {
 	stop := Watch(cmd.Process.Pid)
 	feed(size) // and has written its first block
 	used := stop()
-	if in.Close(); cmd.Wait() != nil {
+	in.Close()
+	if cmd.Wait() != nil {
 		t.Error("dd failed")
 	}
 	m, _ := Describe(dir)

@@ -73,7 +73,7 @@ func totals(members []procfs.Proc) (sum Usage) {
 	for _, process := range members {
 		if stat, err := process.Stat(); err == nil {
 			sum.CPUSeconds += stat.CPUTime()
-			stat.STime = 0
+			stat.STime = 0 // leaves the user time, which is all that the machine's total above holds
 			sum.OthersCPUSeconds -= stat.CPUTime()
 		}
 		if io, err := process.IO(); err == nil {

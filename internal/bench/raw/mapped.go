@@ -14,7 +14,8 @@ import (
 const (
 	mappedFileBytes = 16 << 20
 
-	// Each append asks for the memory of a later one.
+	// Each append prefetches the memory of a later one, so that the later copy does not
+	// wait for cache misses.
 	prefetchLead, prefetchMost = 1024, 4096
 )
 
@@ -34,13 +35,16 @@ func openMapped(config store.Config) *mappedLog {
 }
 
 func prepareMapped(path string) (s segment) {
-	if s.file, s.err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644); s.err != nil {
+	s.file, s.err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
+	if s.err != nil {
 		return s
 	}
-	if s.err = allocate(s.file, mappedFileBytes); s.err != nil {
+	s.err = allocate(s.file, mappedFileBytes)
+	if s.err != nil {
 		return s
 	}
-	if s.mapped, s.err = unix.Mmap(int(s.file.Fd()), 0, mappedFileBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); s.err == nil {
+	s.mapped, s.err = unix.Mmap(int(s.file.Fd()), 0, mappedFileBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if s.err == nil {
 		prefault(s.mapped)
 	}
 	return s
@@ -57,7 +61,8 @@ func (l *mappedLog) Append(queue int, messages []store.Message) (first int64, er
 		}
 		if size := headerBytes + int(uint32(head)); size <= len(l.free) {
 			appendRecord(l.free[:0], head, m)
-			if l.free = l.free[size:]; len(l.free) > prefetchLead+prefetchMost {
+			l.free = l.free[size:]
+			if len(l.free) > prefetchLead+prefetchMost {
 				prefetch(l.free[prefetchLead:][:min(size, prefetchMost)])
 			}
 		} else {
@@ -72,10 +77,13 @@ func (l *mappedLog) Append(queue int, messages []store.Message) (first int64, er
 func (l *mappedLog) writeAcrossFiles(record []byte) {
 	for l.err == nil {
 		n := copy(l.free, record)
-		if l.free, record = l.free[n:], record[n:]; len(record) == 0 {
+		l.free = l.free[n:]
+		record = record[n:]
+		if len(record) == 0 {
 			return
 		}
-		if l.err = l.files.roll(); l.err == nil {
+		l.err = l.files.roll()
+		if l.err == nil {
 			l.free = l.files.current.mapped
 		}
 	}

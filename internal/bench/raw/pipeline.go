@@ -48,8 +48,10 @@ func startPipeline(dir string, prepare func(path string) segment) *pipeline {
 	return p
 }
 
+// replace releases a full file, and prepares the one that will take its slot in coming.
 func (p *pipeline) replace(full segment) {
-	path, ready := filepath.Join(p.dir, fmt.Sprintf("%08d", p.started)), p.coming[p.started%filesAhead]
+	path := filepath.Join(p.dir, fmt.Sprintf("%08d", p.started))
+	ready := p.coming[p.started%filesAhead]
 	p.started++
 	go func() {
 		err := full.release()

@@ -67,5 +67,8 @@ func header(m *store.Message) uint64 {
 }
 
 func appendRecord(to []byte, header uint64, m *store.Message) []byte {
-	return append(append(append(binary.LittleEndian.AppendUint64(to, header), m.Body...), m.Tag...), m.Key...)
+	to = binary.LittleEndian.AppendUint64(to, header)
+	to = append(to, m.Body...)
+	to = append(to, m.Tag...)
+	return append(to, m.Key...)
 }

@@ -63,11 +63,13 @@ func openSynced(config store.Config) (store.Store, error) {
 }
 
 func (l *syncedLog) prepare(path string) (s segment) {
-	if s.file, s.err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644); s.err != nil {
+	s.file, s.err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
+	if s.err != nil {
 		return s
 	}
 	bypassCache(s.file)
-	if _, s.err = s.file.Write(l.zeros); s.err == nil {
+	_, s.err = s.file.Write(l.zeros)
+	if s.err == nil {
 		s.err = errors.Join(s.file.Sync(), syncPath(filepath.Dir(path)))
 	}
 	return s
@@ -113,7 +115,9 @@ func (l *syncedLog) commit(g *group) {
 	for rest := records; len(rest) > 0 && w.err == nil; {
 		rest, w.err = l.writeSome(rest)
 	}
-	w.spare, w.writers, w.lastSync = records, g.writers+l.waiting(), time.Since(start)
+	w.spare = records
+	w.writers = g.writers + l.waiting()
+	w.lastSync = time.Since(start)
 	g.err = w.err
 	close(g.synced)
 }

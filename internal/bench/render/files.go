@@ -6,11 +6,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/perf/benchfmt"
 
+	"example.com/commitlab/internal/bench/figure"
 	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/text/plain"
 )
@@ -21,75 +23,34 @@ const (
 	benchmarkFile = "result.txt"
 )
 
-type run = benchresult.BenchRun
-
-// figure is a number that a run may have.
-type figure struct {
-	column string
-	unit   string // in Go's benchmark format; empty to leave it out there
-	of     func(run) *float64
-}
-
-func known[T int64 | float64](value T) *float64 {
-	if value == 0 {
-		return nil
-	}
-	return new(float64(value))
-}
-
-func orZero[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
-}
-
-var figures = []figure{
-	{"rate", "", func(r run) *float64 { return &r.Rate }},
-	{"messages_per_second", "msgs/s", func(r run) *float64 { return r.MessagesPerSecond }},
-	{"messages", "", func(r run) *float64 { return known(r.Messages) }},
-	{"payload_bytes", "", func(r run) *float64 { return known(r.PayloadBytes) }},
-	{"seconds", "", func(r run) *float64 { return known(r.Seconds) }},
-	{"append_p50_ns", "append-p50-ns", func(r run) *float64 { return known(r.AppendNS.P50) }},
-	{"append_p99_ns", "append-p99-ns", func(r run) *float64 { return known(r.AppendNS.P99) }},
-	{"append_p999_ns", "append-p999-ns", func(r run) *float64 { return known(r.AppendNS.P999) }},
-	{"append_max_ns", "", func(r run) *float64 { return known(r.AppendNS.Max) }},
-	{"service_p50_ns", "", func(r run) *float64 { return known(r.ServiceNS.P50) }},
-	{"service_p99_ns", "service-p99-ns", func(r run) *float64 { return known(r.ServiceNS.P99) }},
-	{"end_to_end_p50_ns", "", func(r run) *float64 { return known(orZero(r.EndToEndNS).P50) }},
-	{"end_to_end_p99_ns", "end-to-end-p99-ns", func(r run) *float64 { return known(orZero(r.EndToEndNS).P99) }},
-	{"pacer_late_p99_ns", "", func(r run) *float64 { return known(orZero(r.PacerLateNS).P99) }},
-	{"anon_rss_bytes", "anon-rss-B", func(r run) *float64 { return known(r.AnonRSSBytes) }},
-	{"cpu_seconds", "", func(r run) *float64 { return known(r.CPUSeconds) }},
-	{"written_bytes", "", func(r run) *float64 { return known(r.WrittenBytes) }},
-	{"backlog_messages_per_second", "backlog-msgs/s", func(r run) *float64 { return known(orZero(r.Backlog).MessagesPerSecond) }},
-	{"cold_read_messages_per_second", "cold-msgs/s", func(r run) *float64 { return known(orZero(r.ColdRead).MessagesPerSecond) }},
-	{"create_ns", "", func(r run) *float64 { return known(r.CreateNS) }},
-	{"open_after_kill_ns", "open-after-kill-ns", func(r run) *float64 { return known(r.OpenAfterKillNS) }},
-	{"open_after_close_ns", "open-after-close-ns", func(r run) *float64 { return known(r.OpenAfterCloseNS) }},
-}
-
 // WriteFiles writes the repetitions to dir as CSV, and in Go's benchmark format.
 func WriteFiles(dir string, result *benchresult.Bench) error {
 	table, tableErr := asCSV(result)
 	benchmarks, benchmarksErr := asBenchmarks(result)
-	return errors.Join(tableErr, benchmarksErr,
-		os.WriteFile(filepath.Join(dir, csvFile), table, 0o644), os.WriteFile(filepath.Join(dir, benchmarkFile), benchmarks, 0o644))
+	if err := errors.Join(tableErr, benchmarksErr); err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(filepath.Join(dir, csvFile), table, 0o644),
+		os.WriteFile(filepath.Join(dir, benchmarkFile), benchmarks, 0o644),
+	)
 }
 
 func asCSV(result *benchresult.Bench) ([]byte, error) {
-	rows := [][]string{{"store", "workload", "promise", "sweep", "repetition", "verdict"}}
+	figures := slices.DeleteFunc(slices.Clone(figure.All), func(f *figure.Figure) bool { return f.Column == "" })
+	header := []string{"store", "workload", "promise", "sweep", "repetition", "verdict", "rate"}
 	for _, f := range figures {
-		rows[0] = append(rows[0], f.column)
+		header = append(header, f.Column)
 	}
+	rows := [][]string{header}
 	for _, r := range result.Runs {
-		row := []string{asText(r.Store), asText(r.Workload), r.Promise, r.Point(), strconv.Itoa(r.Repetition), string(r.Verdict)}
+		row := []string{
+			asText(r.Store), asText(r.Workload), r.Promise, r.Point(),
+			strconv.Itoa(r.Repetition), string(r.Verdict), asNumber(r.Rate),
+		}
 		for _, f := range figures {
-			cell := ""
-			if value := f.of(r); value != nil {
-				cell = strconv.FormatFloat(*value, 'f', -1, 64)
-			}
-			row = append(row, cell)
+			value := f.OfRun(&r)
+			row = append(row, onlyIf(value != 0, asNumber(value)))
 		}
 		rows = append(rows, row)
 	}
@@ -98,9 +59,12 @@ func asCSV(result *benchresult.Bench) ([]byte, error) {
 	return text.Bytes(), err
 }
 
+func asNumber(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+
 // asText keeps a spreadsheet from taking a name for a formula.
 func asText(name string) string {
-	if name = plain.Line(name); strings.IndexAny(name, "=+-@") == 0 {
+	name = plain.Line(name)
+	if strings.IndexAny(name, "=+-@") == 0 {
 		return "'" + name
 	}
 	return name
@@ -122,9 +86,9 @@ func asBenchmarks(result *benchresult.Bench) ([]byte, error) {
 			continue
 		}
 		line := benchfmt.Result{Config: config, Name: benchmarkName(r.BenchCase), Iters: int(r.Messages)}
-		for _, f := range figures {
-			if value := f.of(r); value != nil && f.unit != "" {
-				line.Values = append(line.Values, benchfmt.Value{Value: *value, Unit: f.unit})
+		for _, f := range figure.All {
+			if value := f.OfRun(&r); value != 0 && f.GoUnit != "" {
+				line.Values = append(line.Values, benchfmt.Value{Value: value, Unit: f.GoUnit})
 			}
 		}
 		if err := writer.Write(&line); err != nil {

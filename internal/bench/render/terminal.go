@@ -30,22 +30,26 @@ func Print(out io.Writer, result *benchresult.Bench) {
 		rest = rest[n:]
 	}
 	if result.Partial != "" {
-		fmt.Fprintf(out, "\nPARTIAL RESULT: %s\n", plain.Line(result.Partial))
+		fmt.Fprintln(out)
+		plain.Printf(out, "PARTIAL RESULT: %s", result.Partial)
 	}
 }
 
 func printMachine(out io.Writer, m benchresult.Machine) {
-	fmt.Fprintf(out, "%s, %d cores, %s of memory; %s %s\n", plain.Line(m.CPU), m.Cores, units.Bytes(float64(m.MemoryBytes)), m.OS, plain.Line(m.Kernel))
-	fmt.Fprintf(out, "%s, where a sync takes %s; reading the clock takes %s\n",
-		plain.Line(m.FileSystem), units.Duration(float64(m.SyncNS)), units.Duration(float64(m.TimerNS)))
+	memory := units.Bytes(float64(m.MemoryBytes))
+	plain.Printf(out, "%s, %d cores, %s of memory; %s %s", m.CPU, m.Cores, memory, m.OS, m.Kernel)
+	plain.Printf(out, "%s, where a sync takes %s; reading the clock takes %s",
+		m.FileSystem, units.Duration(float64(m.SyncNS)), units.Duration(float64(m.TimerNS)))
 }
 
 func printLoad(out io.Writer, rows []summary, m benchresult.Machine) {
 	first := rows[0]
-	fmt.Fprintf(out, "\n== %s, promise %s ==\n%s\n\n", plain.Line(first.Workload), first.Promise, describeShape(first))
-	printTable(out, rows, speedColumns)
+	fmt.Fprintln(out)
+	plain.Printf(out, "== %s, promise %s ==", first.Workload, first.Promise)
+	fmt.Fprintf(out, "%s\n\n", describeShape(first))
+	printTable(out, rows, speedColumns())
 	scored := slices.DeleteFunc(slices.Clone(rows), func(s summary) bool { return !s.Verdict.Scored() })
-	for _, columns := range [][]column{detailColumns, recoveryColumns, costColumns(m)} {
+	for _, columns := range detailTables(m) {
 		if slices.ContainsFunc(columns, func(c column) bool { return c.used(scored) }) {
 			fmt.Fprintln(out)
 			printTable(out, scored, columns)
@@ -96,7 +100,8 @@ func plural(n int, noun string) string {
 func printHistogram(out io.Writer, s summary) {
 	const width = 40
 	l := s.AppendNS
-	fmt.Fprintf(out, "\n%s: latency of %s appends\n", plain.Line(s.Store), units.Count(float64(l.Count)))
+	fmt.Fprintln(out)
+	plain.Printf(out, "%s: latency of %s appends", s.Store, units.Count(float64(l.Count)))
 	var tallest, below int64
 	for _, bin := range l.Bins {
 		tallest = max(tallest, bin.Count)
@@ -105,7 +110,9 @@ func printHistogram(out io.Writer, s summary) {
 		below += bin.Count
 		// Cut, not rounded, so that only the last bin says 100.
 		percent := float64(int64(1e6*float64(below)/float64(l.Count))) / 1e4
-		fmt.Fprintf(out, "  < %7s  %-*s %10d  %8.4f%%\n", units.Duration(float64(bin.BelowNS)), width, bar(width*float64(bin.Count)/float64(tallest)), bin.Count, percent)
+		edge := units.Duration(float64(bin.BelowNS))
+		drawn := bar(width * float64(bin.Count) / float64(tallest))
+		fmt.Fprintf(out, "  < %7s  %-*s %10d  %8.4f%%\n", edge, width, drawn, bin.Count, percent)
 	}
 }
 
@@ -134,21 +141,27 @@ func printNotes(out io.Writer, rows []summary) {
 		fmt.Fprintln(out)
 	}
 	for _, note := range notes {
-		fmt.Fprintf(out, "* %s%s\n", whose(about[note], rows), strings.ReplaceAll(plain.Text(note), "\n", "\n  "))
+		fmt.Fprintln(out, plain.Indented("* "+whose(about[note], rows)+note, "  "))
 	}
 }
 
+// whose names the rows that a note is about, as briefly as it can: nothing if it is
+// about all, and a store alone if it is about every point of that store's sweep.
 func whose(some, all []summary) string {
 	if len(some) == len(all) {
 		return ""
 	}
-	ofStore := func(rows []summary, store string) int {
-		return len(slices.DeleteFunc(slices.Clone(rows), func(s summary) bool { return s.Store != store }))
+	pointsLeftOut := map[string]int{}
+	for _, s := range all {
+		pointsLeftOut[s.Store]++
+	}
+	for _, s := range some {
+		pointsLeftOut[s.Store]--
 	}
 	var names []string
 	for _, s := range some {
 		name := s.Store
-		if ofStore(some, s.Store) < ofStore(all, s.Store) {
+		if pointsLeftOut[s.Store] > 0 {
 			name += " at " + s.Point()
 		}
 		if !slices.Contains(names, name) {
@@ -158,28 +171,27 @@ func whose(some, all []summary) string {
 	return plain.Line(strings.Join(names, ", ")) + ": "
 }
 
+// notesOf returns what must be said beside a case's figures. Only the reason for a
+// missing score may span lines, since it can end with what the driver last printed.
 func notesOf(s summary) []string {
-	notes := slices.Clone(s.Notes)
+	var notes []string
+	for _, note := range s.Notes {
+		notes = append(notes, plain.Line(note))
+	}
 	if s.Reason != "" {
-		notes = append(notes, "no score: "+strings.TrimPrefix(s.Reason, s.Store+": "))
+		notes = append(notes, "no score: "+strings.TrimPrefix(s.Reason, plain.Line(s.Store)+": "))
 	}
 	if s.Saturated {
 		notes = append(notes, "it did not keep up with the rate, so its append latency grows with the length of the run")
 	}
 	var options []string
 	for _, key := range slices.Sorted(maps.Keys(s.Options)) {
-		options = append(options, key+"="+s.Options[key])
+		options = append(options, plain.Line(key+"="+s.Options[key]))
 	}
 	if len(options) > 0 {
 		notes = append(notes, "with "+strings.Join(options, ", ")+", which may weaken the promise")
 	}
-	var clamped int64
-	for _, l := range []*benchresult.LatencySummary{s.AppendNS, s.ServiceNS, s.EndToEndNS, s.PacerLateNS} {
-		if l != nil {
-			clamped += l.Clamped
-		}
-	}
-	if clamped > 0 {
+	if clamped := s.Clamped(); clamped > 0 {
 		notes = append(notes, fmt.Sprintf("%d latencies were below 0 or above an hour, and were clamped; check the driver's clock and pacing", clamped))
 	}
 	return notes

@@ -11,6 +11,9 @@ import (
 // KindBench is the kind of a benchmark's result file.
 const KindBench = "bench"
 
+// RawStore names the store that only copies and syncs, and so shows the machine's limit.
+const RawStore = "raw"
+
 // Bench is the result.json of `bench run`. Names and reasons in it come from
 // users and drivers, so they are untrusted text.
 type Bench struct {
@@ -125,9 +128,10 @@ type BenchRun struct {
 	// hypervisor took during the run.
 	Interference float64 `json:"interference"`
 
-	// YardstickNS is how long the machine took for a fixed piece of work, just before
-	// and after the run: a sync if it ran under power, and otherwise computing.
-	YardstickNS float64 `json:"yardstick_ns,omitempty"`
+	// CalibrationNS is how long the machine took for a fixed piece of work, just before
+	// and after the run: a sync if it ran under power, and otherwise computing. It
+	// tells a slower machine from a slower store.
+	CalibrationNS float64 `json:"yardstick_ns,omitempty"`
 
 	Backlog  *Backlog  `json:"backlog,omitempty"`
 	ColdRead *ColdRead `json:"cold_read,omitempty"`
@@ -238,6 +242,17 @@ type BenchSummary struct {
 	Distribution string `json:"distribution,omitempty"`
 }
 
+// Clamped counts the case's latencies that were outside their histogram's range.
+func (s *BenchSummary) Clamped() int64 {
+	var clamped int64
+	for _, l := range []*LatencySummary{s.AppendNS, s.ServiceNS, s.EndToEndNS, s.PacerLateNS} {
+		if l != nil {
+			clamped += l.Clamped
+		}
+	}
+	return clamped
+}
+
 // Shape is a workload as it was run, after flags and sweeps. Results are
 // comparable only if their shapes are equal.
 type Shape struct {
@@ -261,14 +276,6 @@ type RateTrial struct {
 	MessagesPerSecond float64 `json:"messages_per_second"`
 	AppendP99NS       int64   `json:"append_p99_ns"`
 	Sustained         bool    `json:"sustained"`
-}
-
-// Estimate is the median of the repetitions. Low and High bound its 95%
-// confidence interval, and are nil with fewer than six.
-type Estimate struct {
-	Median float64  `json:"median"`
-	Low    *float64 `json:"low"`
-	High   *float64 `json:"high"`
 }
 
 // LatencySummary is a latency over all repetitions, in nanoseconds.

@@ -19,7 +19,7 @@ type Result struct {
 
 type check struct {
 	name string
-	run  func(*session)
+	run  func(*tester)
 	// Without a basic check the others would only repeat its failure.
 	basic bool
 	// writes is set if the check reads nothing back, and so suits a write-only store.
@@ -65,10 +65,10 @@ const maxHangs = 2
 // each call, and reports each result as it comes. An error means that the checks
 // could not be made. No process is left behind.
 func Run(ctx context.Context, spec driver.Spec, dir string, timeout time.Duration, report func(Result)) error {
-	return runChecks(newSession(ctx, spec, dir, timeout), checks, report)
+	return runChecks(newTester(ctx, spec, dir, timeout), checks, report)
 }
 
-func runChecks(s *session, checks []check, report func(Result)) error {
+func runChecks(s *tester, checks []check, report func(Result)) error {
 	defer s.stop()
 	hangs, giveUp := 0, ""
 	for _, c := range checks {

@@ -71,7 +71,7 @@ func TestEveryCheckHasADefect(t *testing.T) {
 func problemWith(t *testing.T, spec driver.Spec, d defect, timeout time.Duration) (problem error) {
 	t.Helper()
 	only := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == d.check })]
-	s := newSession(t.Context(), spec, t.TempDir(), timeout)
+	s := newTester(t.Context(), spec, t.TempDir(), timeout)
 	if err := runChecks(s, []check{only}, func(r Result) { problem = r.Problem }); err != nil {
 		t.Fatal(err)
 	}

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"hash/crc32"
 	"slices"
+	"sync/atomic"
 
 	"example.com/commitlab/store/protocol"
 )
 
-func checkConsumers(s *session) {
+func checkConsumers(s *tester) {
 	s.create(tinySizes)
 	s.append(slices.Concat(singles("a", 40, 0, 1), []batch{numbered(batchQueue, "b", 5)})...)
 	// They start at the beginning, part-way, inside a batch, and in an empty queue.
@@ -23,7 +24,7 @@ func checkConsumers(s *session) {
 	s.requireSeen(run, s.produce(run))
 }
 
-func (s *session) requireSeen(run protocol.Run, o outcome) {
+func (s *tester) requireSeen(run protocol.Run, o outcome) {
 	next := map[int]int64{}
 	for _, c := range run.Consumers {
 		for i, queue := range c.Queues {
@@ -46,7 +47,7 @@ func (s *session) requireSeen(run protocol.Run, o outcome) {
 	}
 }
 
-func checkConsumerTimings(s *session) {
+func checkConsumerTimings(s *tester) {
 	const count = 6
 	s.create(modestSizes)
 	for queue, stamp := range []bool{false, true} {
@@ -67,23 +68,24 @@ func checkConsumerTimings(s *session) {
 }
 
 // checkUnbuffered waits for events from a run that never ends.
-func checkUnbuffered(s *session) {
+func checkUnbuffered(s *tester) {
 	s.create(modestSizes)
 	s.during = "each producer and consumer has a thread, and writes its events while the run lasts"
 	run := s.withProducers(
 		protocol.Run{Stream: true, Consumers: []protocol.Consumer{{Queues: []int{0, 1}, From: []int64{0, 0}}}},
 		paced(0, float64(never), singles("a", 2, 0)...), paced(0, float64(never), singles("b", 2, 1)...))
-	allCame := errors.New("all events came")
-	ctx, cancel := context.WithCancelCause(s.ctx)
-	defer cancel(nil)
-	awaited := 4 // an ack and a seen event from each queue
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	const awaited = 4 // an ack and a seen event from each queue
+	var came atomic.Int32
 	_, _, err := s.driver().Run(ctx, run, func(protocol.Event) error {
-		if awaited--; awaited == 0 {
-			cancel(allCame)
+		came.Add(1)
+		if came.Load() == awaited {
+			cancel()
 		}
 		return nil
 	})
-	if !errors.Is(err, allCame) {
+	if came.Load() < awaited || !errors.Is(err, context.Canceled) {
 		s.succeeded(err)
 		s.require(false, "the run ended with appends that were not yet due")
 	}

@@ -20,7 +20,7 @@ func pattern(size int) []byte {
 	return content
 }
 
-func checkPromises(s *session) {
+func checkPromises(s *tester) {
 	for _, promise := range s.offered() {
 		s.during = "under " + string(promise)
 		s.createUnder(promise, defaultSizes)
@@ -34,7 +34,7 @@ func checkPromises(s *session) {
 	}
 }
 
-func (s *session) appendEach(messages ...store.Message) {
+func (s *tester) appendEach(messages ...store.Message) {
 	var batches []batch
 	for _, queue := range []int{0, batchQueue} {
 		for _, m := range messages {
@@ -44,7 +44,7 @@ func (s *session) appendEach(messages ...store.Message) {
 	s.append(batches...)
 }
 
-func checkBodies(s *session) {
+func checkBodies(s *tester) {
 	s.create(modestSizes)
 	s.appendEach(
 		store.Message{}, store.Message{Tag: []byte("tag")}, store.Message{Key: []byte("key")},
@@ -53,7 +53,7 @@ func checkBodies(s *session) {
 	s.verify()
 }
 
-func checkText(s *session) {
+func checkText(s *tester) {
 	s.create(modestSizes)
 	s.appendEach(
 		store.Message{Body: []byte("naïve"), Tag: []byte("größe"), Key: []byte("ключ")},
@@ -62,7 +62,7 @@ func checkText(s *session) {
 	s.verify()
 }
 
-func checkBatches(s *session) {
+func checkBatches(s *tester) {
 	s.create(modestSizes)
 	s.append(
 		numbered(0, "a", 3), numbered(0, "b", 1), numbered(0, "c", 20),
@@ -71,7 +71,7 @@ func checkBatches(s *session) {
 	s.verify()
 }
 
-func checkCycling(s *session) {
+func checkCycling(s *tester) {
 	s.create(modestSizes)
 	stopsEarly, goesRound, idle := once(singles("a", 4, 0)...), once(numbered(1, "b", 2), numbered(3, "c", 1)), once(numbered(4, "d", 1))
 	stopsEarly.Appends, goesRound.Appends, idle.Appends = 2, 7, 0
@@ -79,7 +79,7 @@ func checkCycling(s *session) {
 	s.verify()
 }
 
-func checkSharedQueue(s *session) {
+func checkSharedQueue(s *tester) {
 	s.create(modestSizes)
 	var producers []producer
 	for i := range 8 {
@@ -94,7 +94,7 @@ func checkSharedQueue(s *session) {
 }
 
 // checkOversized lets the store take or refuse a message larger than its files.
-func checkOversized(s *session) {
+func checkOversized(s *tester) {
 	s.create(tinySizes)
 	s.during = "a refused append is an ack event with an error, and the run goes on"
 	large := batch{0, []store.Message{{Body: pattern(3 * int(tinySizes.logFileBytes))}}}
@@ -102,12 +102,12 @@ func checkOversized(s *session) {
 	s.require(o.acks[0][1].Error == "", "the next append was refused too: %q", o.acks[0][1].Error)
 }
 
-func (s *session) timed(p producer) producer {
+func (s *tester) timed(p producer) producer {
 	p.Timings = s.newPath("timings")
 	return p
 }
 
-func checkTimings(s *session) {
+func checkTimings(s *tester) {
 	s.create(modestSizes)
 	producers := []producer{s.timed(once(numbered(0, "a", 3), numbered(1, "b", 1))), s.timed(once(singles("c", 5, 3)...))}
 	o := s.run(protocol.Run{}, producers...)
@@ -117,7 +117,7 @@ func checkTimings(s *session) {
 	}
 }
 
-func checkDuration(s *session) {
+func checkDuration(s *tester) {
 	const duration = 5 * time.Millisecond
 	s.create(modestSizes)
 	p := s.timed(once(numbered(0, "a", 1)))
@@ -141,7 +141,7 @@ func paced(delay time.Duration, intervalNS float64, batches ...batch) producer {
 	return p
 }
 
-func checkPacing(s *session) {
+func checkPacing(s *tester) {
 	s.create(modestSizes)
 	producers := []producer{
 		s.timed(paced(0, 10e6+0.5, numbered(0, "a", 4), numbered(0, "b", 1), numbered(0, "c", 1))),
@@ -159,7 +159,7 @@ func checkPacing(s *session) {
 	}
 }
 
-func checkPacedDuration(s *session) {
+func checkPacedDuration(s *tester) {
 	s.create(modestSizes)
 	s.during = "a producer stops once its next append is due after the duration"
 	steady, slow := s.timed(paced(0, 20e6, numbered(0, "a", 1))), s.timed(paced(0, float64(never), singles("b", 2, 1)...))
@@ -171,7 +171,7 @@ func checkPacedDuration(s *session) {
 
 func stampOf(body []byte) int64 { return int64(binary.LittleEndian.Uint64(body)) }
 
-func checkStamps(s *session) {
+func checkStamps(s *tester) {
 	s.create(modestSizes)
 	// This key lies where the stamp goes, and so shows a stamp that is not made in a copy.
 	shared := batch{0, []store.Message{{Body: []byte("12345678 and the rest"), Key: []byte("12345678")}}}

@@ -18,7 +18,7 @@ var knownClaims = []store.Claim{
 	store.NoPowerSafety, store.RocketMQFormat, store.WriteOnly,
 }
 
-func checkHello(s *session) {
+func checkHello(s *tester) {
 	s.driver()
 	s.require(s.drivers.Hello().Name != "", `the reply has no "name"`)
 	s.require(s.drivers.Hello().MaxOpens >= 0, `"max_opens" is %d`, s.drivers.Hello().MaxOpens)
@@ -34,7 +34,7 @@ func checkHello(s *session) {
 	s.succeeded(err)
 }
 
-func checkOpen(s *session) {
+func checkOpen(s *tester) {
 	for _, promise := range s.offered() {
 		s.during = "under " + string(promise)
 		took := s.createUnder(promise, modestSizes)
@@ -44,7 +44,7 @@ func checkOpen(s *session) {
 }
 
 // refused requires an error reply, after which the driver must still answer.
-func (s *session) refused(what string, err error) {
+func (s *tester) refused(what string, err error) {
 	s.require(err != nil, `%s was answered without an "error"`, what)
 	if !errors.Is(err, driver.ErrRefused) {
 		s.succeeded(fmt.Errorf(`%s must get an "error" reply: %w`, what, err))
@@ -57,18 +57,18 @@ func (s *session) refused(what string, err error) {
 	s.succeeded(err)
 }
 
-func checkUnknownOp(s *session) {
+func checkUnknownOp(s *tester) {
 	s.refused("an unknown op", s.driver().Do(s.ctx, "no-such-op"))
 	s.create(modestSizes)
 	s.refused("an unknown op, with a store open,", s.driver().Do(s.ctx, "no-such-op"))
 }
 
-func checkUnknownOption(s *session) {
+func checkUnknownOption(s *tester) {
 	_, err := s.driver().Hello(s.ctx, protocol.Open{Options: map[string]string{"no-such-option": "1"}})
 	s.refused("a hello with an unknown option", err)
 }
 
-func checkFailedRun(s *session) {
+func checkFailedRun(s *tester) {
 	s.create(modestSizes)
 	run := s.withProducers(protocol.Run{}, once(numbered(0, "a", 1)))
 	s.prepared(os.Remove(run.Ops))
@@ -76,7 +76,7 @@ func checkFailedRun(s *session) {
 	s.refused("a run whose ops file is missing", err)
 }
 
-func checkUnknownKeys(s *session) {
+func checkUnknownKeys(s *tester) {
 	const unknown = `{"later": {"op":"close", "list":[1.5e3, null, true, "}\"\u00e9"]}, `
 	send := func(request protocol.Request) {
 		line, err := json.Marshal(request)
@@ -90,14 +90,14 @@ func checkUnknownKeys(s *session) {
 	send(protocol.Request{Op: protocol.OpSync})
 }
 
-func checkPaths(s *session) {
+func checkPaths(s *tester) {
 	s.dir = s.newFolder(`données "日志" & more`)
 	s.create(modestSizes)
 	s.append(singles("a", queues, allQueues...)...)
 	s.verify()
 }
 
-func checkReopening(s *session) {
+func checkReopening(s *tester) {
 	s.create(tinySizes)
 	s.append(singles("a", 100, 0, 1, 2, 3)...)
 	s.release(protocol.OpClose)
@@ -112,7 +112,7 @@ func checkReopening(s *session) {
 	s.verify()
 }
 
-func checkManyOpens(s *session) {
+func checkManyOpens(s *tester) {
 	for i := range 8 {
 		s.during = fmt.Sprintf("new folder %d", i+1)
 		s.create(tinySizes)
@@ -122,7 +122,7 @@ func checkManyOpens(s *session) {
 	}
 }
 
-func checkEndOfInput(s *session) {
+func checkEndOfInput(s *tester) {
 	s.create(modestSizes)
 	s.append(singles("a", 10, allQueues...)...)
 	s.do(protocol.OpSync)

@@ -66,7 +66,7 @@ func (p producer) due(n int) int64 {
 
 // withProducers adds the producers to a run, and writes its files. Equal bytes
 // are stored once, so a driver that changes the data in place is found out.
-func (s *session) withProducers(run protocol.Run, producers ...producer) protocol.Run {
+func (s *tester) withProducers(run protocol.Run, producers ...producer) protocol.Run {
 	if len(producers) == 0 {
 		return run
 	}
@@ -75,7 +75,8 @@ func (s *session) withProducers(run protocol.Run, producers ...producer) protoco
 	span := func(content []byte) protocol.Span {
 		start := bytes.Index(data, content)
 		if start < 0 {
-			start, data = len(data), append(data, content...)
+			start = len(data)
+			data = append(data, content...)
 		}
 		return protocol.Span{Start: uint32(start), Length: uint32(len(content))}
 	}
@@ -104,7 +105,7 @@ type outcome struct {
 	seen           []protocol.Event
 }
 
-func (s *session) run(run protocol.Run, producers ...producer) outcome {
+func (s *tester) run(run protocol.Run, producers ...producer) outcome {
 	o := outcome{acks: make([][]protocol.Event, len(producers))}
 	var onEvent func(protocol.Event) error
 	if run.Stream {
@@ -141,7 +142,7 @@ func (o *outcome) add(event protocol.Event, producers []producer) error {
 
 // produce makes a streaming run, checks the offsets that it gives, and notes
 // what the store must now hold.
-func (s *session) produce(run protocol.Run, producers ...producer) outcome {
+func (s *tester) produce(run protocol.Run, producers ...producer) outcome {
 	type placed struct {
 		batch
 		offset int64
@@ -168,12 +169,12 @@ func (s *session) produce(run protocol.Run, producers ...producer) outcome {
 	return o
 }
 
-func (s *session) append(batches ...batch) { s.produce(protocol.Run{}, once(batches...)) }
+func (s *tester) append(batches ...batch) { s.produce(protocol.Run{}, once(batches...)) }
 
 // timing is one entry of a timings file.
 type timing struct{ From, To int64 }
 
-func (s *session) readTimings(path string) []timing {
+func (s *tester) readTimings(path string) []timing {
 	content, err := os.ReadFile(path)
 	s.require(err == nil, "a timings file was not written: %w", err)
 	s.require(len(content)%protocol.TimingSize == 0, "a timings file has %d bytes, which is not a number of int64 pairs", len(content))
@@ -184,7 +185,7 @@ func (s *session) readTimings(path string) []timing {
 }
 
 // appendTimings reads a producer's timings, which must lie in turn within the run.
-func (s *session) appendTimings(p producer, o outcome) []timing {
+func (s *tester) appendTimings(p producer, o outcome) []timing {
 	timings := s.readTimings(p.Timings)
 	previous := o.startNS
 	for n, t := range timings {

@@ -21,7 +21,7 @@ type scanned struct {
 	messages []store.Message // from Min on
 }
 
-func (s *session) scan(digest, stamp bool) []scanned {
+func (s *tester) scan(digest, stamp bool) []scanned {
 	out := s.newPath("scan")
 	// The harness uses one file for many scans.
 	s.prepared(os.WriteFile(out, bytes.Repeat([]byte("left over from an earlier scan "), 100), 0o644))
@@ -32,7 +32,7 @@ func (s *session) scan(digest, stamp bool) []scanned {
 	return s.parseScan(bounds, content)
 }
 
-func (s *session) parseScan(bounds []protocol.Queue, content []byte) []scanned {
+func (s *tester) parseScan(bounds []protocol.Queue, content []byte) []scanned {
 	found := make([]scanned, queues)
 	for queue, b := range bounds {
 		s.require(b.Error == "", "the scan of queue %d failed: %q", queue, b.Error)
@@ -53,7 +53,7 @@ func (s *session) parseScan(bounds []protocol.Queue, content []byte) []scanned {
 }
 
 // compare requires the scan to hold what was stored, from no higher than expired.
-func (s *session) compare(found []scanned, expired [queues]int64, body func(sent []byte) []byte) {
+func (s *tester) compare(found []scanned, expired [queues]int64, body func(sent []byte) []byte) {
 	for queue, q := range found {
 		sent := s.stored[queue]
 		s.require(q.Max == int64(len(sent)), "queue %d has max %d, after %d messages were appended to it", queue, q.Max, len(sent))
@@ -78,9 +78,9 @@ func digest(body []byte) []byte {
 	return binary.LittleEndian.AppendUint32(nil, crc32.ChecksumIEEE(body))
 }
 
-func (s *session) verify() { s.compare(s.scan(false, false), nothingExpired, whole) }
+func (s *tester) verify() { s.compare(s.scan(false, false), nothingExpired, whole) }
 
-func checkEmptyStore(s *session) {
+func checkEmptyStore(s *tester) {
 	s.create(modestSizes)
 	s.do(protocol.OpSync)
 	s.do(protocol.OpQuiesce)
@@ -88,7 +88,7 @@ func checkEmptyStore(s *session) {
 	s.verify()
 }
 
-func checkDigests(s *session) {
+func checkDigests(s *tester) {
 	s.create(modestSizes)
 	s.append(slices.Concat(singles("a", 6, allQueues...), []batch{{0, []store.Message{{Body: []byte("8 bytes.")}}}})...)
 	s.during = "with digest, where the body is the 4 bytes of a CRC-32"
@@ -99,7 +99,7 @@ func checkDigests(s *session) {
 	s.compare(s.scan(false, true), nothingExpired, whole)
 }
 
-func checkScanToPipe(s *session) {
+func checkScanToPipe(s *tester) {
 	s.create(modestSizes)
 	// More than a pipe holds.
 	s.append(batch{0, []store.Message{{Body: pattern(50_000)}}}, batch{4, []store.Message{{Body: pattern(60_000)}}})
@@ -134,7 +134,7 @@ func checkScanToPipe(s *session) {
 	s.compare(s.parseScan(bounds, content), nothingExpired, whole)
 }
 
-func checkExpire(s *session) {
+func checkExpire(s *tester) {
 	s.create(tinySizes)
 	s.append(singles("a", 200, allQueues...)...)
 	s.do(protocol.OpSync)

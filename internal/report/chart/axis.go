@@ -36,7 +36,8 @@ func (a Axis) apply(axis *plot.Axis, roundUp bool) {
 	case a.Log:
 		values = logTicks(axis.Min, axis.Max)
 	default:
-		if values = linearTicks(axis.Max); !roundUp && axis.Max > 0 {
+		values = linearTicks(axis.Max)
+		if !roundUp && axis.Max > 0 {
 			values = slices.DeleteFunc(values, func(value float64) bool { return value > axis.Max*1.05 })
 		}
 	}
@@ -49,12 +50,15 @@ func (a Axis) apply(axis *plot.Axis, roundUp bool) {
 		ticks = append(ticks, plot.Tick{Value: value, Label: idleZeros.ReplaceAllString(a.Format(value), "$1$2")})
 	}
 	axis.Tick.Marker = ticks
-	axis.Padding, axis.Width, axis.Tick.Width, axis.Tick.Length = 3, 0, 0, 0
+	axis.Padding = 3
+	// The grid marks the ticks, so the axis draws no lines of its own.
+	axis.Width, axis.Tick.Width, axis.Tick.Length = 0, 0, 0
 	axis.Tick.Label.Font, axis.Tick.Label.Color = textStyle(11, mutedColour).Font, mutedColour
 	axis.Label.TextStyle.Font, axis.Label.TextStyle.Color = axis.Tick.Label.Font, mutedColour
 	axis.Label.Padding = 4
 }
 
+// spacious reports whether the ticks lie far enough apart for each to have a label.
 func (a Axis) spacious(ticks []float64) bool {
 	if len(ticks) < 2 {
 		return false
@@ -103,7 +107,8 @@ func logTicks(low, high float64) []float64 {
 				if tick <= low {
 					ticks = ticks[:0]
 				}
-				if ticks = append(ticks, tick); tick >= high && len(ticks) > 1 {
+				ticks = append(ticks, tick)
+				if tick >= high && len(ticks) > 1 {
 					return ticks
 				}
 			}

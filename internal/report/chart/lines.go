@@ -10,7 +10,8 @@ import (
 )
 
 // Pen picks a colour, a marker and a dash pattern, so that no line is told from
-// another by colour alone. Pen 0 is a quiet grey, for a yardstick.
+// another by colour alone. Pen 0 is a quiet grey, for a line that the others
+// are measured by.
 type Pen int
 
 var (

@@ -34,10 +34,18 @@ var mayImport = map[string][]string{
 	"internal/keyed":           {},
 	"internal/text/queuename":  {"store"},
 	"internal/rocketmq/ondisk": {},
-	"storetest":                everything,
-	"cmd":                      everything,
-	"peers":                    {"store"},
-	"examples":                 {"store", "storetest"},
+	"internal/bench/result":    {"internal/resultfile"},
+	"internal/bench/figure":    {"internal/bench/result", "internal/text"},
+	"internal/bench/render":    {"internal/bench/result", "internal/bench/figure", "internal/text"},
+	"internal/bench/compare":   {"internal/bench/result", "internal/bench/figure", "internal/bench/render", "internal/text"},
+	"internal/report": {
+		"internal/bench/result", "internal/bench/figure", "internal/crash/result", "internal/crash/render",
+		"internal/resultfile", "internal/text", "faults/disk", "store",
+	},
+	"storetest": everything,
+	"cmd":       everything,
+	"peers":     {"store"},
+	"examples":  {"store", "storetest"},
 }
 
 func within(dir, folder string) bool { return dir == folder || strings.HasPrefix(dir, folder+"/") }

@@ -21,6 +21,12 @@ func Bytes(n float64) string { return humanize.IBytes(uint64(max(n, 0))) }
 // Number formats a plain number, as in "0.0156".
 func Number(n float64) string { return scaled(n, "") }
 
+// Whole formats a number in full, as in "1,048,576".
+func Whole(n float64) string { return humanize.Commaf(n) }
+
+// Percent formats a share with one decimal, as in "12.5%", so that a column lines up.
+func Percent(share float64) string { return strconv.FormatFloat(100*share, 'f', 1, 64) + "%" }
+
 // Counted formats an exact number of things, as in "1,024 queues".
 func Counted[N int | int64](n N, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(min(n, 2)), noun, "")
@@ -30,7 +36,8 @@ func scaled(value float64, units ...string) string {
 	// Rounding comes first, so that 999.7 moves up to the next unit.
 	value, _ = strconv.ParseFloat(strconv.FormatFloat(value, 'e', 2, 64), 64) // it parses what was just formatted
 	for len(units) > 1 && math.Abs(value) >= 1000 {
-		value, units = value/1000, units[1:]
+		value /= 1000
+		units = units[1:]
 	}
 	decimals := 0
 	if size := math.Abs(value); size > 0 && size < 100 {

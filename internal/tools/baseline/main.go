@@ -55,6 +55,6 @@ func publish(paths, fragments []string, out string) error {
 	}
 	return errors.Join(
 		os.WriteFile(filepath.Join(out, pageFile), []byte(page), 0o644),
-		os.WriteFile(filepath.Join(out, chartFile), []byte(picture(input.Benches, input.Campaigns())), 0o644),
+		os.WriteFile(filepath.Join(out, chartFile), []byte(picture(input.Benches, input.Targets())), 0o644),
 	)
 }

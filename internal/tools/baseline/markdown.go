@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/kballard/go-shellquote"
 
+	"example.com/commitlab/internal/bench/figure"
 	crashrender "example.com/commitlab/internal/crash/render"
 	"example.com/commitlab/internal/report"
 	"example.com/commitlab/internal/text/plain"
@@ -41,50 +42,50 @@ func (p *page) item(label, text string) {
 func markdown(input report.Input) string {
 	var p page
 	p.WriteString(introduction)
-	campaigns := input.Campaigns()
+	targets := input.Targets()
 	for _, bench := range input.Benches {
 		alerts, notebook := report.Alerts(bench), report.NewNotebook(bench)
-		for _, contest := range report.Contests(bench, campaigns) {
-			p.contest(contest, alerts, notebook)
+		for _, comparison := range report.Comparisons(bench, targets) {
+			p.comparison(comparison, alerts, notebook)
 		}
 	}
-	if len(campaigns) > 0 {
-		p.verdicts(campaigns)
+	if len(targets) > 0 {
+		p.verdicts(targets)
 	}
 	p.provenance(input)
 	return p.String()
 }
 
-func (p *page) contest(contest report.Contest, alerts []crashrender.Fact, notebook report.Notebook) {
-	p.heading(fmt.Sprintf("%s, promise %s", contest.Name(), contest.Promise))
-	fmt.Fprintf(p, "%s.\n\n", plain.Markdown(contest.Describe()))
-	columns := []report.Measure{report.Throughput, report.RatioToRaw, report.AppendP50, report.AppendP99, report.Memory}
-	columns = slices.DeleteFunc(columns, func(m report.Measure) bool { return m.Name == contest.Measure.Name || !m.TakenIn(contest.Entries) })
-	header := []string{"Store", "Crash verdict", contest.Measure.Name}
+func (p *page) comparison(comparison report.Comparison, alerts []crashrender.Fact, notebook report.Notebook) {
+	p.heading(fmt.Sprintf("%s, promise %s", comparison.Name(), comparison.Promise))
+	fmt.Fprintf(p, "%s.\n\n", plain.Markdown(comparison.Describe()))
+	columns := []*figure.Figure{figure.Throughput, figure.RatioToRaw, figure.AppendP50, figure.AppendP99, figure.Memory}
+	columns = slices.DeleteFunc(columns, func(f *figure.Figure) bool { return f == comparison.Figure || !comparison.Has(f) })
+	header := []string{"Store", "Crash verdict", comparison.Figure.Title}
 	for _, column := range columns {
-		header = append(header, column.Name)
+		header = append(header, column.Title)
 	}
 	p.header(header...)
-	for _, entry := range contest.Entries {
-		verdict := entry.Standing.Status.Label()
-		if entry.Standing.Detail != "" {
-			verdict += ": " + entry.Standing.Detail
+	for _, entry := range comparison.Entries {
+		verdict := entry.CrashStatus.Verdict.Label()
+		if entry.CrashStatus.Detail != "" {
+			verdict += ": " + entry.CrashStatus.Detail
 		}
-		cells := []string{withAside(entry.Store, entry.Caveats()), verdict, withAside(entry.Figure, contest.Measure.Interval(entry))}
+		cells := []string{withAside(entry.Store, entry.Caveats()), verdict, withAside(entry.ScoreText, entry.Interval(comparison.Figure))}
 		for _, column := range columns {
-			cells = append(cells, column.Text(entry))
+			cells = append(cells, entry.Text(column))
 		}
 		p.WriteString(plain.MarkdownRow(cells...))
 	}
 
 	p.WriteString("\n")
-	answer, winner := contest.Answer(), "none"
+	answer, winner := comparison.Answer(), "none"
 	if answer.Winner != nil {
 		winner = answer.Winner.Store
 	}
 	p.item("Fastest that kept its promise", withAside(winner, answer.Remark))
 	p.facts(alerts)
-	p.notes(notebook.About(contest))
+	p.notes(notebook.About(comparison))
 }
 
 func (p *page) facts(facts []crashrender.Fact) {
@@ -106,21 +107,21 @@ func withAside(text, aside string) string {
 	return text + " (" + aside + ")"
 }
 
-func (p *page) verdicts(campaigns []report.Campaign) {
+func (p *page) verdicts(targets []report.Target) {
 	p.heading("Crash campaigns")
 	p.header("Store", "Promise", "Disk", "Faults", "States", "Verdict", "Findings")
-	for _, c := range campaigns {
-		standing := c.Standing()
+	for _, c := range targets {
+		status := c.CrashStatus()
 		var findings []string
 		for _, v := range c.Violations {
 			findings = append(findings, v.Signature)
 		}
-		if standing.Status == report.Undecided {
-			findings = append(findings, standing.Detail)
+		if status.Verdict == report.Undecided {
+			findings = append(findings, status.Detail)
 		}
 		p.WriteString(plain.MarkdownRow(
 			withAside(c.Store, strings.Join(crashrender.Pairs(c.Options), ", ")), c.Promise, c.Disk, strings.Join(c.Faults, ", "),
-			humanize.Comma(c.States), standing.Status.Label(), strings.Join(findings, ", ")))
+			humanize.Comma(c.States), status.Verdict.Label(), strings.Join(findings, ", ")))
 	}
 }
 

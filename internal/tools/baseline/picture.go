@@ -10,18 +10,18 @@ import (
 	"example.com/commitlab/internal/text/plain"
 )
 
-var tones = map[report.Status]chart.Tone{report.Held: chart.Good, report.Violated: chart.Bad}
+var tones = map[report.Verdict]chart.Tone{report.Held: chart.Good, report.Violated: chart.Bad}
 
 // picture draws the first workload that was run under each promise.
-func picture(benches []benchresult.Bench, campaigns []report.Campaign) string {
+func picture(benches []benchresult.Bench, targets []report.Target) string {
 	var panels []chart.Panel
 	drawn := map[string]bool{}
 	footer := report.Origin(benches[0])
 	for _, bench := range benches {
-		for _, contest := range report.Contests(bench, campaigns) {
-			if !drawn[contest.Promise] {
-				drawn[contest.Promise] = true
-				panels = append(panels, panel(contest))
+		for _, comparison := range report.Comparisons(bench, targets) {
+			if !drawn[comparison.Promise] {
+				drawn[comparison.Promise] = true
+				panels = append(panels, panel(comparison))
 			}
 		}
 		for _, alert := range report.Alerts(bench) {
@@ -33,18 +33,18 @@ func picture(benches []benchresult.Bench, campaigns []report.Campaign) string {
 	return chart.Sheet("Speed, and whether the same settings kept their promise in crash tests", plain.Line(footer), panels)
 }
 
-func panel(contest report.Contest) chart.Panel {
+func panel(comparison report.Comparison) chart.Panel {
 	panel := chart.Panel{
-		Title:    plain.Line(fmt.Sprintf("%s, promise %s", contest.Measure.Name, contest.Promise)),
-		Subtitle: plain.Line(contest.Describe()),
+		Title:    plain.Line(fmt.Sprintf("%s, promise %s", comparison.Figure.Title, comparison.Promise)),
+		Subtitle: plain.Line(comparison.Describe()),
 	}
-	for _, entry := range contest.Entries {
+	for _, entry := range comparison.Entries {
 		bar := chart.Bar{
 			Label:  plain.Line(entry.Store),
-			Figure: entry.Figure,
-			Remark: entry.Standing.Status.Label(),
+			Figure: entry.ScoreText,
+			Remark: entry.CrashStatus.Verdict.Label(),
 			Aside:  plain.Line(entry.Caveats()),
-			Tone:   tones[entry.Standing.Status],
+			Tone:   tones[entry.CrashStatus.Verdict],
 		}
 		if entry.Score != nil {
 			bar.Value = entry.Score.Median

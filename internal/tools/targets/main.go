@@ -15,7 +15,6 @@ import (
 	"slices"
 
 	benchresult "example.com/commitlab/internal/bench/result"
-	"example.com/commitlab/internal/resultfile"
 )
 
 func main() {
@@ -33,12 +32,8 @@ func main() {
 	}
 }
 
-func read(dir string) (benchresult.Bench, error) {
-	return resultfile.Read[benchresult.Bench](filepath.Join(dir, resultfile.FileName), benchresult.KindBench)
-}
-
 func printHalfRate(dir string) error {
-	result, err := read(dir)
+	result, err := benchresult.Read(dir)
 	if err != nil {
 		return err
 	}
@@ -52,7 +47,7 @@ func printHalfRate(dir string) error {
 func printTargets(dir string) error {
 	parts := map[string][]benchresult.BenchSummary{}
 	for _, part := range []string{"kill", "power", "steady", "open", "history"} {
-		result, err := read(filepath.Join(dir, part))
+		result, err := benchresult.Read(filepath.Join(dir, part))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

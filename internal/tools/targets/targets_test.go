@@ -8,10 +8,11 @@ import (
 )
 
 func TestRatiosAreJudgedInTheRightDirection(t *testing.T) {
-	row := func(store, workload string, value, figure float64) summary {
-		e := &benchresult.Estimate{Median: figure}
+	row := func(store, workload string, value, median float64) summary {
+		e := &benchresult.Estimate{Median: median}
 		return summary{
-			BenchCase: benchresult.BenchCase{Store: store, Workload: workload, Value: value}, Runs: 6,
+			BenchCase: benchresult.BenchCase{Store: store, Workload: workload, Value: value},
+			Verdict:   benchresult.BenchHeld, Runs: 6,
 			MessagesPerSecond: e, AnonRSSBytes: e, OpenAfterKillNS: e,
 		}
 	}

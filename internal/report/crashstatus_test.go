@@ -10,23 +10,23 @@ import (
 	crashresult "example.com/commitlab/internal/crash/result"
 )
 
-func TestStanding(t *testing.T) {
+func TestCrashStatus(t *testing.T) {
 	type row = crashresult.Target
-	one := func(changes ...func(*row)) []Campaign { return campaignsOf(tested("a", changes...)) }
+	one := func(changes ...func(*row)) []Target { return targetsOf(tested("a", changes...)) }
 	plain := measured("a", 1)
 	askedKill := measured("a", 1, func(s *summary) { s.Promise = "kill" })
 	partial := one()
 	partial[0].Result.Partial = "interrupted"
 	for name, c := range map[string]struct {
-		measured  summary
-		campaigns []Campaign
-		want      Status
-		detail    string
+		measured summary
+		targets  []Target
+		want     Verdict
+		detail   string
 	}{
 		"smaller files":  {plain, one(), Held, "1,000 states (kill, power) on linux"},
-		"two disks":      {plain, campaignsOf(tested("a"), tested("a", func(r *row) { r.Disk = "posix" })), Held, "2,000 states (kill, power) on linux and posix"},
-		"no campaign":    {plain, nil, Untested, ""},
-		"other store":    {plain, campaignsOf(tested("b")), Untested, ""},
+		"two disks":      {plain, targetsOf(tested("a"), tested("a", func(r *row) { r.Disk = "posix" })), Held, "2,000 states (kill, power) on linux and posix"},
+		"no target":      {plain, nil, Untested, ""},
+		"other store":    {plain, targetsOf(tested("b")), Untested, ""},
 		"other version":  {plain, one(func(r *row) { r.StoreVersion = "2.0" }), Untested, "another version"},
 		"other options":  {plain, one(func(r *row) { r.Options = map[string]string{"flush": "async"} }), Untested, "other options"},
 		"other settings": {plain, one(func(r *row) { r.Promise, r.RanUnder = "kill", "kill" }), Untested, ""},
@@ -36,23 +36,23 @@ func TestStanding(t *testing.T) {
 		"no states":      {plain, one(func(r *row) { r.States = 0 }), Undecided, "no crash state"},
 		"no verdict":     {plain, one(func(r *row) { r.Verdict = "" }), Undecided, ""},
 		"partial":        {plain, partial, Undecided, "interrupted"},
-		"one in doubt":   {plain, campaignsOf(tested("a"), tested("a", func(r *row) { r.Verdict, r.Reason = crashresult.Undecided, "hung" })), Undecided, "hung"},
-		"one violated":   {plain, campaignsOf(tested("a"), tested("a", broken)), Violated, "broke durable"},
+		"one in doubt":   {plain, targetsOf(tested("a"), tested("a", func(r *row) { r.Verdict, r.Reason = crashresult.Undecided, "hung" })), Undecided, "hung"},
+		"one violated":   {plain, targetsOf(tested("a"), tested("a", broken)), Violated, "broke durable"},
 		"known finding":  {plain, one(broken, func(r *row) { r.Verdict, r.Violations[0].Known = crashresult.Held, true }), Violated, "(known)"},
 		"kept stronger":  {askedKill, one(), Held, "under power"},
 		"broke stronger": {askedKill, one(broken), Undecided, "not tested under kill"},
-		"kept its own":   {askedKill, campaignsOf(tested("a", broken), tested("a", func(r *row) { r.Promise = "kill" })), Held, ""},
+		"kept its own":   {askedKill, targetsOf(tested("a", broken), tested("a", func(r *row) { r.Promise = "kill" })), Held, ""},
 		"lost in bench":  {measured("a", 1, func(s *summary) { s.Verdict = benchresult.BenchViolated }), one(), Violated, "no crash"},
-		"write-only":     {measured("a", 1, func(s *summary) { s.Verdict = benchresult.BenchUnchecked }), one(), Yardstick, ""},
+		"write-only":     {measured("a", 1, func(s *summary) { s.Verdict = benchresult.BenchUnchecked }), one(), WriteOnly, ""},
 	} {
-		if got := standingOf(c.measured, benchresult.Bench{Summaries: []summary{c.measured}}, c.campaigns); got.Status != c.want || !strings.Contains(got.Detail, c.detail) {
+		if got := crashStatusOf(c.measured, benchresult.Bench{Summaries: []summary{c.measured}}, c.targets); got.Verdict != c.want || !strings.Contains(got.Detail, c.detail) {
 			t.Errorf("%s: got %+v, want %s with %q", name, got, c.want, c.detail)
 		}
 	}
 }
 
 func TestAnswer(t *testing.T) {
-	campaigns := campaignsOf(tested("a"), tested("b"), tested("liar", broken))
+	targets := targetsOf(tested("a"), tested("b"), tested("liar", broken))
 	fixedRate := func(s *summary) { s.Shape.Rate = 50 }
 	reopens := func(ns float64) func(*summary) { return func(s *summary) { s.OpenAfterKillNS = around(ns) } }
 	for name, c := range map[string]struct {
@@ -76,7 +76,7 @@ func TestAnswer(t *testing.T) {
 		"fell behind":  {[]summary{measured("a", 1, fixedRate), measured("b", 9, fixedRate, func(s *summary) { s.Saturated = true })}, "a", "the only one", nil},
 		"time to open": {[]summary{measured("a", 9, reopens(30)), measured("b", 1, reopens(10))}, "b", "3.00× ahead of a", nil},
 	} {
-		answer := Contests(benchresult.Bench{Summaries: c.summaries}, campaigns)[0].Answer()
+		answer := Comparisons(benchresult.Bench{Summaries: c.summaries}, targets)[0].Answer()
 		var winner string
 		if answer.Winner != nil {
 			winner = answer.Winner.Store

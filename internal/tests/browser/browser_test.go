@@ -1,6 +1,9 @@
-package report
+// Package browser opens the HTML report in Chromium. It is a module of its own, so
+// that programs which import commitlab do not inherit the browser's dependencies.
+package browser
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -20,41 +23,9 @@ import (
 	"github.com/chromedp/chromedp"
 
 	benchresult "example.com/commitlab/internal/bench/result"
-	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/report"
+	"example.com/commitlab/internal/report/reporttest"
 )
-
-const (
-	markup  = `<script>console.error("ran")</script><img src=missing.png>"'</style></svg>`
-	longest = "exec:/a/very/long/path/with/nowhere/to/break/it/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa/driver"
-)
-
-// awkwardInput has every part of the page, and markup wherever text is taken.
-func awkwardInput() Input {
-	text, settings := markup+longest, map[string]string{markup: longest}
-	bench := benchresult.Bench{Partial: text, Command: []string{text}, Version: text, Machine: benchresult.Machine{CPU: text, MountOptions: text}}
-	for _, load := range []benchresult.BenchCase{
-		{Workload: "<script>"}, {Workload: text, Knob: "rate", Value: 1e3}, {Workload: text, Knob: "rate", Value: 1e5},
-		{Workload: "odd", Knob: text, Value: 1}, {Workload: "odd", Knob: text, Value: 2},
-	} {
-		for i, store := range []string{"sound", markup, longest} {
-			load.Store, load.Promise = store, "power"
-			bench.Summaries = append(bench.Summaries, measured(store, float64(1000*(i+1)), func(s *summary) {
-				s.BenchCase, s.Notes, s.Settings, s.EndToEndNS = load, []string{text}, settings, s.AppendNS
-				s.Search = []benchresult.RateTrial{{AppendP99NS: 9}, {Rate: 10, AppendP99NS: 5}, {Rate: 900, AppendP99NS: 7}}
-			}))
-			bench.Runs = append(bench.Runs, benchresult.BenchRun{BenchCase: load, MessagesPerSecond: new(1.0), Timeline: []benchresult.Interval{
-				{Seconds: 1, MessagesPerSecond: 5, AppendNS: benchresult.Latency{P99: 100}}, {StartSeconds: 1, Seconds: 1},
-			}})
-		}
-	}
-	liar := tested(markup, broken, func(c *crashresult.Target) {
-		c.Doubts, c.NotCovered, c.Workload, c.Faults = []string{text}, []string{text}, text, []string{text}
-		v := &c.Violations[0]
-		v.Message, v.Signature, v.Replay, v.Timeline[0].Kind, v.Timeline[1].Losses[0].File = text, text, text, markup, text
-	})
-	crash := crashresult.Crash{Stores: []crashresult.Target{tested("sound"), liar}, KnownUnseen: []string{text}}
-	return Input{Benches: []benchresult.Bench{bench}, Crashes: []CrashResult{{crash, text}}}
-}
 
 // startBrowser returns a tab, and a function that lists its requests and complaints.
 func startBrowser(t *testing.T) (context.Context, func() []string) {
@@ -106,10 +77,23 @@ func evaluate[T any](ctx context.Context, t *testing.T, expression string) T {
 	return value
 }
 
+func awkwardPage(t *testing.T) []byte {
+	bench, crash := reporttest.Awkward()
+	input := report.Input{
+		Benches: []benchresult.Bench{bench},
+		Crashes: []report.CrashResult{{Crash: crash, Dir: reporttest.AwkwardText}},
+	}
+	var page bytes.Buffer
+	if err := input.WriteHTML(&page); err != nil {
+		t.Fatal(err)
+	}
+	return page.Bytes()
+}
+
 func TestInBrowser(t *testing.T) {
 	ctx, seen := startBrowser(t)
 	address := url.URL{Scheme: "file", Path: filepath.Join(t.TempDir(), "report.html")}
-	if err := os.WriteFile(address.Path, []byte(html(t, awkwardInput())), 0o644); err != nil {
+	if err := os.WriteFile(address.Path, awkwardPage(t), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	if err := chromedp.Do(ctx, chromedp.Navigate(address.String())); err != nil {
@@ -117,6 +101,7 @@ func TestInBrowser(t *testing.T) {
 	}
 	evaluate[bool](ctx, t, `document.querySelectorAll("details").forEach(d => d.open = true), true`)
 
+	setScheme(ctx, t, "light")
 	for claim, expression := range map[string]string{
 		"markup stays text":      `!document.querySelector("script, img") && document.querySelector(".answers tbody a").textContent == "<script>"`,
 		"the sound store wins":   `document.querySelector(".winner b").textContent == "sound"`,
@@ -125,7 +110,7 @@ func TestInBrowser(t *testing.T) {
 		"lines take the palette": `[...document.querySelectorAll("figure path")].some(p => getComputedStyle(p).stroke == "rgb(0, 114, 178)")`,
 		"the lost page is drawn": `(s => Math.round(s.parentNode.offsetWidth / s.offsetWidth))(document.querySelector(".strip span")) == 4`,
 	} {
-		if setScheme(ctx, t, "light"); !evaluate[bool](ctx, t, expression) {
+		if !evaluate[bool](ctx, t, expression) {
 			t.Errorf("not true that %s", claim)
 		}
 	}

@@ -35,9 +35,9 @@ var (
 	tinySizes    = sizes{4096, 8}
 )
 
-// session is one driver, kept from check to check unless one fails. As in package
+// tester runs the checks on one driver, which it keeps unless a check fails. As in package
 // testing, a method that meets a problem ends the check's goroutine.
-type session struct {
+type tester struct {
 	ctx     context.Context
 	drivers *driver.Keeper
 	root    string
@@ -52,12 +52,12 @@ type session struct {
 	ownFailure error // of the machine, and so not held against the driver
 }
 
-func newSession(ctx context.Context, spec driver.Spec, root string, timeout time.Duration) *session {
-	return &session{ctx: ctx, drivers: &driver.Keeper{Spec: spec, Timeout: timeout}, root: root}
+func newTester(ctx context.Context, spec driver.Spec, root string, timeout time.Duration) *tester {
+	return &tester{ctx: ctx, drivers: &driver.Keeper{Spec: spec, Timeout: timeout}, root: root}
 }
 
 // attempt runs one check, and leaves no store open.
-func (s *session) attempt(check func(*session)) error {
+func (s *tester) attempt(check func(*tester)) error {
 	s.problem, s.during, s.dir = nil, "", s.root
 	done := make(chan struct{})
 	go func() {
@@ -76,36 +76,37 @@ func (s *session) attempt(check func(*session)) error {
 }
 
 // succeeded ends the check if the driver's call failed.
-func (s *session) succeeded(err error) {
+func (s *tester) succeeded(err error) {
 	if err == nil {
 		return
 	}
-	if s.problem = err; s.during != "" {
+	s.problem = err
+	if s.during != "" {
 		s.problem = fmt.Errorf("%s: %w", s.during, err)
 	}
 	runtime.Goexit()
 }
 
-func (s *session) require(holds bool, format string, args ...any) {
+func (s *tester) require(holds bool, format string, args ...any) {
 	if !holds {
 		s.succeeded(fmt.Errorf(format, args...))
 	}
 }
 
 // prepared ends all checks if the harness's own work failed.
-func (s *session) prepared(err error) {
+func (s *tester) prepared(err error) {
 	if err != nil {
 		s.ownFailure = err
 		runtime.Goexit()
 	}
 }
 
-func (s *session) newPath(name string) string {
+func (s *tester) newPath(name string) string {
 	s.paths++
 	return filepath.Join(s.dir, name+"-"+strconv.Itoa(s.paths))
 }
 
-func (s *session) newFolder(name string) string {
+func (s *tester) newFolder(name string) string {
 	dir := s.newPath(name)
 	s.prepared(os.Mkdir(dir, 0o755))
 	return dir
@@ -113,7 +114,7 @@ func (s *session) newFolder(name string) string {
 
 // driver returns the running driver, and starts one if there is none. It does not
 // replace one that has died, because the death is what a check has to report.
-func (s *session) driver() *driver.Driver {
+func (s *tester) driver() *driver.Driver {
 	if running := s.drivers.Current(); running != nil {
 		return running
 	}
@@ -125,29 +126,29 @@ func (s *session) driver() *driver.Driver {
 	return started
 }
 
-func (s *session) stop() {
+func (s *tester) stop() {
 	s.drivers.Stop()
 	s.isOpen = false
 }
 
-func (s *session) offered() []store.Promise {
+func (s *tester) offered() []store.Promise {
 	s.driver()
 	return driver.Offered(s.drivers.Hello())
 }
 
-func (s *session) writeOnly() bool {
+func (s *tester) writeOnly() bool {
 	return slices.ContainsFunc(driver.Offered(s.drivers.Hello()), func(promise store.Promise) bool {
 		return driver.Claims(s.drivers.Hello(), promise, store.WriteOnly)
 	})
 }
 
 // create opens a new store under the weakest, and so quickest, promise.
-func (s *session) create(size sizes) {
+func (s *tester) create(size sizes) {
 	offered := s.offered()
 	s.createUnder(offered[len(offered)-1], size)
 }
 
-func (s *session) createUnder(promise store.Promise, size sizes) time.Duration {
+func (s *tester) createUnder(promise store.Promise, size sizes) time.Duration {
 	s.stored = [queues][]store.Message{}
 	s.opened = protocol.Open{
 		Dir: s.newFolder("store"), Promise: string(promise), Topics: topics,
@@ -156,7 +157,7 @@ func (s *session) createUnder(promise store.Promise, size sizes) time.Duration {
 	return s.reopen()
 }
 
-func (s *session) reopen() time.Duration {
+func (s *tester) reopen() time.Duration {
 	if !s.drivers.CanOpen() {
 		s.stop()
 	}
@@ -166,9 +167,9 @@ func (s *session) reopen() time.Duration {
 	return took
 }
 
-func (s *session) do(op protocol.Op) { s.succeeded(s.driver().Do(s.ctx, op)) }
+func (s *tester) do(op protocol.Op) { s.succeeded(s.driver().Do(s.ctx, op)) }
 
-func (s *session) release(op protocol.Op) {
+func (s *tester) release(op protocol.Op) {
 	s.do(op)
 	s.isOpen = false
 	if op == protocol.OpAbandon {

@@ -7,21 +7,22 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/commitlab/internal/bench/figure"
 	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/report/chart"
 	"example.com/commitlab/internal/text/units"
 )
 
-// figure is a chart. Names stay out of its SVG: they go in the page's legend.
-type figure struct {
+// titledChart is a chart with its caption. Names stay out of its SVG: they go in the page's legend.
+type titledChart struct {
 	Title string
 	SVG   template.HTML
 }
 
 // gallery is charts that share a legend.
 type gallery struct {
-	Stores  []string
-	Figures []figure
+	Stores []string
+	Charts []titledChart
 
 	pens map[string]chart.Pen
 }
@@ -45,20 +46,25 @@ func (g *gallery) add(title string, x, y chart.Axis, points func(store string) [
 		lines = append(lines, chart.Line{Pen: g.pens[store], Points: points(store)})
 	}
 	if svg := chart.Lines(x, y, lines); svg != "" {
-		g.Figures = append(g.Figures, figure{title, template.HTML(svg)})
+		g.Charts = append(g.Charts, titledChart{title, template.HTML(svg)})
 	}
 }
 
-func contestGallery(contest Contest, runs map[benchresult.BenchCase][]benchresult.BenchRun, pens map[string]chart.Pen) gallery {
+func comparisonGallery(comparison Comparison, runs map[benchresult.BenchCase][]benchresult.BenchRun, pens map[string]chart.Pen) gallery {
 	g := gallery{pens: pens}
 	entries := map[string]Entry{}
-	for _, entry := range contest.Entries {
+	for _, entry := range comparison.Entries {
 		if entry.Verdict.Scored() {
-			g.Stores, entries[entry.Store] = append(g.Stores, entry.Store), entry
+			g.Stores = append(g.Stores, entry.Store)
+			entries[entry.Store] = entry
 		}
 	}
-	g.add("Append latency", percentileAxis, latencyAxis, func(store string) []chart.Point { return curve(entries[store].AppendNS) })
-	g.add("End-to-end latency", percentileAxis, latencyAxis, func(store string) []chart.Point { return curve(entries[store].EndToEndNS) })
+	g.add("Append latency", percentileAxis, latencyAxis, func(store string) []chart.Point {
+		return curve(entries[store].AppendNS)
+	})
+	g.add("End-to-end latency", percentileAxis, latencyAxis, func(store string) []chart.Point {
+		return curve(entries[store].EndToEndNS)
+	})
 	g.add("Append p99 against offered rate", chart.Axis{Title: "messages a second, while searching", Log: true, Format: units.Count}, latencyAxis,
 		func(store string) []chart.Point { return trials(entries[store].Search) })
 
@@ -70,12 +76,16 @@ func contestGallery(contest Contest, runs map[benchresult.BenchCase][]benchresul
 			return points
 		}
 	}
-	g.add("Messages a second, over time", timeAxis, rateAxis, timeline(func(step benchresult.Interval) float64 { return step.MessagesPerSecond }))
-	g.add("Append p99, over time", timeAxis, latencyAxis, timeline(func(step benchresult.Interval) float64 { return float64(step.AppendNS.P99) }))
+	g.add("Messages a second, over time", timeAxis, rateAxis, timeline(func(step benchresult.Interval) float64 {
+		return step.MessagesPerSecond
+	}))
+	g.add("Append p99, over time", timeAxis, latencyAxis, timeline(func(step benchresult.Interval) float64 {
+		return float64(step.AppendNS.P99)
+	}))
 	return g
 }
 
-func curve(l *latency) (points []chart.Point) {
+func curve(l *benchresult.LatencySummary) (points []chart.Point) {
 	if l == nil {
 		return nil
 	}
@@ -113,33 +123,43 @@ var knobTitles = map[string]string{
 	"size": "body size", "batch": "batch size", "history": "history",
 }
 
-// sweepGallery draws each measure against the knob that contests differ in.
-func sweepGallery(contests []Contest, pens map[string]chart.Pen) gallery {
+// sweptFigures are drawn for a sweep. Each is a rate or, if lower is better, a time.
+var sweptFigures = []*figure.Figure{
+	figure.OpenAfterKill, figure.OpenAfterClose, figure.ColdRead, figure.BacklogDrain,
+	figure.Throughput, figure.AppendP50, figure.AppendP99, figure.EndToEndP99,
+}
+
+// sweepGallery draws each figure against the knob that comparisons differ in.
+func sweepGallery(comparisons []Comparison, pens map[string]chart.Pen) gallery {
 	g := gallery{pens: pens}
-	knob := contests[0].Knob
+	knob := comparisons[0].Knob
 	x := chart.Axis{Title: cmp.Or(knobTitles[knob], "swept value"), Format: knobFormat(knob)}
 	if knob == "rate" {
 		x.Format = units.Count
 	}
 	entries := map[string][]Entry{}
-	for _, contest := range contests {
-		x.Ticks = append(x.Ticks, contest.Value)
-		for _, entry := range contest.Entries {
-			g.Stores, entries[entry.Store] = appendNew(g.Stores, entry.Store), append(entries[entry.Store], entry)
+	for _, comparison := range comparisons {
+		x.Ticks = append(x.Ticks, comparison.Value)
+		for _, entry := range comparison.Entries {
+			g.Stores = appendNew(g.Stores, entry.Store)
+			entries[entry.Store] = append(entries[entry.Store], entry)
 		}
 	}
 	slices.Sort(x.Ticks)
-	x.Log = x.Ticks[len(x.Ticks)-1] >= 8*x.Ticks[0] && (x.Ticks[0] > 0 || knob == "rate") // rate 0 is flat out, and left off
-	for _, measure := range []Measure{openAfterKill, openAfterClose, coldRead, drain, Throughput, AppendP50, AppendP99, endToEndP99} {
+	// A wide range needs a logarithmic axis, which has no place for 0. That suits a
+	// rate of 0, which means flat out and does not belong at the left end anyway.
+	lowest, highest := x.Ticks[0], x.Ticks[len(x.Ticks)-1]
+	x.Log = highest >= 8*lowest && (lowest > 0 || knob == "rate")
+	for _, f := range sweptFigures {
 		y := rateAxis
 		y.Log = x.Log && knob == "rate" // so that keeping up is a straight line
-		if measure.LowerIsBetter {
+		if !f.HigherIsBetter {
 			y = latencyAxis
 		}
-		g.add(measure.Name+" against "+x.Title, x, y, func(store string) (points []chart.Point) {
+		g.add(f.Title+" against "+x.Title, x, y, func(store string) (points []chart.Point) {
 			for _, entry := range entries[store] {
 				point := chart.Point{X: entry.Value, Y: -1} // no axis shows this, so no score leaves a gap
-				if estimate := measure.Of(entry); estimate != nil {
+				if estimate := entry.Estimate(f); estimate != nil {
 					point.Y = estimate.Median
 				}
 				points = append(points, point)

@@ -8,87 +8,100 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/commitlab/internal/bench/figure"
 	benchresult "example.com/commitlab/internal/bench/result"
 	crashrender "example.com/commitlab/internal/crash/render"
 	"example.com/commitlab/internal/text/units"
 )
 
-// Contest is the stores of one benchmark result under one load and promise.
-type Contest struct {
+// Comparison is the stores of one benchmark result under one load and promise.
+type Comparison struct {
 	benchresult.BenchCase
 	Shape   benchresult.Shape
-	Measure Measure
-	Entries []Entry // best first, and those with no score last
+	Figure  *figure.Figure // what the stores are ranked by
+	Entries []Entry        // best first, and those with no score last
 }
 
-// Entry is one store in a contest.
+// Entry is one store in a comparison.
 type Entry struct {
 	benchresult.BenchSummary
-	Standing Standing
-	Score    *benchresult.Estimate // by the contest's measure; nil if there is none
-	Figure   string                // the score in words
+	CrashStatus CrashStatus
+	Score       *benchresult.Estimate // by the comparison's figure; nil if there is none
+	ScoreText   string                // the score in words
 }
 
-// Contests ranks the stores of bench under each of its loads, in the order run.
-func Contests(bench benchresult.Bench, campaigns []Campaign) []Contest {
-	var contests []Contest
+// Comparisons ranks the stores of bench under each of its loads, in the order run.
+func Comparisons(bench benchresult.Bench, targets []Target) []Comparison {
+	var comparisons []Comparison
 	index := map[benchresult.BenchCase]int{}
 	for _, summary := range bench.Summaries {
 		i, seen := index[summary.Load()]
 		if !seen {
-			i, index[summary.Load()] = len(contests), len(contests)
-			contests = append(contests, Contest{BenchCase: summary.Load(), Shape: summary.Shape})
+			i = len(comparisons)
+			index[summary.Load()] = i
+			comparisons = append(comparisons, Comparison{BenchCase: summary.Load(), Shape: summary.Shape})
 		}
-		contests[i].Entries = append(contests[i].Entries, Entry{BenchSummary: summary, Standing: standingOf(summary, bench, campaigns)})
+		entry := Entry{BenchSummary: summary, CrashStatus: crashStatusOf(summary, bench, targets)}
+		comparisons[i].Entries = append(comparisons[i].Entries, entry)
 	}
-	for i := range contests {
-		contests[i].rank()
+	for i := range comparisons {
+		comparisons[i].rank()
 	}
-	return contests
+	return comparisons
 }
 
-func (c *Contest) rank() {
-	c.Measure = c.purpose()
+func (c *Comparison) rank() {
+	c.Figure = c.purpose()
 	for i := range c.Entries {
 		entry := &c.Entries[i]
-		if entry.Score, entry.Figure = c.Measure.Of(*entry), "no score"; entry.Score != nil {
-			entry.Figure = c.Measure.Format(entry.Score.Median)
+		entry.Score = entry.Estimate(c.Figure)
+		entry.ScoreText = "no score"
+		if entry.Score != nil {
+			entry.ScoreText = c.Figure.Unit.Format(entry.Score.Median)
 		}
 	}
 	slices.SortStableFunc(c.Entries, func(a, b Entry) int {
 		if order := cmp.Compare(c.tier(a), c.tier(b)); order != 0 || a.Score == nil {
 			return order
 		}
-		if c.Measure.LowerIsBetter {
+		if !c.Figure.HigherIsBetter {
 			return cmp.Compare(a.Score.Median, b.Score.Median)
 		}
 		return cmp.Compare(b.Score.Median, a.Score.Median)
 	})
 }
 
-// purpose returns the measure that the load is there to take.
-func (c Contest) purpose() Measure {
-	for _, measure := range []Measure{openAfterKill, coldRead, drain} {
-		if measure.TakenIn(c.Entries) {
-			return measure
+// purpose returns the figure that the load is there to take.
+func (c Comparison) purpose() *figure.Figure {
+	for _, f := range []*figure.Figure{figure.OpenAfterKill, figure.ColdRead, figure.BacklogDrain} {
+		if c.Has(f) {
+			return f
 		}
 	}
 	if c.Shape.Rate > 0 {
-		return AppendP99 // all that keep up have the same throughput
+		return figure.AppendP99 // all that keep up have the same throughput
 	}
-	return Throughput
+	return figure.Throughput
 }
 
-// tier is 0 for a store that can win, 1 for one that fell behind the rate that
-// all were set, and 2 for one with no score.
-func (c Contest) tier(entry Entry) int {
+// tier groups the stores of a ranking. A store that fell behind a fixed rate did less
+// work than the others, so it comes after them whatever its score.
+type tier int
+
+const (
+	canWin tier = iota
+	fellBehind
+	unscored
+)
+
+func (c Comparison) tier(entry Entry) tier {
 	switch {
 	case entry.Score == nil:
-		return 2
+		return unscored
 	case entry.Saturated && c.Shape.Rate > 0:
-		return 1
+		return fellBehind
 	}
-	return 0
+	return canWin
 }
 
 // Answer says which store was fastest among those that kept their promise.
@@ -98,14 +111,14 @@ type Answer struct {
 	Ahead  []Entry // the stores that were faster, but did not show that they keep it
 }
 
-// Answer returns the outcome of the contest.
-func (c Contest) Answer() Answer {
+// Answer returns the outcome of the comparison.
+func (c Comparison) Answer() Answer {
 	var answer Answer
 	var kept []Entry
 	for _, entry := range c.Entries {
 		switch {
-		case c.tier(entry) > 0 || entry.Standing.Status == Yardstick:
-		case entry.Standing.Status == Held:
+		case c.tier(entry) != canWin || entry.CrashStatus.Verdict == WriteOnly:
+		case entry.CrashStatus.Verdict == Held:
 			kept = append(kept, entry)
 		case len(kept) == 0:
 			answer.Ahead = append(answer.Ahead, entry)
@@ -124,9 +137,11 @@ func (c Contest) Answer() Answer {
 	return answer
 }
 
-func (c Contest) lead(first, second Entry) string {
+// lead says by how much first beat second. Where their intervals overlap, another
+// benchmark could well put them the other way round, so it claims no lead.
+func (c Comparison) lead(first, second Entry) string {
 	high, low := *first.Score, *second.Score
-	if c.Measure.LowerIsBetter {
+	if !c.Figure.HigherIsBetter {
 		high, low = low, high
 	}
 	certain := high.Low != nil && low.High != nil
@@ -152,14 +167,14 @@ func (e Entry) Caveats() string {
 	if e.Saturated {
 		marks = append(marks, "fell behind")
 	}
-	if n := clampedValues(e.BenchSummary).Median; n > 0 {
-		marks = append(marks, humanize.Commaf(n)+" clamped")
+	if n := e.Clamped(); n > 0 {
+		marks = append(marks, humanize.Comma(n)+" clamped")
 	}
 	return strings.Join(append(marks, crashrender.Pairs(e.Options)...), ", ")
 }
 
 // Name returns the workload, with the point of its sweep if it has one.
-func (c Contest) Name() string {
+func (c Comparison) Name() string {
 	if c.Knob == "" {
 		return c.Workload
 	}
@@ -177,9 +192,13 @@ func knobFormat(knob string) func(float64) string {
 }
 
 // Describe returns the load in words.
-func (c Contest) Describe() string {
+func (c Comparison) Describe() string {
 	shape := c.Shape
-	parts := []string{units.Bytes(shape.MeanBodyBytes) + " bodies", units.Counted(shape.Producers, "producer"), units.Counted(shape.Queues, "queue")}
+	parts := []string{
+		units.Bytes(shape.MeanBodyBytes) + " bodies",
+		units.Counted(shape.Producers, "producer"),
+		units.Counted(shape.Queues, "queue"),
+	}
 	if shape.Consumers > 0 {
 		parts = append(parts, units.Counted(shape.Consumers, "consumer"))
 	}

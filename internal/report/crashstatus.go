@@ -1,0 +1,176 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	benchresult "example.com/commitlab/internal/bench/result"
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/store"
+)
+
+// Verdict is what the evidence says of a store's promise. Only Held means that it was kept.
+type Verdict string
+
+// The verdicts.
+const (
+	Held      Verdict = "held"
+	Violated  Verdict = "violated"
+	Undecided Verdict = "undecided"
+	Untested  Verdict = "untested"
+	WriteOnly Verdict = "write-only" // nothing can be read back, so there is no promise to test
+)
+
+// Label returns the verdict with a sign, so that colour never tells it alone.
+func (v Verdict) Label() string {
+	return map[Verdict]string{
+		Held:      "✓ held",
+		Violated:  "✗ violated",
+		Undecided: "? undecided",
+		Untested:  "not crash-tested",
+		WriteOnly: "machine's limit",
+	}[v]
+}
+
+// CrashStatus is what the crash tests say of a store's settings, and why.
+type CrashStatus struct {
+	Verdict Verdict
+	Detail  string
+	Anchor  string // of the target that decided it, if one did
+}
+
+// CrashStatus returns the target's verdict as evidence about the store. That is
+// stricter than a gate in CI, which passes on known findings and on one shard.
+func (t Target) CrashStatus() CrashStatus {
+	status := CrashStatus{Undecided, t.Reason, t.ID}
+	switch {
+	case len(t.Violations) > 0:
+		status.Verdict, status.Detail = Violated, t.breaches()
+	case t.Verdict == crashresult.Violated:
+		status.Verdict = Violated
+	case t.Verdict != crashresult.Held:
+	case t.Result.Partial != "":
+		status.Detail = "ended early: " + t.Result.Partial
+	case t.States <= 0:
+		status.Detail = "no crash state was checked"
+	case t.Shard != "1/1":
+		status.Detail = "only shard " + t.Shard + ": merge the shards first"
+	default:
+		status.Verdict = Held
+		status.Detail = "no violation in " + humanize.Comma(t.States) + " states" + crashresult.Caveat(t.States)
+	}
+	return status
+}
+
+func (t Target) breaches() string {
+	var invariants []string
+	known, posixOnly := true, true
+	for _, v := range t.Violations {
+		invariants = appendNew(invariants, v.Invariant)
+		known = known && v.Known
+		posixOnly = posixOnly && v.Needs == "posix"
+	}
+	text := "broke " + strings.Join(invariants, ", ")
+	if posixOnly {
+		text += ", on the posix model only"
+	}
+	if known {
+		text += " (known)"
+	}
+	return text
+}
+
+// testsPromise reports whether the fault that the promise is about ever fired. A
+// store that never syncs passes any number of kills.
+func (t Target) testsPromise() bool {
+	if store.Promise(t.Promise) == store.None {
+		return t.Hits["power"] > 0 || t.Hits["kill"] > 0 && slices.Contains(t.Claims, string(store.NoPowerSafety))
+	}
+	return t.Hits[t.Promise] > 0
+}
+
+// crashStatusOf returns what the targets say of the settings that were measured.
+// Effective settings are not compared, as campaigns shrink files and intervals.
+func crashStatusOf(measured benchresult.BenchSummary, bench benchresult.Bench, targets []Target) CrashStatus {
+	for _, other := range bench.Summaries {
+		if other.Verdict == benchresult.BenchViolated && other.Store == measured.Store && other.RanUnder == measured.RanUnder {
+			return CrashStatus{Verdict: Violated, Detail: "lost or changed messages with no crash, in " + other.Workload}
+		}
+	}
+	if isWriteOnly(measured) {
+		return CrashStatus{Verdict: WriteOnly}
+	}
+	var same, stronger []Target
+	var untested string
+	for _, t := range targets {
+		switch {
+		case t.Store != measured.Store || t.RanUnder != measured.RanUnder:
+		case t.StoreVersion != measured.StoreVersion:
+			untested = cmp.Or(untested, "only another version was tested")
+		case !maps.Equal(t.Options, measured.Options):
+			untested = "only other options were tested"
+		case t.Promise == measured.Promise:
+			same = append(same, t)
+		case t.Promise == measured.RanUnder:
+			stronger = append(stronger, t)
+		}
+	}
+	if len(same) > 0 {
+		return weigh(same)
+	}
+	if len(stronger) == 0 {
+		return CrashStatus{Verdict: Untested, Detail: untested}
+	}
+	// To keep a stronger promise is to keep this one. To break it says nothing of this one.
+	status := weigh(stronger)
+	status.Detail = fmt.Sprintf("under %s: %s", measured.RanUnder, status.Detail)
+	if status.Verdict == Violated {
+		status.Verdict = Undecided
+		status.Detail += "; not tested under " + measured.Promise
+	}
+	return status
+}
+
+func isWriteOnly(measured benchresult.BenchSummary) bool {
+	return measured.Verdict == benchresult.BenchUnchecked || slices.Contains(measured.Claims, string(store.WriteOnly))
+}
+
+// weigh returns the worst status of targets that judged one store and promise.
+func weigh(targets []Target) CrashStatus {
+	for _, verdict := range []Verdict{Violated, Undecided} {
+		for _, t := range targets {
+			if status := t.CrashStatus(); status.Verdict == verdict {
+				return status
+			}
+		}
+	}
+	i := slices.IndexFunc(targets, Target.testsPromise)
+	if i < 0 {
+		return CrashStatus{Undecided, "no fault that tests this promise was tried", targets[0].ID}
+	}
+	var states int64
+	var disks, faults []string
+	for _, t := range targets {
+		states += t.States
+		disks = appendNew(disks, t.Disk)
+		for _, class := range t.Faults {
+			if t.Hits[class] > 0 {
+				faults = appendNew(faults, class)
+			}
+		}
+	}
+	detail := fmt.Sprintf("%s states (%s) on %s", humanize.Comma(states), strings.Join(faults, ", "), strings.Join(disks, " and "))
+	return CrashStatus{Held, detail + crashresult.Caveat(states), targets[i].ID}
+}
+
+func appendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
