@@ -3,14 +3,15 @@ export CGO_ENABLED ?= 0
 
 GOLANGCI_LINT := v2.15.0
 ACTIONLINT := v1.7.12
+APIDIFF := v0.0.0-20261211212107-2c960c75c82f
 TOOLS := bin/tools
-MODULES := . $(patsubst %/go.mod,%,$(wildcard peers/*/go.mod))
+MODULES := . internal/tests/browser $(patsubst %/go.mod,%,$(wildcard peers/*/go.mod))
 
 # Fresh results go here; git ignores it.
 LOCAL := results/local
 
 .DEFAULT_GOAL := build
-.PHONY: build peers test race crash property mutants mutants-quick vet lint dist clean
+.PHONY: build peers test test-browser race crash property mutants mutants-quick vet lint apidiff dist clean
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -23,6 +24,10 @@ peers: build go-peers
 
 test:
 	$(GO) test ./...
+
+# The HTML report in Chromium. It is skipped if there is none.
+test-browser:
+	$(GO) test -C internal/tests/browser ./...
 
 # The race detector needs a C compiler.
 race:
@@ -56,6 +61,15 @@ vet:
 lint: vet $(TOOLS)/golangci-lint-$(GOLANGCI_LINT) $(TOOLS)/actionlint-$(ACTIONLINT)
 	for module in $(MODULES); do (root=$$PWD && cd $$module && "$$root/$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)" run ./...) || exit; done
 	$(TOOLS)/actionlint-$(ACTIONLINT) .github/workflows/*.yml
+
+# The release whose exported API must keep working.
+RELEASED := d14cdfec69a8a9f5e63e34ef705f26d23dfa2872
+apidiff: $(TOOLS)/apidiff-$(APIDIFF)
+	GO='$(GO)' sh scripts/apidiff.sh $< $(RELEASED)
+
+$(TOOLS)/apidiff-%:
+	GOBIN="$$PWD/$(TOOLS)" $(GO) install golang.org/x/exp/cmd/apidiff@$*
+	mv $(TOOLS)/apidiff $@
 
 $(TOOLS)/golangci-lint-%:
 	GOBIN="$$PWD/$(TOOLS)" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
