@@ -64,25 +64,25 @@ func (a Act) String() string {
 // Anywhere does one act of any kind to any file, mostly to bytes that are in
 // use. It reports false if the folder has no file.
 func Anywhere(folder *disk.Folder, seed uint64, aims [][]byte) (*disk.Folder, Act, bool) {
-	v := newVandal(folder, seed, aims)
-	if len(v.paths) == 0 {
+	d := newDamager(folder, seed, aims)
+	if len(d.paths) == 0 {
 		return folder, Act{}, false
 	}
-	return v.oneOf(v.flipAnywhere, v.flipAnywhere, v.zeroPage, v.copyRecord, v.copyPage, v.copyFile, v.shorten, v.remove, v.addStray)
+	return d.oneOf(d.flipAnywhere, d.flipAnywhere, d.zeroPage, d.copyRecord, d.copyPage, d.copyFile, d.shorten, d.remove, d.addStray)
 }
 
 // FlipInside flips bits inside one occurrence of an aim, and reports false if there is none.
 func FlipInside(folder *disk.Folder, seed uint64, aims [][]byte) (*disk.Folder, Act, bool) {
-	v := newVandal(folder, seed, aims)
-	if len(v.hits) == 0 {
+	d := newDamager(folder, seed, aims)
+	if len(d.hits) == 0 {
 		return folder, Act{}, false
 	}
-	return v.oneOf(func() (Act, disk.File) { return v.flip(anyOf(v.random, v.hits)) })
+	return d.oneOf(func() (Act, disk.File) { return d.flip(anyOf(d.random, d.hits)) })
 }
 
-// A vandal proposes acts, each with what its file becomes. The zero Act means
+// A damager proposes acts, each with what its file becomes. The zero Act means
 // that the folder offers no chance for one of that kind.
-type vandal struct {
+type damager struct {
 	random *rand.Rand
 	folder *disk.Folder
 	paths  []string
@@ -91,19 +91,20 @@ type vandal struct {
 }
 
 // oneOf draws acts until one changes the folder.
-func (v *vandal) oneOf(proposals ...func() (Act, disk.File)) (*disk.Folder, Act, bool) {
+func (d *damager) oneOf(proposals ...func() (Act, disk.File)) (*disk.Folder, Act, bool) {
 	const attempts = 1000
 	for range attempts {
-		act, file := anyOf(v.random, proposals)()
+		act, file := anyOf(d.random, proposals)()
 		if act.Kind == missingFile {
-			return v.folder.Without(act.File), act, true
+			return d.folder.Without(act.File), act, true
 		}
 		// With refuses the zero Act, and a stray name that a directory has.
-		if damaged, err := v.folder.With(act.File, file); err == nil && damaged.Hash() != v.folder.Hash() {
+		damaged, err := d.folder.With(act.File, file)
+		if err == nil && damaged.Hash() != d.folder.Hash() {
 			return damaged, act, true
 		}
 	}
-	return v.folder, Act{}, false
+	return d.folder, Act{}, false
 }
 
 func anyOf[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }

@@ -96,7 +96,8 @@ func (o possibleContents) losses(path string, picks []pick) []Loss {
 		kind := TornPage
 		for upTo := int64(len(r.versions)); upTo >= 0; upTo-- {
 			if got.equal(o.page(r, upTo).cut(r.index, left.size)) {
-				if kind = OlderPage; upTo == 0 {
+				kind = OlderPage
+				if upTo == 0 {
 					kind = LostPage
 				}
 			}

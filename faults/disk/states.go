@@ -27,7 +27,8 @@ func (m *Moment) States(model Model, seed uint64) iter.Seq[*State] {
 				repeats++
 				return true
 			}
-			seen[state.hash], repeats = true, 0
+			seen[state.hash] = true
+			repeats = 0
 			return yield(state)
 		}
 		for _, choices := range []iter.Seq[choice]{g.extremes, g.singles, g.subsets} {
@@ -37,7 +38,8 @@ func (m *Moment) States(model Model, seed uint64) iter.Seq[*State] {
 				}
 			}
 		}
-		for repeats = 0; repeats < maxRepeats && len(g.variables) > 0; {
+		repeats = 0
+		for repeats < maxRepeats && len(g.variables) > 0 {
 			if !offer(g.sample()) {
 				return
 			}
@@ -56,9 +58,12 @@ func isEntry(v variable) bool  { return v.file == noNode }
 func isPage(v variable) bool   { return v.page != nil }
 
 func (g generator) extremes(yield func(choice) bool) {
-	_ = yield(g.keeping(nothing)) &&
-		yield(g.keeping(isEntry)) &&
-		yield(g.keeping(func(v variable) bool { return !isPage(v) }))
+	isMetadata := func(v variable) bool { return !isPage(v) }
+	for _, kept := range []func(variable) bool{nothing, isEntry, isMetadata} {
+		if !yield(g.keeping(kept)) {
+			return
+		}
+	}
 }
 
 func (g generator) shuffled(pass func(variable) bool) []variable {
@@ -163,6 +168,8 @@ func (g generator) subsets(yield func(choice) bool) {
 }
 
 // sample draws a rate of loss first, so that light and heavy losses are both common.
+// The rate for entries is cubed to keep it low, since one lost directory hides all
+// that lies below it, and most samples would be the same empty folder.
 func (g generator) sample() choice {
 	c := g.keeping(everything)
 	dataRate, entryRate := g.random.Float64(), g.random.Float64()

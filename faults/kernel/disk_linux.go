@@ -33,7 +33,7 @@ type Disk struct {
 	fs         FileSystem
 	device     *os.File
 	mountPoint string
-	janitor    *exec.Cmd
+	cleaner    *exec.Cmd
 	mounted    bool
 }
 
@@ -72,20 +72,24 @@ func New(scratchDir string, fs FileSystem) (*Disk, error) {
 }
 
 func (d *Disk) make(scratchDir string) (err error) {
-	if scratchDir, err = filepath.Abs(scratchDir); err != nil {
+	scratchDir, err = filepath.Abs(scratchDir)
+	if err != nil {
 		return err
 	}
-	if d.device, err = newLoop(scratchDir); err != nil {
+	d.device, err = newLoop(scratchDir)
+	if err != nil {
 		return err
 	}
 	mkfs := exec.Command("mkfs."+string(d.fs), append(recipes[d.fs].mkfsOptions, d.device.Name())...)
 	if output, err := mkfs.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", mkfs, err, bytes.TrimSpace(output))
 	}
-	if d.mountPoint, err = os.MkdirTemp(scratchDir, "disk-"); err != nil {
+	d.mountPoint, err = os.MkdirTemp(scratchDir, "disk-")
+	if err != nil {
 		return err
 	}
-	if d.janitor, err = startJanitor(d.mountPoint); err != nil {
+	d.cleaner, err = startCleaner(d.mountPoint)
+	if err != nil {
 		return err
 	}
 	if err := d.mount(); err != nil {
@@ -157,9 +161,9 @@ func (d *Disk) Close() error {
 	if d.mountPoint != "" {
 		errs = append(errs, os.Remove(d.mountPoint))
 	}
-	if d.janitor != nil && d.janitor.Process != nil {
-		errs = append(errs, d.janitor.Process.Kill())
-		_ = d.janitor.Wait() // it reports that kill
+	if d.cleaner != nil && d.cleaner.Process != nil {
+		errs = append(errs, d.cleaner.Process.Kill())
+		_ = d.cleaner.Wait() // it reports that kill
 	}
 	if d.device != nil {
 		errs = append(errs, d.device.Close())

@@ -42,7 +42,8 @@ func newLoop(dir string) (*os.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err = unix.IoctlLoopConfigure(int(device.Fd()), &config); err == nil {
+		err = unix.IoctlLoopConfigure(int(device.Fd()), &config)
+		if err == nil {
 			return device, nil
 		}
 		device.Close()
@@ -52,16 +53,16 @@ func newLoop(dir string) (*os.File, error) {
 	}
 }
 
-// startJanitor starts a process that removes a mount if this one dies first. It
+// startCleaner starts a process that removes a mount if this one dies first. It
 // has a session of its own, to outlive whatever kills this process's group.
 //
-// A detached mount would need no janitor, but it has no path that survives
+// A detached mount would need no cleaner, but it has no path that survives
 // realpath, and a store that resolved its folder's path would write elsewhere.
-func startJanitor(mountPoint string) (*exec.Cmd, error) {
-	janitor := exec.Command("sh", "-c", `trap '' HUP INT TERM; read -r _; umount -l "$0"; rmdir "$0"`, mountPoint)
-	janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if _, err := janitor.StdinPipe(); err != nil { // janitor holds it open until Wait
+func startCleaner(mountPoint string) (*exec.Cmd, error) {
+	cleaner := exec.Command("sh", "-c", `trap '' HUP INT TERM; read -r _; umount -l "$0"; rmdir "$0"`, mountPoint)
+	cleaner.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if _, err := cleaner.StdinPipe(); err != nil { // cleaner holds it open until Wait
 		return nil, err
 	}
-	return janitor, janitor.Start()
+	return cleaner, cleaner.Start()
 }
