@@ -1,21 +1,26 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"example.com/commitlab/internal/cli"
 	"example.com/commitlab/internal/crash"
 	crashrender "example.com/commitlab/internal/crash/render"
 	"example.com/commitlab/internal/crash/repro"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/text/plain"
 )
 
 type replayFlags struct {
-	config      repro.Config
-	store, keep string
-	options     []string
+	config           repro.Config
+	store, keep      string
+	options          []string
+	disk, fileSystem string
 }
 
 func replayCommand() *cobra.Command {
@@ -28,10 +33,14 @@ With --store it also runs the saved operations again, which confirms a fix on
 the write side. Without --store it starts the store that FILE names, which may be
 an exec: command: look at the "store" of a file from someone else first.
 
+With --disk kernel it runs the saved operations on a real file system, and cuts
+that, to show the violation with no disk model. This needs root.
+
 Exit codes: 0 it now holds, 1 it still fails, 2 could not run, 3 undecided.`,
 		Example: `  crashtest replay out/refstore-power-durable-acknowledged-lost-power.replay.json
   crashtest replay FILE --keep crashed       # leave the crashed folder for a debugger
-  crashtest replay FILE --store 'exec:./fixed-driver'`,
+  crashtest replay FILE --store 'exec:./fixed-driver'
+  sudo crashtest replay FILE --disk kernel --fs xfs`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
@@ -39,12 +48,24 @@ Exit codes: 0 it now holds, 1 it still fails, 2 could not run, 3 undecided.`,
 	flags.StringVar(&f.store, "store", "", "use this store, and run the saved operations again too")
 	flags.StringArrayVar(&f.options, "opt", nil, "override one saved setting, as STORE.KEY=VALUE; repeatable")
 	flags.StringVar(&f.keep, "keep", "", "write the crashed folder, as it was before recovery, to this new folder")
+	flags.StringVar(&f.disk, "disk", "", "kernel tries to show the violation on a real file system (needs root)")
+	flags.StringVar(&f.fileSystem, "fs", crash.DefaultFS, "the file system for --disk kernel: ext4 or xfs")
 	flags.DurationVar(&f.config.OpTimeout, "op-timeout", crash.DefaultOpTimeout, "how long a driver may take to answer")
-	flags.StringVar(&f.config.Dir, "dir", "", "where to make the scratch folder (default /dev/shm)")
+	flags.StringVar(&f.config.Dir, "dir", "", "where to make the scratch folder (default /dev/shm if it has room, or else the temporary folder)")
+	cli.Complete(cmd, "disk", target.DiskKernel)
+	cli.Complete(cmd, "fs", "ext4", "xfs")
 	return cmd
 }
 
 func (f *replayFlags) run(cmd *cobra.Command, path string) error {
+	switch {
+	case f.disk == target.DiskKernel:
+		f.config.FileSystem = cmp.Or(f.fileSystem, crash.DefaultFS)
+	case f.disk != "":
+		return fmt.Errorf("--disk %q: a replay can only be moved to kernel; without the flag it uses the saved disk", f.disk)
+	case cmd.Flags().Changed("fs"):
+		return errors.New("--fs needs --disk kernel")
+	}
 	saved, err := repro.Read(path)
 	if err != nil {
 		return err

@@ -58,7 +58,7 @@ Exit codes: 0 held, 1 violated, 2 could not run, 3 undecided.`,
 	flags.DurationVar(&c.OpTimeout, "op-timeout", crash.DefaultOpTimeout, "how long a driver may take to answer")
 	flags.StringVar(&f.known, "known", "", "file of accepted signatures, one a line")
 	flags.StringVar(&f.shard, "shard", "1/1", "run part I of N of the campaign, for crashtest merge")
-	flags.StringVar(&c.Dir, "dir", "", "where to make the scratch folder (default /dev/shm)")
+	flags.StringVar(&c.Dir, "dir", "", "where to make the scratch folder (default /dev/shm if it has room, or else the temporary folder)")
 	flags.StringVar(&c.Out, "out", "", "folder for the results (default a new one in results/local)")
 	cli.CompleteCommonFlags(cmd, storeNames)
 	cli.Complete(cmd, "faults", target.Classes()...)

@@ -148,7 +148,7 @@ func Run(ctx context.Context, c Config) (result crashresult.Crash, err error) {
 	if err := c.check(); err != nil {
 		return result, err
 	}
-	dir, remove, err := scratch.New(cmp.Or(c.Dir, scratch.InMemory()))
+	dir, remove, err := scratch.New(cmp.Or(c.Dir, scratch.Default()))
 	if err != nil {
 		return result, err
 	}

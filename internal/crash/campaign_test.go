@@ -190,3 +190,12 @@ func TestRefstoreHoldsUnderTheDefaultMixOfFaults(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoreWithAPidFileIsCrashedForReal(t *testing.T) {
+	c := config(t, "pid-file", 200, target.Power)
+	result := runOne(t, c)
+	wantVerdict(t, result, crashresult.Held, "no violation")
+	if !strings.Contains(strings.Join(result.Notes, " "), "each crash was given a new one") {
+		t.Errorf("the notes are %q", result.Notes)
+	}
+}

@@ -16,7 +16,7 @@ import (
 
 func explorerFor(tb testing.TB, t *target.Target) *explore.Explorer {
 	tb.Helper()
-	explorer, err := explore.New(t, tb.TempDir())
+	explorer, err := explore.New(t, tb.TempDir(), &explore.Isolation{})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func afterAKill(t *testing.T, explorer *explore.Explorer, next scenario.Session)
 func TestALossToAnErrorInRecoveryIsConfirmed(t *testing.T) {
 	explorer := explorerFor(t, targetFor(t, "gives-up", target.IO))
 	found := afterAKill(t, explorer, scenario.Session{Error: &scenario.IOError{Call: scenario.FailedWrite, Count: 1, InOpen: true}})
-	if confirmed, err := explorer.Confirm(t.Context(), found); !confirmed || err != nil {
+	if confirmation, err := explorer.Confirm(t.Context(), found); confirmation != explore.Confirmed || err != nil {
 		t.Errorf("%s was not confirmed: %v", found.Violation.Signature, err)
 	}
 }

@@ -21,6 +21,10 @@ type findings struct {
 	mu          sync.Mutex
 	bySignature map[string]*group
 	overflowed  bool
+
+	// needSurvivor has the signatures that showed only because a crashed process was
+	// kept alive. Scenarios that began before that was known may still report them.
+	needSurvivor map[string]bool
 }
 
 // group is all the findings with one signature.
@@ -42,7 +46,9 @@ type sighting struct {
 	seconds float64
 }
 
-func newFindings() *findings { return &findings{bySignature: map[string]*group{}} }
+func newFindings() *findings {
+	return &findings{bySignature: map[string]*group{}, needSurvivor: map[string]bool{}}
+}
 
 // add counts an occurrence, and reports whether the caller should put it through
 // triage: because it is new, or because it asks less of the disk than the example so
@@ -50,6 +56,9 @@ func newFindings() *findings { return &findings{bySignature: map[string]*group{}
 func (fs *findings) add(f *explore.Finding, t *target.Target, now sighting) bool {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
+	if fs.needSurvivor[f.Violation.Signature] && !f.Case.Isolated {
+		return false
+	}
 	g := fs.bySignature[f.Violation.Signature]
 	if g == nil {
 		if len(fs.bySignature) == maxSignatures {
@@ -78,6 +87,10 @@ func (fs *findings) endTriage(f *explore.Finding, r ruling) {
 	defer fs.mu.Unlock()
 	g := fs.bySignature[f.Violation.Signature]
 	g.inTriage = false
+	if r.needsSurvivor && g.example == nil {
+		fs.needSurvivor[f.Violation.Signature] = true
+		delete(fs.bySignature, f.Violation.Signature)
+	}
 	if r.violation != nil {
 		g.example = r.violation
 	}

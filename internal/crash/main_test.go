@@ -2,8 +2,12 @@ package crash
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,6 +32,7 @@ func TestMain(m *testing.M) {
 		"never-opens":   altered(func(store.Store, store.Config) (store.Store, error) { return nil, errors.New("no licence") }),
 		"opens-once":    altered(opensOnce),
 		"sulks":         altered(sulksOnceUsed),
+		"pid-file":      pidFile,
 		"gives-up":      givesUp,
 		"haunted":       altered(func(s store.Store, _ store.Config) (store.Store, error) { return haunted{s}, nil }),
 		"modest": func() store.Driver {
@@ -73,6 +78,28 @@ func givesUp() store.Driver {
 			return open(c)
 		}
 		return s, err
+	}
+	return d
+}
+
+// pidFile refuses a folder for as long as the process that opened it last is alive.
+// It keeps the pid in a name, which no power cut can tear.
+func pidFile() store.Driver {
+	d := ref.Driver()
+	open := d.Open
+	d.Open = func(c store.Config) (store.Store, error) {
+		owners, _ := filepath.Glob(filepath.Join(c.Dir, "pid-*"))
+		for _, owner := range owners {
+			pid, _ := strconv.Atoi(strings.TrimPrefix(filepath.Base(owner), "pid-"))
+			if pid != os.Getpid() && syscall.Kill(pid, 0) == nil {
+				return nil, errors.New("in use by another process")
+			}
+		}
+		s, err := open(c)
+		if err != nil {
+			return nil, err
+		}
+		return s, os.WriteFile(filepath.Join(c.Dir, fmt.Sprint("pid-", os.Getpid())), nil, 0o644)
 	}
 	return d
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/faults/kernel"
 	"example.com/commitlab/internal/crash/repro"
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/target"
@@ -67,5 +68,25 @@ func TestABrokenPromiseIsFoundShrunkAndReplayed(t *testing.T) {
 	}
 	if err := saved.Keep(kept); err == nil {
 		t.Error("Keep wrote into a folder that was not empty")
+	}
+}
+
+func TestARealFileSystemShowsAFindingOnlyWhileTheBugIsThere(t *testing.T) {
+	if err := kernel.Check(DefaultFS); err != nil || testing.Short() {
+		t.Skip("too slow for -short, or no real disk: ", err)
+	}
+	saved, err := repro.Read("../tests/released/testdata/format-1/crash/refstore-power-durable-acknowledged-lost-power.replay.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := repro.Config{Store: spec(t, driver.Refstore), FileSystem: DefaultFS, OpTimeout: DefaultOpTimeout}
+	outcome, err := saved.Replay(t.Context(), c)
+	if err != nil || outcome.Verdict != crashresult.Violated || outcome.Violations[0].Needs != target.DiskKernel {
+		t.Errorf("with the bug, got %+v, %v", outcome, err)
+	}
+	c.Options, c.KernelCuts = map[string]string{"flush": "sync"}, 6
+	outcome, err = saved.Replay(t.Context(), c)
+	if err != nil || outcome.Verdict != crashresult.Undecided || !strings.Contains(outcome.Notes[0], "did not show it in 6 cuts") {
+		t.Errorf("without it, got %+v, %v", outcome, err)
 	}
 }

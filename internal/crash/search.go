@@ -42,9 +42,10 @@ type search struct {
 	quick      numbering
 	slow       numbering
 
-	tally    *tally
-	findings *findings
-	doubts   doubts
+	tally     *tally
+	findings  *findings
+	doubts    doubts
+	isolation explore.Isolation
 
 	began   time.Time
 	elapsed time.Duration
@@ -131,7 +132,7 @@ func (s *search) work(p phases, slow bool) (err error) {
 	if p.searching.Err() != nil {
 		return nil // An explorer may cost a loop device and a file system.
 	}
-	explorer, err := explore.New(s.target, s.scratch)
+	explorer, err := explore.New(s.target, s.scratch, &s.isolation)
 	if err != nil {
 		return err
 	}
@@ -204,6 +205,12 @@ func (s *search) result(cutShort bool) crashresult.Target {
 	}
 	for _, note := range s.scaledDown {
 		result.NotCovered = append(result.NotCovered, "the workload's full size: "+note)
+	}
+	for _, name := range s.tally.withheldFeatures() {
+		result.Notes = append(result.Notes, fmt.Sprintf("the store asked for %s, which the supervisor cannot follow; it was refused with ENOSYS, as by a kernel without it", name))
+	}
+	if s.isolation.On() {
+		result.Notes = append(result.Notes, "the store can tell whether its earlier process lives, so each crash was given a new one")
 	}
 	result.Hits, result.Failpoints = s.tally.counts()
 	return result

@@ -31,7 +31,7 @@ func BenchmarkStates(b *testing.B) {
 		b.Run(string(promise), func(b *testing.B) {
 			c := config(b, driver.Refstore, 0, target.DefaultClasses()...)
 			c.Promises, c.Duration, c.Jobs = []store.Promise{promise}, each, DefaultJobs()
-			dir, remove, err := scratch.New(scratch.InMemory())
+			dir, remove, err := scratch.New(scratch.Default())
 			if err != nil {
 				b.Fatal(err)
 			}

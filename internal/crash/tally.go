@@ -26,8 +26,9 @@ type tally struct {
 	hits       map[string]int64
 	failpoints map[string]int64
 
-	acknowledged bool   // Whether any append has succeeded.
-	refusal      string // The first append that was refused with nothing to excuse it.
+	acknowledged bool     // Whether any append has succeeded.
+	refusal      string   // The first append that was refused with nothing to excuse it.
+	withheld     []string // See [session.Outcome].
 
 	// recent remembers hashes in a table of fixed size, so that memory stays flat.
 	// A repeat comes from the same scenario, or is the nearly empty folder that
@@ -79,6 +80,11 @@ func (t *tally) Ran(folder *disk.Folder, before session.History, outcome session
 	defer t.mu.Unlock()
 	t.acknowledged = t.acknowledged || outcome.Acknowledged
 	t.refusal = cmp.Or(t.refusal, outcome.Refusal)
+	for _, name := range outcome.Withheld {
+		if !slices.Contains(t.withheld, name) {
+			t.withheld = append(t.withheld, name)
+		}
+	}
 	t.hit(target.IO, outcome.Delivered.IOErrors)
 	if outcome.Delivered.Kill {
 		t.hit(target.Kill, 1)
@@ -147,6 +153,12 @@ func (t *tally) counts() (hits, failpoints map[string]int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return maps.Clone(t.hits), maps.Clone(t.failpoints)
+}
+
+func (t *tally) withheldFeatures() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Sorted(slices.Values(t.withheld))
 }
 
 // doubts keeps a store that takes no messages from passing for one that loses none.

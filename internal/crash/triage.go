@@ -17,10 +17,12 @@ import (
 	"example.com/commitlab/internal/resultfile"
 )
 
-// ruling is what triage made of a finding: a violation, or a reason to doubt it.
+// ruling is what triage made of a finding: a violation, a reason to doubt it, or
+// the proof that it came from the harness keeping a crashed process alive.
 type ruling struct {
-	violation *crashresult.Violation
-	doubt     string
+	violation     *crashresult.Violation
+	doubt         string
+	needsSurvivor bool
 }
 
 // triage counts a finding, and follows it up if it is the first or the best of its signature.
@@ -36,12 +38,14 @@ func (s *search) triage(ctx context.Context, explorer *explore.Explorer, f *expl
 
 // followUp confirms a finding in a fresh process, shrinks it and saves it.
 func (s *search) followUp(ctx context.Context, explorer *explore.Explorer, f *explore.Finding) (ruling, error) {
-	confirmed, err := explorer.Confirm(ctx, f)
-	if err != nil {
+	confirmation, err := explorer.Confirm(ctx, f)
+	switch {
+	case err != nil:
 		return ruling{}, err
-	}
-	if !confirmed {
-		return ruling{doubt: "a fresh process did not show it again"}, nil
+	case confirmation == explore.NotShown:
+		return ruling{doubt: explore.WhyNotShown}, nil
+	case confirmation == explore.NeedsSurvivor:
+		return ruling{needsSurvivor: true}, nil
 	}
 	known := slices.Contains(s.config.Known, f.Violation.Signature)
 	if s.config.FirstOnly && !known && !f.Unprovable() {

@@ -25,13 +25,3 @@ func New(parent string) (dir string, remove func() error, err error) {
 	}
 	return dir, func() error { return os.RemoveAll(dir) }, nil
 }
-
-// InMemory returns the place for crash states if the user names none. It prefers a
-// tmpfs, which is several times as fast: the model, not the disk, decides what survives.
-func InMemory() string {
-	const sharedMemory = "/dev/shm"
-	if probe, err := os.MkdirTemp(sharedMemory, "commitlab-"); err == nil && os.Remove(probe) == nil {
-		return sharedMemory
-	}
-	return os.TempDir()
-}

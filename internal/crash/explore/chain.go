@@ -24,6 +24,7 @@ type chain struct {
 	sessions   SessionRunner
 	cutter     PowerCutter
 	coverage   Coverage
+	room       *room
 	supervised bool
 	density    int // See Budget.
 
@@ -49,7 +50,7 @@ type branchPoint struct {
 
 // run returns the violation that ended the chain, if any, and the branch points before it.
 func (c *chain) run(ctx context.Context, testCase TestCase) (found *Finding, points []branchPoint, err error) {
-	defer func() { err = errors.Join(err, c.leave()) }()
+	defer func() { err = errors.Join(c.room.blame(ctx, err), c.leave()) }()
 	if err := c.enter(CrashState{Folder: testCase.Folder, History: testCase.History}); err != nil {
 		return nil, nil, err
 	}
@@ -60,11 +61,14 @@ func (c *chain) run(ctx context.Context, testCase TestCase) (found *Finding, poi
 			Recorder: c.recorder, Sampler: c.cutter.Sampler(plan.Seed, c.density),
 		})
 		c.coverage.Ran(c.start.Folder, c.start.History, outcome)
+		if err == nil {
+			err = c.room.afterSession(c.dir, plan, outcome)
+		}
 		switch {
 		case err != nil:
 			return nil, points, err
 		case outcome.Ending == session.Violated:
-			return c.finding(testCase.Scenario, plans[:i+1], outcome), points, nil
+			return c.finding(testCase, plans[:i+1], outcome), points, nil
 		case i == len(plans)-1:
 			return nil, points, nil
 		}
@@ -73,6 +77,9 @@ func (c *chain) run(ctx context.Context, testCase TestCase) (found *Finding, poi
 			return nil, points, err
 		}
 		points = append(points, point)
+		if testCase.Isolated {
+			c.sessions.EndProcesses()
+		}
 	}
 	return nil, points, nil
 }
@@ -116,7 +123,7 @@ func (c *chain) advance(index int, plan scenario.Session, outcome session.Outcom
 }
 
 // finding describes the violation that the last of plans ended in.
-func (c *chain) finding(s *scenario.Scenario, plans []scenario.Session, outcome session.Outcome) *Finding {
+func (c *chain) finding(whole TestCase, plans []scenario.Session, outcome session.Outcome) *Finding {
 	earlier, guilty := plans[:len(plans)-1], plans[len(plans)-1]
 	var needed []scenario.Session // It is what must be run on the folder to show the violation.
 	switch {
@@ -129,8 +136,8 @@ func (c *chain) finding(s *scenario.Scenario, plans []scenario.Session, outcome 
 		needed = append(needed, scenario.Session{Error: guilty.Error, Seed: guilty.Seed, SyncMicros: guilty.SyncMicros})
 	}
 	found := &Finding{
-		Violation: *outcome.Violation, History: outcome.History, Operations: *s,
-		Case: TestCase{Scenario: s, Folder: c.start.Folder, History: c.start.History, Sessions: needed},
+		Violation: *outcome.Violation, History: outcome.History, Operations: *whole.Scenario,
+		Case: TestCase{Scenario: whole.Scenario, Folder: c.start.Folder, History: c.start.History, Sessions: needed, Isolated: whole.Isolated},
 	}
 	all := slices.Concat(earlier, needed)
 	if c.cut == nil {
@@ -148,6 +155,7 @@ func (c *chain) enter(state CrashState) (err error) {
 	if err := c.leave(); err != nil {
 		return err
 	}
+	c.room.measure()
 	c.start = state
 	c.dir, err = c.cutter.Place(state.Folder)
 	if err == nil && c.supervised {

@@ -38,12 +38,13 @@ func (Uncounted) Ran(*disk.Folder, session.History, session.Outcome) {}
 type storeChecker struct {
 	sessions SessionRunner
 	cutter   PowerCutter
+	room     *room
 }
 
 func (c storeChecker) Check(ctx context.Context, testCase TestCase, coverage Coverage) (*Finding, error) {
 	// Most test cases have no fault at a system call, and run faster unsupervised.
 	supervised := slices.ContainsFunc(testCase.Sessions, scenario.Session.FaultsCalls)
-	checking := chain{sessions: c.sessions, cutter: c.cutter, coverage: coverage, supervised: supervised}
+	checking := chain{sessions: c.sessions, cutter: c.cutter, coverage: coverage, room: c.room, supervised: supervised}
 	found, _, err := checking.run(ctx, testCase)
 	return found, err
 }

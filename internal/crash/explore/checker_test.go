@@ -63,7 +63,7 @@ func TestTheCheckerKeepsOnlyWhatAViolationNeeds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			home := t.TempDir()
 			sessions := &scriptedSessions{outcomes: c.outcomes}
-			checker := storeChecker{sessions: sessions, cutter: &modelCutter{paths: paths{parent: home}}}
+			checker := storeChecker{sessions: sessions, cutter: &modelCutter{paths: paths{parent: home}}, room: &room{dir: home}}
 			found, err := checker.Check(t.Context(), TestCase{Scenario: &scenario.Scenario{}, Folder: &disk.Folder{}, Sessions: c.plans}, Uncounted{})
 			if (err != nil) != c.fails || (found != nil) != c.violated || len(sessions.asked) < len(c.outcomes) {
 				t.Fatalf("after %d sessions, got %+v and %v", len(sessions.asked), found, err)

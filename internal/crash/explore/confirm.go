@@ -2,15 +2,85 @@ package explore
 
 import (
 	"context"
+	"sync/atomic"
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/property"
 )
 
-// Confirm reports whether a violation shows again in a fresh process. Drivers are
-// reused for speed, so without this one that misbehaves on its hundredth folder
-// would be blamed for the crash that made that folder.
-func (e *Explorer) Confirm(ctx context.Context, f *Finding) (bool, error) {
+// Isolation says whether a target's processes are ended at every crash.
+//
+// Starting a process costs more than checking a state, so at first the one that
+// "lost power" is kept for the next session. A store can tell, if it keeps a pid
+// file: it finds the owner alive, and rightly refuses to open. Once [Explorer.Confirm]
+// has caught a store telling, the target's processes die as they really would.
+type Isolation struct{ on atomic.Bool }
+
+// On reports whether processes are ended at every crash.
+func (i *Isolation) On() bool { return i.on.Load() }
+
+// Confirmation is what a second look at a finding showed.
+type Confirmation uint8
+
+// The confirmations.
+const (
+	// NotShown means that a fresh process did not show the violation again.
+	NotShown Confirmation = iota
+	// Confirmed means that it showed with nothing left alive from before the crash.
+	Confirmed
+	// NeedsSurvivor means that it shows every time while the process from before the
+	// crash lives, and never once that has gone. No real crash is like that.
+	NeedsSurvivor
+)
+
+// WhyNotShown explains a finding whose confirmation is [NotShown].
+const WhyNotShown = "a fresh process did not show it again"
+
+// Confirm runs a finding's test case again, as it would be after a real crash: in a
+// fresh process, with none of the earlier ones alive.
+func (e *Explorer) Confirm(ctx context.Context, f *Finding) (Confirmation, error) {
+	// These are enough to keep a rare, real violation from passing for one that needs
+	// a survivor: whatever its odds, it does so less than once in 7,000 times.
+	const withSurvivors, withoutSurvivors = 3, 20
+
+	steady := false
+	if !f.Case.Isolated {
+		shown, err := e.showsInARow(ctx, f, withSurvivors)
+		if err != nil {
+			return NotShown, err
+		}
+		steady = shown
+	}
+	tries := f.Case.Tries()
+	if steady {
+		tries = withoutSurvivors
+	}
+	shown, err := e.showsAfresh(ctx, f, tries)
+	switch {
+	case err != nil:
+		return NotShown, err
+	case shown:
+		return Confirmed, nil
+	case steady:
+		e.isolation.on.Store(true)
+		return NeedsSurvivor, nil
+	}
+	return NotShown, nil
+}
+
+// showsInARow reports whether the violation shows each time, with the processes as they are.
+func (e *Explorer) showsInARow(ctx context.Context, f *Finding, times int) (bool, error) {
+	for range times {
+		again, err := e.checker.Check(ctx, f.Case, Uncounted{})
+		if err != nil || !again.sameAs(f) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// showsAfresh reports whether the violation shows at all, once the earlier processes have gone.
+func (e *Explorer) showsAfresh(ctx context.Context, f *Finding, tries int) (bool, error) {
 	e.sessions.EndProcesses()
 	if f.Violation.Invariant == property.Opens {
 		// If the store cannot open an empty folder either, the machine is at fault.
@@ -18,13 +88,12 @@ func (e *Explorer) Confirm(ctx context.Context, f *Finding) (bool, error) {
 			return false, err
 		}
 	}
-	for range f.Case.Tries() {
-		again, err := e.Check(ctx, f.Case)
-		if err != nil {
-			return false, err
-		}
-		if again.sameAs(f) {
-			return true, nil
+	isolated := f.Case
+	isolated.Isolated = true
+	for range tries {
+		again, err := e.Check(ctx, isolated)
+		if err != nil || again.sameAs(f) {
+			return err == nil, err
 		}
 	}
 	return false, nil

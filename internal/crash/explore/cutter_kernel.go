@@ -46,7 +46,10 @@ func (*kernelCutter) States(session.Moment, uint64) iter.Seq[*disk.State] {
 	return func(func(*disk.State) bool) {}
 }
 
-func (c *kernelCutter) Cut(dir string, outcome session.Outcome, _ uint64) (CrashState, error) {
+func (c *kernelCutter) Cut(dir string, outcome session.Outcome, seed uint64) (CrashState, error) {
+	if err := writeBackSome(dir, seed); err != nil {
+		return CrashState{}, err
+	}
 	if err := c.disk.Cut(); err != nil {
 		return CrashState{}, err
 	}

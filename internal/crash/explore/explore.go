@@ -55,12 +55,15 @@ type Explorer struct {
 	cutter   PowerCutter
 	checker  Checker
 
-	home     string
-	realDisk *kernel.Disk // It is nil under a disk model.
+	isolation *Isolation
+	room      *room
+	home      string
+	realDisk  *kernel.Disk // It is nil under a disk model.
 }
 
-// New returns an explorer that works in a new folder inside scratch. It must be closed.
-func New(t *target.Target, scratch string) (*Explorer, error) {
+// New returns an explorer that works in a new folder inside scratch. The explorers
+// of one target share their isolation. It must be closed.
+func New(t *target.Target, scratch string, isolation *Isolation) (*Explorer, error) {
 	home, err := os.MkdirTemp(scratch, "worker")
 	if err != nil {
 		return nil, err
@@ -68,7 +71,8 @@ func New(t *target.Target, scratch string) (*Explorer, error) {
 	sessions := session.NewRunner(t, home)
 	// A crashed folder is only bytes, so it is checked outside the real disk even if it came from there.
 	model := &modelCutter{model: disk.Model(t.Disk), paths: paths{parent: home}}
-	e := &Explorer{target: t, sessions: sessions, cutter: model, checker: storeChecker{sessions, model}, home: home}
+	e := &Explorer{target: t, sessions: sessions, cutter: model, isolation: isolation, room: &room{dir: home}, home: home}
+	e.checker = storeChecker{sessions, model, e.room}
 	if t.OnKernel() {
 		e.realDisk, err = kernel.New(home, kernel.FileSystem(t.FileSystem))
 		if err != nil {
@@ -92,6 +96,7 @@ func (e *Explorer) Close() error {
 
 // Check judges one test case, outside any search.
 func (e *Explorer) Check(ctx context.Context, testCase TestCase) (*Finding, error) {
+	testCase.Isolated = testCase.Isolated || e.isolation.On()
 	return e.checker.Check(ctx, testCase, Uncounted{})
 }
 
@@ -106,7 +111,8 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 			return yield(found, err) && err == nil
 		}
 		began := time.Now()
-		found, points, err := e.runChain(ctx, &s, budget, coverage)
+		isolated := e.isolation.On()
+		found, points, err := e.runChain(ctx, TestCase{Scenario: &s, Folder: &disk.Folder{}, Sessions: s.Sessions, Isolated: isolated}, budget, coverage)
 		if !goOn(found, err) {
 			return
 		}
@@ -116,6 +122,7 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 			if !budget.focused && !coverage.IsNew(b.testCase) {
 				continue
 			}
+			b.testCase.Isolated = isolated
 			if !goOn(e.checkBranch(ctx, b, coverage)) {
 				return
 			}
@@ -127,9 +134,12 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 	}
 }
 
-func (e *Explorer) runChain(ctx context.Context, s *scenario.Scenario, budget Budget, coverage Coverage) (*Finding, []branchPoint, error) {
-	main := chain{sessions: e.sessions, cutter: e.cutter, coverage: coverage, supervised: e.target.Supervised(), density: budget.density}
-	found, points, err := main.run(ctx, TestCase{Scenario: s, Folder: &disk.Folder{}, Sessions: s.Sessions})
+func (e *Explorer) runChain(ctx context.Context, whole TestCase, budget Budget, coverage Coverage) (*Finding, []branchPoint, error) {
+	main := chain{
+		sessions: e.sessions, cutter: e.cutter, coverage: coverage, room: e.room, density: budget.density,
+		supervised: e.target.Supervised() || slices.ContainsFunc(whole.Sessions, scenario.Session.FaultsCalls),
+	}
+	found, points, err := main.run(ctx, whole)
 	if found != nil {
 		found.EndedChain = true
 		if len(found.Operations.Sessions) == 0 { // The very first open showed it.
@@ -137,7 +147,7 @@ func (e *Explorer) runChain(ctx context.Context, s *scenario.Scenario, budget Bu
 		}
 	}
 	if budget.focused {
-		points = slices.DeleteFunc(points, func(p branchPoint) bool { return p.session < len(s.Sessions)-1 })
+		points = slices.DeleteFunc(points, func(p branchPoint) bool { return p.session < len(whole.Sessions)-1 })
 	}
 	return found, points, err
 }

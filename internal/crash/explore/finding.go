@@ -17,6 +17,9 @@ type TestCase struct {
 	Folder   *disk.Folder
 	History  session.History
 	Sessions []scenario.Session
+
+	// Isolated ends the store's process with each session; see [Isolation].
+	Isolated bool
 }
 
 // Tries returns how often to run a test case before it counts as holding. One with

@@ -33,7 +33,7 @@ func (e *Explorer) Shrink(ctx context.Context, f *Finding, limit time.Duration) 
 	// These checks are outside the limit: cut short, they would call a steady failure unreliable.
 	ctx, cancel := context.WithTimeout(ctx, ShrinkLimit)
 	defer cancel()
-	if confirmed, _ := e.Confirm(ctx, smallest); !confirmed {
+	if shown, _ := e.showsAfresh(ctx, smallest, smallest.Case.Tries()); !shown {
 		smallest = f
 	}
 	return smallest, e.repeats(ctx, smallest)

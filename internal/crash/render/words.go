@@ -43,6 +43,7 @@ func Coverage(target crashresult.Target) []Fact {
 		{"Faults fired", oneLine(hitClasses)},
 		{"Failpoints hit", oneLine(hitPoints)},
 		{"Not covered", notCovered},
+		{"Notes", target.Notes},
 		{"Doubts", target.Doubts},
 	}
 	return slices.DeleteFunc(facts, func(fact Fact) bool { return len(fact.Lines) == 0 })

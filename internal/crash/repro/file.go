@@ -119,7 +119,7 @@ func (r *File) testCase() explore.TestCase {
 	for _, losses := range r.Losses {
 		history.Effects = append(history.Effects, session.FaultEffect{Losses: losses})
 	}
-	return explore.TestCase{Scenario: &r.Operations, Folder: r.Folder, History: history, Sessions: r.Then}
+	return explore.TestCase{Scenario: &r.Operations, Folder: r.Folder, History: history, Sessions: r.Then, Isolated: true}
 }
 
 // readableBy reports whether the saved folder is in this store's format.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/internal/crash/explore"
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/session"
@@ -25,7 +26,13 @@ type Config struct {
 	Rerun     bool              // It runs the saved operations again too.
 	Known     []string          // The operations may show these signatures.
 	OpTimeout time.Duration
-	Dir       string // The scratch folder is made here, or in a tmpfs if it is empty.
+
+	// FileSystem, if set, asks only whether the saved operations show the violation
+	// on a real file system of this kind, within KernelCuts cuts. Zero means the default.
+	FileSystem string
+	KernelCuts int
+
+	Dir string // The scratch folder is made here, or in a tmpfs if it is empty.
 }
 
 // Outcome is the result of a replay.
@@ -61,17 +68,20 @@ func (r *File) replay(ctx context.Context, c Config) (outcome Outcome, err error
 	if err != nil {
 		return outcome, err
 	}
-	dir, remove, err := scratch.New(cmp.Or(c.Dir, scratch.InMemory()))
+	dir, remove, err := scratch.New(cmp.Or(c.Dir, scratch.Default()))
 	if err != nil {
 		return outcome, err
 	}
 	defer func() { err = errors.Join(err, remove()) }()
-	explorer, err := explore.New(t, dir)
+	explorer, err := explore.New(t, dir, &explore.Isolation{})
 	if err != nil {
 		return outcome, err
 	}
 	defer func() { err = errors.Join(err, explorer.Close()) }()
 
+	if c.FileSystem != "" {
+		return r.showOnKernel(ctx, t, explorer, cmp.Or(c.KernelCuts, defaultKernelCuts))
+	}
 	state := undecided(fmt.Sprintf("The saved crash state was skipped: %s wrote it, and this is %s.", r.DriverName, t.Hello.Name))
 	if r.readableBy(t) || !c.Rerun {
 		state, err = r.recoverState(ctx, t, explorer)
@@ -88,6 +98,12 @@ func (r *File) replay(ctx context.Context, c Config) (outcome Outcome, err error
 
 func (r *File) target(ctx context.Context, c Config) (*target.Target, error) {
 	base := target.Target{Spec: c.Store, Options: map[string]string{}, Faults: r.Faults, Disk: r.Disk, FileSystem: r.FileSystem, OpTimeout: c.OpTimeout}
+	if c.FileSystem != "" {
+		if r.Violation.Needs == explore.NeedsNone {
+			return nil, errors.New("--disk kernel: this violation needs no power cut, so no disk model had a part in it")
+		}
+		base.Disk, base.FileSystem = target.DiskKernel, c.FileSystem
+	}
 	maps.Copy(base.Options, r.Options)
 	maps.Copy(base.Options, c.Options)
 	if err := base.Greet(ctx); err != nil {
@@ -97,6 +113,8 @@ func (r *File) target(ctx context.Context, c Config) (*target.Target, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case c.FileSystem != "":
+		return t, errors.Join(t.CheckMachine(), supervisor.Check()) // The supervisor kills the store at a call.
 	case c.Rerun:
 		return t, t.CheckMachine()
 	case t.OnKernel():

@@ -34,13 +34,23 @@ func (r *File) rerun(ctx context.Context, t *target.Target, explorer *explore.Ex
 		}
 		complete++
 		for found, err := range explorer.Explore(ctx, explore.Varied(r.Operations, try), explore.Closely, &refusals) {
+			if err != nil {
+				return Outcome{}, err
+			}
+			excused := slices.Contains(known, found.Violation.Signature)
+			confirmation := explore.NotShown
+			if !excused {
+				confirmation, err = explorer.Confirm(ctx, found)
+			}
 			switch {
 			case err != nil:
 				return Outcome{}, err
-			case slices.Contains(known, found.Violation.Signature):
+			case excused, confirmation == explore.NeedsSurvivor:
 				if found.EndedChain {
 					complete--
 				}
+			case confirmation == explore.NotShown:
+				doubt = fmt.Sprintf("they show %s, but %s", found.Violation.Signature, explore.WhyNotShown)
 			case found.Unprovable():
 				doubt = fmt.Sprintf("they show %s, but %s", found.Violation.Signature, explore.WhyUnprovable)
 			default:

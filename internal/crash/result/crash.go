@@ -76,6 +76,9 @@ type Target struct {
 
 	// NotCovered says in words what the campaign left out by design.
 	NotCovered []string `json:"not_covered,omitempty"`
+
+	// Notes say how the store was treated differently from one in real use.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Series is Count scenario numbers: First, First+Step, and so on.

@@ -231,7 +231,7 @@ func (v Violation) losses() (count int) {
 // campaign returns the sum, whose verdict is still to be decided.
 func (s *shardSum) campaign() Target {
 	sum := s.first
-	sum.States, sum.Seconds, sum.Doubts, sum.NotCovered = 0, 0, nil, nil
+	sum.States, sum.Seconds, sum.Doubts, sum.NotCovered, sum.Notes = 0, 0, nil, nil, nil
 	sum.Scenarios, sum.Violations = []Series{}, []Violation{}
 	sum.Hits, sum.Failpoints = map[string]int64{}, map[string]int64{}
 
@@ -246,6 +246,7 @@ func (s *shardSum) campaign() Target {
 		sum.Scenarios = append(sum.Scenarios, target.Scenarios...)
 		sum.Doubts = appendNew(sum.Doubts, target.Doubts)
 		sum.NotCovered = appendNew(sum.NotCovered, target.NotCovered)
+		sum.Notes = appendNew(sum.Notes, target.Notes)
 		for class, hits := range target.Hits {
 			sum.Hits[class] += hits
 		}

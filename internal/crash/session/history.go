@@ -14,6 +14,9 @@ import (
 type History struct {
 	Events  []property.Event
 	Effects []FaultEffect // There is one for each PowerCut and Damaged event.
+
+	// Unrealistic says, for each I/O error that ext4 and XFS would not have given, why not.
+	Unrealistic []string
 }
 
 // FaultEffect is what a power cut or an act of damage did to the folder.
@@ -27,7 +30,9 @@ type FaultEffect struct {
 
 // With returns the history followed by a fault that changed the folder.
 func (h History) With(event property.Event, effect FaultEffect) History {
-	return History{append(slices.Clip(h.Events), event), append(slices.Clip(h.Effects), effect)}
+	h.Events = append(slices.Clip(h.Events), event)
+	h.Effects = append(slices.Clip(h.Effects), effect)
+	return h
 }
 
 // Has reports whether there is an event of one of these kinds.
@@ -93,6 +98,15 @@ func (b *historyBuilder) add(events ...property.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.history.Events = append(b.history.Events, events...)
+}
+
+func (b *historyBuilder) addFailure(event property.Event, unrealistic string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.history.Events = append(b.history.Events, event)
+	if unrealistic != "" {
+		b.history.Unrealistic = append(slices.Clip(b.history.Unrealistic), unrealistic)
+	}
 }
 
 func (b *historyBuilder) current() History {

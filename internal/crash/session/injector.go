@@ -6,7 +6,6 @@ import (
 
 	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/internal/crash/scenario"
-	"example.com/commitlab/property"
 )
 
 // Call is a system call on the store's folder.
@@ -15,6 +14,11 @@ type Call struct {
 	Path           string
 	Offset, Length int64
 	Opening        bool // The store had not yet opened and been judged.
+	Infallible     bool // It has no way to report an error, as sync(2) has not.
+}
+
+func callOf(held supervisor.Call) Call {
+	return Call{Op: held.Op, Path: held.Path, Offset: held.Offset, Length: held.Length, Infallible: held.Infallible}
 }
 
 var callNames = map[supervisor.Op]string{
@@ -30,16 +34,13 @@ var callNames = map[supervisor.Op]string{
 
 func (c Call) String() string { return callNames[c.Op] + " " + c.Path }
 
-// Fault is what becomes of one call. The zero value lets it run.
-type Fault struct {
-	Answer supervisor.Answer
-	Event  property.Event // It tells the judge, and the reader of a timeline.
-}
-
 // Injector says what becomes of each call of a session. It is asked about one call
 // at a time, so it can count calls with no lock.
+//
+// An answer is only a wish. The fault enters the history, and the counts, when the
+// supervisor reports that it has reached the store.
 type Injector interface {
-	Inject(Call) Fault
+	Inject(Call) supervisor.Answer
 	fmt.Stringer
 }
 
@@ -59,13 +60,13 @@ func InjectorFor(plan scenario.Session) Injector {
 type FirstOf []Injector
 
 // Inject implements [Injector].
-func (injectors FirstOf) Inject(call Call) Fault {
+func (injectors FirstOf) Inject(call Call) supervisor.Answer {
 	for _, injector := range injectors {
-		if fault := injector.Inject(call); fault.Answer != supervisor.Proceed {
-			return fault
+		if answer := injector.Inject(call); answer != supervisor.Proceed {
+			return answer
 		}
 	}
-	return Fault{}
+	return supervisor.Proceed
 }
 
 func (injectors FirstOf) String() string {
@@ -82,12 +83,12 @@ func (injectors FirstOf) String() string {
 // killAtCall kills the store as it enters the call with this number, counted from 1.
 type killAtCall struct{ number, seen int }
 
-func (k *killAtCall) Inject(call Call) Fault {
+func (k *killAtCall) Inject(Call) supervisor.Answer {
 	k.seen++
 	if k.seen != k.number {
-		return Fault{}
+		return supervisor.Proceed
 	}
-	return Fault{supervisor.Kill, property.Event{Kind: property.Killed, Detail: "on entering " + call.String()}}
+	return supervisor.Kill
 }
 
 func (k *killAtCall) String() string { return fmt.Sprintf("kill on entering call %d", k.number) }
@@ -98,9 +99,9 @@ type failCalls struct {
 	seen int // Calls of the plan's kind.
 }
 
-func (f *failCalls) Inject(call Call) Fault {
+func (f *failCalls) Inject(call Call) supervisor.Answer {
 	if call.Opening && !f.plan.InOpen || !f.aimsAt(call) {
-		return Fault{}
+		return supervisor.Proceed
 	}
 	f.seen++
 	place := f.seen - f.plan.Skip // The first call to fail has place 1.
@@ -111,18 +112,16 @@ func (f *failCalls) Inject(call Call) Fault {
 	}
 	switch {
 	case place < 1 || place > failures:
-		return Fault{}
-	case call.Op == supervisor.Sync:
-		return Fault{supervisor.Fail, property.Event{Kind: property.SyncFailed, Detail: call.String() + " failed with EIO"}}
+		return supervisor.Proceed
 	case f.plan.Call == scenario.ShortWrite && place == 1 && call.Op == supervisor.Write && call.Length > 1:
-		return Fault{supervisor.Short, property.Event{Kind: property.WriteFailed, Detail: call.String() + " was cut short"}}
+		return supervisor.Short
 	}
-	return Fault{supervisor.Fail, property.Event{Kind: property.WriteFailed, Detail: call.String() + " failed with ENOSPC"}}
+	return supervisor.Fail
 }
 
 func (f *failCalls) aimsAt(call Call) bool {
 	if f.plan.Call == scenario.FailedSync {
-		return call.Op == supervisor.Sync
+		return call.Op == supervisor.Sync && !call.Infallible
 	}
 	return call.Op == supervisor.Write || call.Op == supervisor.Allocate
 }

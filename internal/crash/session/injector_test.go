@@ -8,9 +8,10 @@ import (
 )
 
 // In these tables a call is a letter: s syncs, w writes two bytes, b writes one byte,
-// a allocates and r renames. A capital is the same call while the store is opening.
+// a allocates, r renames and y is sync(2). A capital is the same call while the store is opening.
 var callsByLetter = map[rune]Call{
 	's': {Op: supervisor.Sync}, 'S': {Op: supervisor.Sync, Opening: true},
+	'y': {Op: supervisor.Sync, Infallible: true},
 	'w': {Op: supervisor.Write, Length: 2}, 'b': {Op: supervisor.Write, Length: 1},
 	'a': {Op: supervisor.Allocate, Length: 2}, 'r': {Op: supervisor.Rename},
 }
@@ -31,6 +32,7 @@ func TestInjectorsAnswerEachCall(t *testing.T) {
 		{plan{Kill: &scenario.Trigger{Call: 3}}, "Swrs", "..K.", "kill on entering call 3"},
 		{plan{Error: &ioError{Call: scenario.FailedSync, Skip: 1, Count: 2}}, "Sswsss", "...FF.", "sync error on 2 calls after 1"},
 		{plan{Error: &ioError{Call: scenario.FailedSync, Count: 1, InOpen: true}}, "Ss", "F.", "sync error on 1 calls after 0, counting those of the recovery"},
+		{plan{Error: &ioError{Call: scenario.FailedSync, Count: 1}}, "ys", ".F", "sync error on 1 calls after 0"},
 		{plan{Error: &ioError{Call: scenario.FailedWrite, Count: 2}}, "srwaw", "..FF.", "write error on 2 calls after 0"},
 		{plan{Error: &ioError{Call: scenario.ShortWrite, Skip: 1, Count: 1}}, "wwww", ".SF.", "short-write error on 1 calls after 1"},
 		{plan{Error: &ioError{Call: scenario.ShortWrite, Count: 1}}, "bww", "FF.", "short-write error on 1 calls after 0"},
@@ -41,11 +43,7 @@ func TestInjectorsAnswerEachCall(t *testing.T) {
 	} {
 		injector, got := InjectorFor(c.plan), ""
 		for _, letter := range c.calls {
-			fault := injector.Inject(callsByLetter[letter])
-			got += answerLetters[fault.Answer]
-			if (fault.Event.Kind == "") != (fault.Answer == supervisor.Proceed) {
-				t.Errorf("%v: a fault and its event do not go together: %+v", injector, fault)
-			}
+			got += answerLetters[injector.Inject(callsByLetter[letter])]
 		}
 		if got != c.want || injector.String() != c.text {
 			t.Errorf("%q answered %s with %s; want %q, and %s", injector, c.calls, got, c.text, c.want)

@@ -79,6 +79,10 @@ type Outcome struct {
 
 	Delivered Delivered
 
+	// Withheld names what the store asked the kernel for, and the supervisor said
+	// that there is none of, such as io_uring.
+	Withheld []string
+
 	// Acknowledged says that an append succeeded. Refusal describes the first
 	// append that was refused with no fault to explain it.
 	Acknowledged bool

@@ -63,7 +63,7 @@ func (s *session) watch(sup *supervisor.Supervisor) {
 		faults: &s.faults, history: s.history, drain: s.driver.Drain,
 		injector: InjectorFor(s.Plan), sampler: s.Sampler,
 	}
-	sup.Watch(s.Recorder, s.watcher.decide)
+	sup.Attach(supervisor.Watcher{Recorder: s.Recorder, Decide: s.watcher.decide, Delivered: s.watcher.delivered})
 }
 
 // run carries out the session. It may leave the store open, for the caller to let go.
@@ -89,6 +89,7 @@ func (s *session) stopWatching() (err error) {
 		s.watcher.betweenSteps("before it could start again")
 	}
 	s.outcome.Moments, s.outcome.Trace, err = s.watcher.stop()
+	s.outcome.Withheld = s.watcher.supervisor.Refused()
 	if err != nil {
 		return fmt.Errorf("%s: the disk model lost track of the store: %w", s.target.Spec.Name, err)
 	}
@@ -128,7 +129,7 @@ func (s *session) kill(where string) {
 	s.driver.KillNow()
 }
 
-func (s *session) hadIOError() bool { return s.faults.countIOErrors() > 0 }
+func (s *session) hadIOError() bool { return s.faults.sawIOError() }
 
 func (s *session) damaged() bool { return s.History.Has(property.Damaged) }
 

@@ -7,8 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/property"
 )
 
 // watcher stands between a store and the file system for one session. It puts each
@@ -41,24 +44,37 @@ func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	call := Call{Op: held.Op, Path: held.Path, Offset: held.Offset, Length: held.Length, Opening: !w.opened}
+	call := callOf(held)
+	call.Opening = !w.opened
 	if len(w.trace) < maxTrace {
 		w.trace = append(w.trace, call)
 	}
-	fault := w.injector.Inject(call)
-	if fault.Answer == supervisor.Kill {
-		w.faults.killing(fault.Event.Detail)
-		return fault.Answer
-	}
-	// The moment comes before the call, so its history must not yet have the call's failure.
-	if w.sampler.AtCall(call) {
+	answer := w.injector.Inject(call)
+	if answer == supervisor.Kill {
+		w.faults.killing("on entering " + call.String())
+	} else if w.sampler.AtCall(call) {
 		w.keep(w.observe(held.Observe, "on entering "+call.String()))
 	}
-	if fault.Answer != supervisor.Proceed {
-		w.faults.ioError()
-		w.history.add(fault.Event)
+	return answer
+}
+
+// delivered records a fault just before the store sees it, so that it comes before
+// whatever the store does about it.
+func (w *watcher) delivered(fault supervisor.Fault) {
+	call := callOf(fault.Call)
+	event := property.Event{Kind: property.WriteFailed, Detail: call.String() + " failed with " + unix.ErrnoName(fault.Errno)}
+	if call.Op == supervisor.Sync {
+		event.Kind = property.SyncFailed
 	}
-	return fault.Answer
+	if fault.Errno == 0 {
+		event.Detail = call.String() + " was cut short"
+	}
+	// Linux reports one failed writeback to every open file, but it is one fault.
+	if fault.Repeat {
+		event.Detail += ", which reports the earlier failure to another open file"
+	}
+	w.faults.ioError(fault.Repeat)
+	w.history.addFailure(event, fault.Unrealistic)
 }
 
 // observe takes a moment, and the history that belongs to it.
@@ -109,41 +125,7 @@ func (w *watcher) storeOpened() {
 // stop returns the moments in the order of the history, and the trace. An error
 // means that the recorder lost track of the folder, so that they prove nothing.
 func (w *watcher) stop() ([]Moment, []Call, error) {
-	w.supervisor.Watch(nil, nil)
+	w.supervisor.Attach(supervisor.Watcher{})
 	slices.SortStableFunc(w.moments, func(a, b Moment) int { return len(a.History.Events) - len(b.History.Events) })
 	return w.moments, w.trace, errors.Join(w.err, w.supervisor.Err())
-}
-
-// faultLog notes what has been done to the store, so that the session can tell a
-// failure that it caused from one that it did not. It is safe for concurrent use.
-type faultLog struct {
-	mu       sync.Mutex
-	killedAt string
-	ioErrors int
-}
-
-// killing must come before the signal, or the death could be seen before its cause.
-func (l *faultLog) killing(where string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.killedAt = cmp.Or(l.killedAt, where)
-}
-
-// killed says where the plan's trigger killed the process, or is empty.
-func (l *faultLog) killed() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.killedAt
-}
-
-func (l *faultLog) ioError() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.ioErrors++
-}
-
-func (l *faultLog) countIOErrors() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.ioErrors
 }
