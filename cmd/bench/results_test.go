@@ -78,13 +78,16 @@ func fullFolder(t *testing.T, names ...string) string {
 }
 
 func TestAFullFolderCostsNoScore(t *testing.T) {
-	// The first write of result.json fails, and so does the histogram of the first run.
-	out := fullFolder(t, "result.json.partial", "01-raw-test-kill-1.hlog")
+	// The first write of result.json fails, and so do the first histogram and the CSV.
+	out := fullFolder(t, "result.json.partial", "01-raw-test-kill-1.hlog", "result.csv")
 	b := startRun(t, simple, "--store=raw", "--runs=2", "--out", out)
 	b.out = out
 	result := b.result(2, "messages/s", "no space left on device", "not every file")
 	if result.Partial != "" || result.Summaries[0].Runs != 2 || result.Runs[0].Histogram != "" || result.Runs[1].Histogram == "" {
 		t.Errorf("%+v", result)
+	}
+	if _, err := os.Lstat(filepath.Join(out, "result.csv")); err == nil {
+		t.Error("a CSV that could not be written whole was left")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/perf/benchfmt"
 
@@ -31,9 +32,19 @@ func WriteFiles(dir string, result *benchresult.Bench) error {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(dir, csvFile), table, 0o644),
-		os.WriteFile(filepath.Join(dir, benchmarkFile), benchmarks, 0o644),
+		writeWhole(filepath.Join(dir, csvFile), table),
+		writeWhole(filepath.Join(dir, benchmarkFile), benchmarks),
 	)
+}
+
+// writeWhole leaves no file if the disk fills up, since a table that was cut short
+// would read as a benchmark of fewer runs.
+func writeWhole(path string, content []byte) error {
+	err := os.WriteFile(path, content, 0o644)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		_ = os.Remove(path) // the write's error is the one to report
+	}
+	return err
 }
 
 func asCSV(result *benchresult.Bench) ([]byte, error) {
