@@ -36,7 +36,8 @@ func (f File) Overwritten(offset int64, data []byte) File {
 		bytes := *f.content.page(index).data()
 		n := copy(bytes[offset%PageSize:], data)
 		changes = append(changes, placedPage{index, newPage(&bytes)})
-		data, offset = data[n:], offset+int64(n)
+		data = data[n:]
+		offset += int64(n)
 		f.content.size = max(f.content.size, offset)
 	}
 	return File{f.content.with(changes)}
@@ -49,14 +50,20 @@ func mustNotBeNegative(position int64) {
 }
 
 func (c content) extents() []Extent {
+	return c.extentsOf(func(p *page) bool { return !p.blank() })
+}
+
+// extentsOf lists the runs of wanted pages. Holes are never listed.
+func (c content) extentsOf(wanted func(*page) bool) []Extent {
 	var extents []Extent
 	for _, p := range c.pages {
-		if p.blank() {
+		if !wanted(p.page) {
 			continue
 		}
 		offset := p.index * PageSize
 		length := min(PageSize, c.size-offset)
-		if last := len(extents) - 1; last >= 0 && extents[last].Offset+extents[last].Length == offset {
+		last := len(extents) - 1
+		if last >= 0 && extents[last].Offset+extents[last].Length == offset {
 			extents[last].Length += length
 		} else {
 			extents = append(extents, Extent{offset, length})
@@ -68,6 +75,7 @@ func (c content) extents() []Extent {
 func (c content) read(into []byte, offset int64) {
 	for len(into) > 0 {
 		n := copy(into, c.page(offset / PageSize).data()[offset%PageSize:])
-		into, offset = into[n:], offset+int64(n)
+		into = into[n:]
+		offset += int64(n)
 	}
 }

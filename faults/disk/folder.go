@@ -1,146 +1,108 @@
 package disk
 
 import (
-	"errors"
+	"cmp"
+	"encoding/binary"
 	"fmt"
 	"io/fs"
-	"os"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"example.com/commitlab/internal/keyed"
 )
 
-// Folder is the names and bytes of a folder, held sparsely. It is immutable.
-// Its paths are relative, with forward slashes. The zero value is an empty folder.
+// Folder is the names and bytes of a folder, held sparsely, with its modes, hard
+// links, symbolic links, sockets and named pipes. It is immutable. Its paths are
+// relative, with forward slashes. The zero value is an empty folder.
 type Folder struct {
-	items []item // sorted by path, so a directory precedes what it holds
+	top   fs.FileMode // the permissions of the folder itself, or 0 for the default
+	items []item      // sorted by path, so a directory precedes what it holds
 }
 
+// An item is one name of a folder.
 type item struct {
 	path string
-	dir  bool
+	node nodeID // shared by hard links; noNode is shared with nothing
+	inode
 	content
 }
 
-func newFolder(items []item) *Folder {
+func newFolder(top fs.FileMode, items []item) *Folder {
 	slices.SortFunc(items, func(a, b item) int { return strings.Compare(a.path, b.path) })
-	return &Folder{items}
+	return &Folder{top, items}
 }
 
-// ReadFolder reads everything under dir.
-func ReadFolder(dir string) (*Folder, error) {
-	var items []item
-	budget := maxPages
-	err := fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == "." {
-			return err
-		}
-		if ok, err := modelled(path, entry.Type()); !ok {
-			return err
-		}
-		if len(items) == maxNames {
-			return errTooLarge
-		}
-		found := item{path: path, dir: entry.IsDir()}
-		if !found.dir {
-			found.content, err = readFile(filepath.Join(dir, path), budget)
-			budget -= len(found.pages)
-		}
-		items = append(items, found)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read folder %s: %w", dir, err)
-	}
-	return newFolder(items), nil
-}
+func (f *Folder) topMode() fs.FileMode { return cmp.Or(f.top, defaultDirMode.Perm()) }
 
-func readFile(path string, budget int) (content, error) {
-	file, err := openAt(unix.AT_FDCWD, path, unix.O_RDONLY)
-	if err != nil {
-		return content{}, err
-	}
-	defer file.Close()
-	return readContent(file, content{}, budget)
-}
-
-// WriteTo writes the folder into dir, which it makes if need be. It fails
-// rather than replace anything, and it does not sync.
-func (f *Folder) WriteTo(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	top, err := openAt(unix.AT_FDCWD, dir, unix.O_RDONLY|unix.O_DIRECTORY)
-	if err != nil {
-		return err
-	}
-	defer top.Close()
-	for _, item := range f.items {
-		if item.dir {
-			err = unix.Mkdirat(int(top.Fd()), item.path, 0o755)
-		} else {
-			err = writeFile(int(top.Fd()), item.path, item.content)
-		}
-		if err != nil {
-			return fmt.Errorf("write %q into %s: %w", item.path, dir, err)
-		}
-	}
-	return nil
-}
-
-func writeFile(dirFD int, path string, c content) (err error) {
-	file, err := openAt(dirFD, path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	buffer := readBuffers.Get().(*readBuffer)
-	defer readBuffers.Put(buffer)
-	written := int64(0)
-	for _, extent := range c.extents() {
-		for written = extent.Offset; written < extent.Offset+extent.Length; {
-			chunk := buffer[:min(int64(len(buffer)), extent.Offset+extent.Length-written)]
-			c.read(chunk, written)
-			if _, err := file.WriteAt(chunk, written); err != nil {
-				return err
+// withLinks yields each item, with the path of the first item that it is a hard link of, if any.
+func (f *Folder) withLinks() iter.Seq2[*item, string] {
+	return func(yield func(*item, string) bool) {
+		firstName := make(map[nodeID]string, len(f.items))
+		for i := range f.items {
+			item := &f.items[i]
+			linkOf, linked := firstName[item.node]
+			if !linked && item.node != noNode {
+				firstName[item.node] = item.path
 			}
-			written += int64(len(chunk))
+			if !yield(item, linkOf) {
+				return
+			}
 		}
 	}
-	if written < c.size {
-		return file.Truncate(c.size)
-	}
-	return nil
 }
 
-// Hash is equal for folders with the same names, lengths and bytes.
+// Hash is equal for folders with the same names, lengths and bytes. Unlike
+// [Folder.Digest], it ignores modes and hard links.
 func (f *Folder) Hash() uint64 {
-	digest := make([]byte, 0, 2048)
-	for _, item := range f.items {
-		digest = append(append(digest, item.path...), 0)
-		if item.dir {
-			digest = append(digest, 'd')
-		} else {
-			digest = item.appendDigest(append(digest, 'f'))
-		}
+	text := make([]byte, 0, 2048)
+	for i := range f.items {
+		text = f.items[i].appendDigest(text)
 	}
-	return keyed.Sum(0, digest)
+	return keyed.Sum(0, text)
 }
 
-// Files lists the paths of the files, sorted.
-func (f *Folder) Files() []string { return f.paths(false) }
+// Digest is equal for folders that [Folder.WriteTo] writes alike.
+func (f *Folder) Digest() uint64 {
+	text := binary.AppendUvarint(make([]byte, 0, 2048), uint64(f.topMode()))
+	for item, linkOf := range f.withLinks() {
+		text = item.appendDigest(text)
+		text = binary.AppendUvarint(text, uint64(item.mode))
+		text = appendString(text, linkOf)
+	}
+	return keyed.Sum(0, text)
+}
+
+func (i *item) appendDigest(text []byte) []byte {
+	text = appendString(text, i.path)
+	switch {
+	case i.mode.IsRegular():
+		return i.content.appendDigest(append(text, 'f'))
+	case i.mode.IsDir():
+		return append(text, 'd')
+	case i.fromTop:
+		return appendString(append(text, 't'), i.target)
+	case i.isSymlink():
+		return appendString(append(text, 'l'), i.target)
+	case i.mode.Type() == fs.ModeNamedPipe:
+		return append(text, 'p')
+	}
+	return append(text, 's')
+}
+
+func appendString(text []byte, s string) []byte { return append(append(text, s...), 0) }
+
+// Files lists the paths of the regular files, sorted.
+func (f *Folder) Files() []string { return f.paths(fs.FileMode.IsRegular) }
 
 // Dirs lists the paths of the directories below the top, sorted.
-func (f *Folder) Dirs() []string { return f.paths(true) }
+func (f *Folder) Dirs() []string { return f.paths(fs.FileMode.IsDir) }
 
-func (f *Folder) paths(dirs bool) []string {
+func (f *Folder) paths(wanted func(fs.FileMode) bool) []string {
 	var paths []string
 	for _, item := range f.items {
-		if item.dir == dirs {
+		if wanted(item.mode) {
 			paths = append(paths, item.path)
 		}
 	}
@@ -153,48 +115,59 @@ func (f *Folder) search(path string) (int, bool) {
 	})
 }
 
-// File returns the file at path, and whether there is one.
+// File returns the regular file at path, and whether there is one.
 func (f *Folder) File(path string) (File, bool) {
 	i, found := f.search(path)
-	if !found || f.items[i].dir {
+	if !found || !f.items[i].mode.IsRegular() {
 		return File{}, false
 	}
 	return File{f.items[i].content}, true
 }
 
-// With returns the folder with file at path. It fails if path is a directory,
-// or is not inside one of the folder's.
+// With returns the folder with file at path, and at every hard link of path. It fails
+// if path is anything but a regular file, or is not inside a directory of the folder.
 func (f *Folder) With(path string, file File) (*Folder, error) {
-	i, found := f.search(path)
 	if err := f.checkPath(path); err != nil {
 		return nil, err
 	}
-	if found && f.items[i].dir {
-		return nil, fmt.Errorf("%q is a directory", path)
-	}
+	at, found := f.search(path)
 	items := slices.Clone(f.items)
-	if !found {
-		items = slices.Insert(items, i, item{path: path})
+	switch {
+	case !found:
+		items = slices.Insert(items, at, item{path: path, inode: inode{mode: defaultFileMode}})
+	case items[at].mode.IsDir():
+		return nil, fmt.Errorf("%q is a directory", path)
+	case !items[at].mode.IsRegular():
+		return nil, fmt.Errorf("%q is not a regular file", path)
 	}
-	items[i].content = file.content
-	return &Folder{items}, nil
+	node := items[at].node
+	for i := range items {
+		if i == at || node != noNode && items[i].node == node {
+			items[i].content = file.content
+		}
+	}
+	return &Folder{f.top, items}, nil
 }
 
 // Without returns the folder without the file at path.
 func (f *Folder) Without(path string) *Folder {
-	return &Folder{slices.DeleteFunc(slices.Clone(f.items), func(item item) bool {
-		return item.path == path && !item.dir
-	})}
+	items := slices.DeleteFunc(slices.Clone(f.items), func(item item) bool {
+		return item.path == path && !item.mode.IsDir()
+	})
+	return &Folder{f.top, items}
 }
 
 func (f *Folder) checkPath(path string) error {
 	if !fs.ValidPath(path) || path == "." || strings.ContainsRune(path, 0) {
-		return fmt.Errorf("%q is not a plain UTF-8 path inside the folder", path)
+		return cannotHold("%q is not a plain UTF-8 path inside the folder", path)
 	}
-	if parent := filepath.Dir(path); parent != "." {
-		if i, found := f.search(parent); !found || !f.items[i].dir {
-			return fmt.Errorf("%q is not in a directory of the folder", path)
-		}
+	parent := filepath.Dir(path)
+	if parent == "." {
+		return nil
+	}
+	i, found := f.search(parent)
+	if !found || !f.items[i].mode.IsDir() {
+		return fmt.Errorf("%q is not in a directory of the folder", path)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"cmp"
+	"io/fs"
 	"slices"
 	"strings"
 )
@@ -29,47 +30,15 @@ type binding struct {
 	from, to nodeID
 }
 
-// An entry is one atomic change: to names, or to the length of one file.
+// An entry is one atomic change: to names, or to the length, blocks or mode of one
+// node. It is immutable once it is in the log.
 type entry struct {
 	seq      seq
 	bindings []binding
-	resized  nodeID
-	needs    []seq // the earlier entries without which it makes no sense
-	movesDir bool
-	loss     Loss // how its loss reads in a report
-}
-
-// touches reports whether the entry changes a name of node.
-func (e *entry) touches(node nodeID) bool {
-	return node != noNode && slices.ContainsFunc(e.bindings, func(b binding) bool {
-		return b.from == node || b.to == node
-	})
-}
-
-func (e *entry) changesDir(dir nodeID) bool {
-	return slices.ContainsFunc(e.bindings, func(b binding) bool { return b.dir == dir })
-}
-
-func (e *entry) binds(node nodeID) bool {
-	return slices.ContainsFunc(e.bindings, func(b binding) bool { return b.to == node })
-}
-
-// dependsOn reports whether even POSIX keeps the two entries in order.
-func (e *entry) dependsOn(earlier *entry) bool {
-	if e.resized != noNode {
-		return e.resized == earlier.resized
-	}
-	if e.movesDir && earlier.movesDir {
-		return true // out of order, they could put a directory inside itself
-	}
-	for _, b := range e.bindings {
-		sameSlot := slices.ContainsFunc(earlier.bindings, func(other binding) bool { return other.slot == b.slot })
-		emptiedFirst := b.from != noNode && earlier.changesDir(b.from) && !e.binds(b.from)
-		if sameSlot || emptiedFirst || earlier.touches(b.from) || earlier.touches(b.to) {
-			return true
-		}
-	}
-	return false
+	chmod    nodeID      // the node whose permissions it sets, if any
+	mode     fs.FileMode // those permissions
+	needs    []seq       // the earlier entries without which it makes no sense
+	loss     Loss        // how its loss reads in a report
 }
 
 // log is the entries that POSIX does not yet hold durable, oldest first.
@@ -93,7 +62,7 @@ func (l log) addNeeded(marked []bool) {
 	}
 }
 
-// dropNeedy unmarks every entry that needs an unmarked one.
+// dropDependents unmarks every entry that needs an unmarked one.
 func (l log) dropDependents(marked []bool) {
 	for i, e := range l {
 		for _, needed := range e.needs {
@@ -107,13 +76,11 @@ func (l log) dropDependents(marked []bool) {
 // tree says what each slot names.
 type tree map[slot]nodeID
 
-func (t tree) apply(e *entry) {
-	for _, b := range e.bindings {
-		if b.to == noNode {
-			delete(t, b.slot)
-		} else {
-			t[b.slot] = b.to
-		}
+func (t tree) bind(b binding) {
+	if b.to == noNode {
+		delete(t, b.slot)
+	} else {
+		t[b.slot] = b.to
 	}
 }
 

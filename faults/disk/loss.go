@@ -17,6 +17,8 @@ const (
 	LostName    = "lost-name"    // the creation of File is undone
 	LostRename  = "lost-rename"  // the rename of File to To is undone
 	LostRemoval = "lost-removal" // the removal of File is undone
+	LostMode    = "lost-mode"    // a change of File's permissions is undone
+	LostHole    = "lost-hole"    // the punching or zeroing of the range is undone
 )
 
 // Loss is one way in which a state differs from the live folder.
@@ -49,6 +51,10 @@ func (l Loss) String() string {
 		return fmt.Sprintf("%s: its rename to %s never reached the disk", file, printable(l.To))
 	case LostRemoval:
 		return file + ": its removal never reached the disk"
+	case LostMode:
+		return file + ": the change of its permissions never reached the disk"
+	case LostHole:
+		return span + " were punched out or zeroed, but that never reached the disk"
 	}
 	return span + ": " + printable(l.Kind)
 }
@@ -72,11 +78,12 @@ func (s *State) Losses() []Loss {
 			losses = append(losses, e.loss)
 		}
 	}
-	for _, named := range space.names(c.kept) {
-		if space.files[named.node] != nil {
-			o := space.possible(named.node, c.kept)
-			losses = append(losses, o.losses(named.path, c.picks[space.firstPick[named.node]:])...)
+	for item, linkOf := range state.folder.withLinks() {
+		if !item.mode.IsRegular() || linkOf != "" {
+			continue
 		}
+		id := item.node
+		losses = append(losses, space.possible(id, c).losses(item.path, space.picksOf(id, c))...)
 	}
 	return losses
 }
@@ -87,22 +94,12 @@ func (o possibleContents) losses(path string, picks []pick) []Loss {
 	written := o.content(slices.Repeat([]pick{newest}, 1+len(o.dirty)))
 	var losses []Loss
 	for i := range o.dirty {
-		r := &o.dirty[i]
-		got := left.page(r.index)
-		first, end := got.differingBytes(written.page(r.index).cut(r.index, left.size))
-		if first == end {
-			continue
+		p := &o.dirty[i]
+		got := left.page(p.index)
+		first, end := got.differingBytes(written.page(p.index).cut(p.index, left.size))
+		if first < end {
+			losses = append(losses, Loss{Kind: o.kindOfLoss(p, got), File: path, Offset: p.index*PageSize + first, Length: end - first})
 		}
-		kind := TornPage
-		for upTo := int64(len(r.versions)); upTo >= 0; upTo-- {
-			if got.equal(o.page(r, upTo).cut(r.index, left.size)) {
-				kind = OlderPage
-				if upTo == 0 {
-					kind = LostPage
-				}
-			}
-		}
-		losses = append(losses, Loss{Kind: kind, File: path, Offset: r.index*PageSize + first, Length: end - first})
 	}
 	if left.size < written.size {
 		losses = append(losses, Loss{Kind: LostLength, File: path, Offset: left.size, Length: written.size - left.size})
@@ -110,10 +107,25 @@ func (o possibleContents) losses(path string, picks []pick) []Loss {
 	return losses
 }
 
+// kindOfLoss says how a page came to hold got, which is not its newest version.
+func (o *possibleContents) kindOfLoss(p *dirtyPage, got *page) string {
+	for upTo := range int64(len(p.versions)) + 1 {
+		if !got.equal(o.page(p, upTo).cut(p.index, o.end)) {
+			continue
+		}
+		if upTo == 0 {
+			return LostPage
+		}
+		return OlderPage
+	}
+	return TornPage
+}
+
 // differingBytes returns the shortest range outside which two pages are equal.
 func (p *page) differingBytes(q *page) (first, end int64) {
 	a, b := p.data(), q.data()
-	for end = PageSize; end > 0 && a[end-1] == b[end-1]; {
+	end = PageSize
+	for end > 0 && a[end-1] == b[end-1] {
 		end--
 	}
 	for first < end && a[first] == b[first] {

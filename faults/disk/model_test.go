@@ -200,7 +200,7 @@ func checkMoment(moment *disk.Moment, live *disk.Folder) error {
 
 func TestWhatCannotBeFollowedIsAnError(t *testing.T) {
 	for want, disturb := range map[string]func(s *script){
-		"symbolic link": func(s *script) { check(os.Symlink("elsewhere", filepath.Join(s.Dir(), "link"))) },
+		"symbolic link": func(s *script) { check(os.Symlink("../elsewhere", filepath.Join(s.Dir(), "link"))) },
 		"replaced":      func(s *script) { check(errors.Join(os.Remove(s.Dir()), os.Mkdir(s.Dir(), 0o755))) },
 		"closed":        (*script).Close,
 	} {

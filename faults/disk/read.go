@@ -6,33 +6,119 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/commitlab/internal/iohook/feed"
 )
 
-// Limits on a folder, which is held in memory. Holes do not count as data.
-const (
-	maxNames    = 1 << 20
-	maxPages    = 1 << 30 / PageSize
-	maxFileSize = 1 << 40
-)
-
-var errTooLarge = errors.New("the folder is past the disk model's limits of 1 GiB of data, 1 TiB in a file and 1,048,576 names")
-
-// modelled reports whether a name belongs in a folder. Sockets and pipes hold
-// no data, but what lies behind a symbolic link would be missed in silence.
-func modelled(path string, mode fs.FileMode) (bool, error) {
-	if mode&fs.ModeSymlink != 0 {
-		return false, fmt.Errorf("%s is a symbolic link, which the disk model cannot follow", path)
+// ReadFolder reads everything under dir.
+func ReadFolder(dir string) (*Folder, error) {
+	folder, err := readFolder(dir)
+	if err != nil {
+		return nil, fmt.Errorf("read folder %s: %w", dir, classifyRead(err))
 	}
-	return mode.IsRegular() || mode.IsDir(), nil
+	return folder, nil
+}
+
+func readFolder(dir string) (*Folder, error) {
+	top, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(top)
+	if err != nil {
+		return nil, err
+	}
+	reader := folderReader{top: top, budget: maxPages, firstName: map[feed.FileID]int{}}
+	if err := reader.readDir("."); err != nil {
+		return nil, err
+	}
+	return newFolder(info.Mode().Perm(), reader.items), nil
+}
+
+type folderReader struct {
+	top       string
+	budget    int // how many more pages may be read
+	items     []item
+	firstName map[feed.FileID]int // the position in items
+}
+
+func (r *folderReader) readDir(dir string) error {
+	entries, err := os.ReadDir(filepath.Join(r.top, dir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		if err := r.read(filepath.Join(dir, entry.Name()), info); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *folderReader) read(path string, info fs.FileInfo) error {
+	if len(r.items) == maxNames {
+		return errTooLarge
+	}
+	found, err := inodeOf(r.top, path, info.Mode())
+	if err != nil {
+		return err
+	}
+	if err := found.checkTarget(path); err != nil {
+		return err
+	}
+	if first, linked := r.firstName[feed.IDOf(info)]; linked && !info.IsDir() {
+		link := r.items[first]
+		link.path = path
+		r.items = append(r.items, link)
+		return nil
+	}
+	r.firstName[feed.IDOf(info)] = len(r.items)
+	next := item{path: path, node: nodeID(len(r.items) + 1), inode: found}
+	if info.Mode().IsRegular() {
+		next.content, err = readFile(filepath.Join(r.top, path), r.budget)
+		r.budget -= len(next.pages)
+	}
+	r.items = append(r.items, next)
+	if info.IsDir() {
+		return r.readDir(path)
+	}
+	return err
+}
+
+// readFile reads a file of at most budget pages of data.
+func readFile(path string, budget int) (content, error) {
+	file, err := openAt(unix.AT_FDCWD, path, unix.O_RDONLY)
+	if err != nil {
+		return content{}, err
+	}
+	defer file.Close()
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return content{}, err
+	}
+	read := content{size: size}
+	err = readData(file, 0, size, func(index int64, bytes *[PageSize]byte) error {
+		if len(read.pages) == budget {
+			return fmt.Errorf("%s: %w", path, errTooLarge)
+		}
+		read.pages = append(read.pages, placedPage{index, copyPage(bytes, unsureZeros)})
+		return nil
+	})
+	return read, err
 }
 
 // openAt opens a file without the five system calls in which package os tries
 // to make it pollable. A campaign opens thousands of files a second.
 func openAt(dirFD int, path string, flags int) (*os.File, error) {
-	fd, err := unix.Openat(dirFD, path, flags|unix.O_CLOEXEC, 0o644)
+	fd, err := unix.Openat(dirFD, path, flags|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
@@ -43,62 +129,60 @@ type readBuffer [64 * PageSize]byte
 
 var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 
-// readContent reads a file of at most budget pages of data, skipping its holes
-// and sharing each page that is the same in previous.
-func readContent(file *os.File, previous content, budget int) (content, error) {
-	size, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return content{}, err
+// A pageVisitor is lent the bytes of a page until it returns.
+type pageVisitor func(index int64, bytes *[PageSize]byte) error
+
+// readData visits the pages of a file of that size, from a page on, and skips its holes.
+func readData(file *os.File, first, size int64, visit pageVisitor) error {
+	if size > maxFileSize {
+		return fmt.Errorf("%s: %w", file.Name(), errTooLarge)
 	}
+	for first < pagesIn(size) {
+		data, err := nextData(file, first)
+		if errors.Is(err, unix.ENXIO) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := readPages(file, data, size, visit); err != nil {
+			return err
+		}
+		first = max(data.end, first+1)
+	}
+	return nil
+}
+
+// nextData returns the next run of pages that hold data, or ENXIO.
+func nextData(file *os.File, first int64) (pageRange, error) {
+	start, err := file.Seek(first*PageSize, unix.SEEK_DATA)
+	if err != nil {
+		return pageRange{}, err
+	}
+	end, err := file.Seek(start, unix.SEEK_HOLE)
+	return pageRange{start / PageSize, pagesIn(end)}, err
+}
+
+// readPages visits those pages of a range that a file of that size has, holes too.
+func readPages(file *os.File, pages pageRange, size int64, visit pageVisitor) error {
 	buffer := readBuffers.Get().(*readBuffer)
 	defer readBuffers.Put(buffer)
-	read := content{size, make([]placedPage, 0, len(previous.pages))}
-	for at, end := int64(0), int64(0); at < size; {
-		if at >= end {
-			if at, end, err = nextData(file, at); errors.Is(err, unix.ENXIO) {
-				break
-			} else if err != nil {
-				return content{}, err
-			}
-			continue
-		}
-		length := min(end-at, size-at, int64(len(buffer)))
+	end := min(pages.end*PageSize, size)
+	for at := pages.first * PageSize; at < end; {
+		length := min(end-at, int64(len(buffer)))
 		n, err := file.ReadAt(buffer[:length], at)
 		if err != nil && err != io.EOF {
-			return content{}, err
+			return err
 		}
 		chunk := buffer[:pagesIn(length)*PageSize]
 		clear(chunk[n:])
-		for ; len(chunk) > 0; chunk, at = chunk[PageSize:], at+PageSize {
-			index := at / PageSize
-			read.pages = append(read.pages, placedPage{index, sharedPage(previous.page(index), (*[PageSize]byte)(chunk))})
+		for len(chunk) > 0 {
+			if err := visit(at/PageSize, (*[PageSize]byte)(chunk)); err != nil {
+				return err
+			}
+			chunk = chunk[PageSize:]
+			at += PageSize
 		}
-		if len(read.pages) > budget {
-			break
-		}
 	}
-	if len(read.pages) > budget || size > maxFileSize {
-		return content{}, fmt.Errorf("%s: %w", file.Name(), errTooLarge)
-	}
-	return read, nil
-}
-
-// nextData returns the next run of whole pages that hold data, or ENXIO.
-func nextData(file *os.File, from int64) (start, end int64, err error) {
-	if start, err = file.Seek(from, unix.SEEK_DATA); err != nil {
-		return 0, 0, err
-	}
-	end, err = file.Seek(start, unix.SEEK_HOLE)
-	return start / PageSize * PageSize, pagesIn(end) * PageSize, err
-}
-
-func sharedPage(previous *page, bytes *[PageSize]byte) *page {
-	switch {
-	case previous != nil && *previous.bytes == *bytes:
-		return previous
-	case *bytes == *zeroPage.bytes:
-		return zeroPage
-	}
-	own := *bytes
-	return newPage(&own)
+	return nil
 }

@@ -3,13 +3,13 @@ package disk
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
-	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/internal/iohook/feed"
 )
 
@@ -22,55 +22,85 @@ import (
 type Recorder struct {
 	dir string
 
-	mu        sync.Mutex
-	err       error
-	now       stamp
-	nodes     map[nodeID]*node
-	byID      map[feed.FileID]*node
-	lastNode  nodeID
-	pages     int  // of data in all nodes
-	live      tree // the names as last seen
-	durable   tree // shared with moments
-	log       log  // shared with moments
-	committed seq  // how much of the log Linux holds durable
+	// The lock guards all that follows, and every node. The recorder's unexported
+	// methods run under it, and leave their errors in err.
+	mu  sync.Mutex
+	err error
+	now stamp
+
+	nodes    nodeSet
+	byID     map[feed.FileID]*node
+	lastNode nodeID
+	pages    int // of data in all nodes
+
+	// While announcers is above 0, every change is announced, and only the stale files
+	// can differ from their last snapshots. period counts the times it has fallen to 0.
+	announcers, period int
+	stale              nodeSet
+	unsynced           nodeSet // holds every file that is not all durable
+
+	durable     tree
+	pending     map[seq]*entry // the log
+	lastOnSlot  map[slot]seq
+	lastDirMove seq
+	committed   marks
 }
 
-// A node is a file or directory. It is held open, so that its inode number is
-// not used again while a crash could bring it back.
-type node struct {
-	id     nodeID
-	fileID feed.FileID
-	handle *os.File
-	data   *fileVersions // nil for a directory
-	name   slot          // the latest
-	links  int
-	mapped bool
+type nodeSet map[nodeID]*node
 
-	// How far fsync and fdatasync commit the log under Linux.
-	lastEntry, lastDataEntry seq
+// sorted keeps a recording repeatable, which the order of a map would not.
+func (s nodeSet) sorted() []*node { return sortedValues(s) }
+
+func sortedValues[K ~int | ~int64, V any](m map[K]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
 }
 
 var errClosed = errors.New("the recorder is closed")
 
 // NewRecorder starts to follow dir, and takes what it holds now as durable.
-func NewRecorder(dir string) (*Recorder, error) {
+func NewRecorder(dir string) (*Recorder, error) { return NewRecorderOf(dir, &Folder{}) }
+
+// NewRecorderOf is [NewRecorder] for a dir into which folder has been written. The
+// recorder shares the folder's pages, and learns which of the holes in dir stand
+// for zeros that a program wrote.
+func NewRecorderOf(dir string, folder *Folder) (*Recorder, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	r := &Recorder{dir: dir, nodes: map[nodeID]*node{}, byID: map[feed.FileID]*node{}, live: tree{}}
-	if root := r.open(dir); root != nil && root.data != nil {
-		r.fail(errors.New("not a directory"))
+	r := &Recorder{
+		dir: dir, nodes: nodeSet{}, byID: map[feed.FileID]*node{}, stale: nodeSet{}, unsynced: nodeSet{},
+		durable: tree{}, pending: map[seq]*entry{}, lastOnSlot: map[slot]seq{},
 	}
-	if r.err == nil {
-		r.snapshotAllNames(true)
+	r.followRoot()
+	r.snapshotAllNames()
+	for _, n := range r.nodes {
+		if n.data != nil {
+			r.readAsDurable(n, folder)
+		}
 	}
+	r.commitAll()
 	if err := r.err; err != nil {
 		r.Close()
 		return nil, err
 	}
-	r.durable, r.log, r.committed = maps.Clone(r.live), nil, r.now.after
 	return r, nil
+}
+
+func (r *Recorder) followRoot() {
+	info, err := os.Stat(r.dir)
+	switch {
+	case err != nil:
+		r.fail(err)
+	case !info.IsDir():
+		r.fail(errors.New("not a directory"))
+	default:
+		r.follow(r.dir, inode{mode: fs.ModeDir | info.Mode().Perm()}, feed.IDOf(info))
+	}
 }
 
 // Dir returns the absolute path of the folder.
@@ -88,7 +118,7 @@ func (r *Recorder) Close() {
 
 func (r *Recorder) fail(err error) {
 	if r.err == nil {
-		r.err = fmt.Errorf("record %s: %w", r.dir, err)
+		r.err = fmt.Errorf("record %s: %w", r.dir, classifyRead(err))
 	}
 }
 
@@ -97,111 +127,22 @@ func (r *Recorder) fail(err error) {
 func (r *Recorder) Observe() (*Moment, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.err == nil {
-		r.snapshotAllNames(false)
-		r.snapshotAllData()
-	}
+	r.snapshotEverything()
 	if r.err != nil {
 		return nil, r.err
 	}
-	m := &Moment{durable: r.durable, log: r.log, committed: r.committed, files: map[nodeID]*fileVersions{}}
+	m := &Moment{
+		durable: maps.Clone(r.durable), log: sortedValues(r.pending), committed: r.committed,
+		inodes: make(map[nodeID]inode, len(r.nodes)), files: make(map[nodeID]*fileVersions, len(r.nodes)),
+	}
 	for id, n := range r.nodes {
-		if n.data != nil {
+		m.inodes[id] = n.durable
+		if n.data != nil && n.mentions > 0 {
 			m.files[id] = n.data
+			n.shared = true
 		}
 	}
 	return m, nil
-}
-
-// feeder is a recorder as a [feed.Feed], which documents its methods.
-type feeder struct{ *Recorder }
-
-func init() {
-	feed.Of = func(recorder any) feed.Feed { return feeder{recorder.(*Recorder)} }
-}
-
-func (r feeder) Perform(call iohook.Call, do func(iohook.Call) error) error {
-	if call.Op != iohook.Sync && call.Op != iohook.Write {
-		return r.change(call, do)
-	}
-	info, err := os.Stat(call.Path)
-	if err != nil {
-		return do(call) // the file has been removed
-	}
-	id := feed.IDOf(info)
-	if call.Op == iohook.Write {
-		err := do(call)
-		if err == nil {
-			r.Wrote(id, call.Offset, call.Length)
-		}
-		return err
-	}
-	r.Mapped(id) // this feed does not tell which files are
-	finish := r.BeginSync(id, feed.Scope{Offset: call.Offset, Length: call.Length, DataOnly: call.Length != 0})
-	err = do(call)
-	finish(err == nil)
-	return err
-}
-
-// change runs a call that changes a name or a length, and records its effect,
-// whatever the call claims.
-func (r *Recorder) change(call iohook.Call, do func(iohook.Call) error) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.err != nil {
-		return do(call)
-	}
-	r.snapshotAllData() // tells the writes before this entry from those after
-	err := do(call)
-	switch call.Op {
-	case iohook.Truncate, iohook.Allocate:
-		if n := r.nodeAt(call.Path); n != nil && n.data != nil {
-			r.snapshotLength(n, call.Op, err == nil)
-		}
-	case iohook.Rename:
-		// What moves in from outside may well have been synced there.
-		r.snapshotNames(true, call.Path, call.To)
-	default:
-		r.snapshotNames(false, call.Path)
-		if n := r.nodeAt(call.Path); n != nil && n.data != nil {
-			r.snapshotData(n) // a Create may have truncated it
-		}
-	}
-	return err
-}
-
-func (r feeder) Name(id feed.FileID) (string, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	n := r.byID[id]
-	if n == nil {
-		return "", false
-	}
-	return r.pathOf(n.name), true
-}
-
-func (r feeder) Discover() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.err == nil {
-		r.snapshotAllNames(false)
-	}
-}
-
-func (r feeder) Wrote(id feed.FileID, offset, length int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if n := r.byID[id]; n != nil && n.data != nil && length > 0 && slices.ContainsFunc(n.data.dirty, dirtyPage.cleanAfterFailedSync) {
-		n.data = new(n.data.rewritten(pagesOf(offset, length), r.tick().tick))
-	}
-}
-
-func (r feeder) Mapped(id feed.FileID) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if n := r.byID[id]; n != nil {
-		n.mapped = true
-	}
 }
 
 func (r *Recorder) tick() stamp {

@@ -1,266 +1,228 @@
 package disk
 
 import (
-	"errors"
-	"io"
+	"fmt"
 	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
-
-	"golang.org/x/sys/unix"
-
-	"example.com/commitlab/internal/iohook"
-	"example.com/commitlab/internal/iohook/feed"
 )
 
-// This file brings a recorder up to date with the live folder. Its methods run
-// under the recorder's lock, and leave their errors in the recorder.
+// This file brings the versions of files up to date with their live bytes.
 
-// open starts to follow the file or directory at path, as an empty one.
-func (r *Recorder) open(path string) *node {
-	handle, err := openAt(unix.AT_FDCWD, path, unix.O_RDONLY)
-	if err != nil {
-		r.fail(err)
-		return nil
+// snapshotStale takes a snapshot of each file that may have changed since its last.
+func (r *Recorder) snapshotStale() {
+	files := r.stale
+	if r.announcers == 0 {
+		files = r.nodes
 	}
-	info, err := handle.Stat()
-	if err == nil && len(r.nodes) > maxNames {
-		err = errTooLarge
-	}
-	if err != nil {
-		handle.Close()
-		r.fail(err)
-		return nil
-	}
-	r.lastNode++
-	n := &node{id: r.lastNode, fileID: feed.IDOf(info), handle: handle, lastDataEntry: r.now.after + 1}
-	if !info.IsDir() {
-		n.data = &fileVersions{}
-	}
-	r.nodes[n.id], r.byID[n.fileID] = n, n
-	return n
-}
-
-// nodeAt returns the node that path leads to, or nil.
-func (r *Recorder) nodeAt(path string) *node {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil
-	}
-	return r.byID[feed.IDOf(info)]
-}
-
-func (r *Recorder) pathOf(s slot) string {
-	if dir := r.nodes[s.dir]; dir != nil {
-		return path.Join(r.pathOf(dir.name), s.name)
-	}
-	return "."
-}
-
-func (r *Recorder) snapshotAllData() {
-	for _, n := range r.nodes {
-		if n.data != nil && n.links > 0 {
-			r.snapshotData(n)
+	// Go's maps do not shrink, and the time to walk one follows its greatest size.
+	r.stale = nodeSet{}
+	for _, n := range files.sorted() {
+		if n.data != nil {
+			r.snapshotData(n, false)
 		}
 	}
 }
 
-func (r *Recorder) snapshotData(n *node) {
-	before := n.data.live
-	live, err := readContent(n.handle, before, maxPages-r.pages+len(before.pages))
-	if err != nil {
-		r.fail(err)
-		return
-	}
-	if live.size == before.size && slices.Equal(live.pages, before.pages) {
-		return
-	}
-	if live.size < before.size {
-		r.logResize(n, live.size)
-	}
-	r.setVersions(n, n.data.seen(live, r.tick()))
-}
-
-func (r *Recorder) setVersions(n *node, h fileVersions) {
-	r.pages += len(h.live.pages) - len(n.data.live.pages)
-	n.data = &h
-}
-
-// snapshotLength follows a truncation or an allocation. A truncation to the
-// length that the file has reached by writing still saves that length.
-func (r *Recorder) snapshotLength(n *node, op iohook.Op, succeeded bool) {
-	size, err := n.handle.Seek(0, io.SeekEnd)
-	if err != nil {
-		r.fail(err)
-		return
-	}
-	if size != n.data.live.size || succeeded && op == iohook.Truncate && len(n.data.growths) > 0 {
-		r.logResize(n, size)
-	}
-	if succeeded && op == iohook.Allocate {
-		n.lastEntry, n.lastDataEntry = r.now.after, r.now.after
-	}
-	r.snapshotData(n)
-}
-
-func (r *Recorder) logResize(n *node, size int64) {
-	r.append(&entry{resized: n.id, loss: Loss{Kind: LostResize, File: r.pathOf(n.name), Length: size}})
-	r.setVersions(n, n.data.resized(resize{size, r.now.after}))
-	n.lastEntry, n.lastDataEntry = r.now.after, r.now.after
-}
-
-func (r *Recorder) append(e *entry) {
-	r.now.after++
-	e.seq = r.now.after
-	for _, earlier := range r.log {
-		if e.dependsOn(earlier) {
-			e.needs = append(e.needs, earlier.seq)
-		}
-	}
-	r.log = append(r.log, e) // moments hold only what comes before
-}
-
-// A survey gathers the names that differ from those last seen.
-type nameScan struct {
-	*Recorder
-	adopt    bool // whether the bytes of new files are durable
-	bindings []binding
-	visited  map[slot]bool
-}
-
-// snapshotNames logs, as one entry, what became of the names at paths.
-func (r *Recorder) snapshotNames(adopt bool, paths ...string) {
-	s := nameScan{Recorder: r, adopt: adopt, visited: map[slot]bool{}}
-	var slots []slot
-	for _, path := range paths {
-		dir := r.nodeAt(filepath.Dir(path))
-		if dir == nil || dir.data != nil {
-			r.snapshotAllNames(adopt) // outside the folder, or several levels at once
-			return
-		}
-		slots = append(slots, slot{dir.id, filepath.Base(path)})
-	}
-	for i, at := range slots {
-		s.visit(at, paths[i], false)
-	}
-	r.logNames(s.bindings)
-}
-
-// snapshotAllNames logs every change to names as one entry, for want of their order.
-func (r *Recorder) snapshotAllNames(adopt bool) {
-	if root := r.nodeAt(r.dir); root == nil || root.id != rootNode {
-		r.fail(errors.New("the folder itself has been removed or replaced"))
-		return
-	}
-	s := nameScan{Recorder: r, adopt: adopt, visited: make(map[slot]bool, len(r.live))}
-	s.visitDir(rootNode, r.dir)
-	var removed []binding
-	for slot, id := range r.live {
-		if !s.visited[slot] {
-			removed = append(removed, binding{slot, id, noNode})
-		}
-	}
-	slices.SortFunc(removed, func(a, b binding) int { return strings.Compare(r.pathOf(a.slot), r.pathOf(b.slot)) })
-	r.logNames(append(s.bindings, removed...))
-}
-
-func (s *nameScan) visitDir(dir nodeID, path string) {
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		s.fail(err)
-	}
-	for _, entry := range entries {
-		s.visit(slot{dir, entry.Name()}, filepath.Join(path, entry.Name()), true)
-	}
-}
-
-// visit looks at one name, and inside it if it is a new directory or deep is set.
-func (s *nameScan) visit(at slot, path string, deep bool) {
-	if s.visited[at] {
-		return
-	}
-	s.visited[at] = true
-	n, isNew := s.identify(path)
-	found := noNode
-	if n != nil {
-		found = n.id
-	}
-	if s.live[at] != found {
-		s.bindings = append(s.bindings, binding{at, s.live[at], found})
-	}
-	switch {
-	case n == nil:
-	case n.data == nil && (deep || isNew):
-		s.visitDir(n.id, path)
-	case isNew && s.adopt:
-		live, err := readContent(n.handle, content{}, maxPages-s.pages)
-		if err != nil {
-			s.fail(err)
-		}
-		s.setVersions(n, fileVersions{durable: live, live: live})
-	}
-}
-
-func (s *nameScan) identify(path string) (n *node, isNew bool) {
-	info, err := os.Lstat(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
-		return nil, false
-	}
-	ok := false
-	if err == nil {
-		ok, err = modelled(path, info.Mode())
-	}
-	if err != nil {
-		s.fail(err)
-	}
-	if !ok {
-		return nil, false
-	}
-	if n := s.byID[feed.IDOf(info)]; n != nil {
-		return n, false
-	}
-	return s.open(path), true
-}
-
-func (r *Recorder) logNames(bindings []binding) {
-	if len(bindings) == 0 {
-		return
-	}
-	e := &entry{bindings: bindings}
-	for _, b := range bindings {
-		if moved := r.nodes[b.from]; moved != nil && moved.data == nil && e.binds(b.from) {
-			e.movesDir = true
-		}
-	}
-	r.append(e)
-	r.live.apply(e)
-	for _, b := range bindings {
-		r.nodes[b.dir].lastEntry = e.seq
-		if n := r.nodes[b.from]; n != nil {
-			n.links, n.lastEntry = n.links-1, e.seq
-		}
-		if n := r.nodes[b.to]; n != nil {
-			n.links, n.lastEntry, n.name = n.links+1, e.seq, b.slot
-		}
-	}
-	e.loss = r.describe(bindings)
-}
-
-func (r *Recorder) describe(bindings []binding) Loss {
-	for _, old := range bindings {
-		if old.from == noNode {
+// snapshotEverything does not rely on announcements. It reads every name, and all of
+// each file that has been touched since the last time, so that a change which the
+// supervisor missed is still found before a moment is taken.
+func (r *Recorder) snapshotEverything() {
+	r.snapshotAllNames()
+	for _, n := range r.nodes.sorted() {
+		if n.data == nil {
 			continue
 		}
-		if i := slices.IndexFunc(bindings, func(b binding) bool { return b.to == old.from }); i >= 0 {
-			return Loss{Kind: LostRename, File: r.pathOf(old.slot), To: r.pathOf(bindings[i].slot)}
+		touched := r.stale[n.id] != nil || n.cache.partlyRead || n.cache.foreign
+		if touched || r.announcers == 0 {
+			r.snapshotData(n, true)
 		}
 	}
-	if bindings[0].to == noNode {
-		return Loss{Kind: LostRemoval, File: r.pathOf(bindings[0].slot)}
+}
+
+// snapshotData adds a version for each page of a file that has changed. Unless
+// whole is set, it reads only the pages that may have.
+func (r *Recorder) snapshotData(n *node, whole bool) {
+	if r.err != nil {
+		return
 	}
-	return Loss{Kind: LostName, File: r.pathOf(bindings[0].slot)}
+	info, err := n.handle.Stat()
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	s := r.newSnapshot(n, info.Size())
+	shrunk := info.Size() < n.data.live.size
+	unexplained := len(s.written) == 0 && n.modifiedSinceSnapshot(info)
+	whole = whole || s.anywhere || shrunk || unexplained
+	if shrunk {
+		r.logResize(n, info.Size())
+	}
+	s.previous = n.data.live
+	if whole {
+		err = s.readFrom(0)
+	} else {
+		err = s.readWritten()
+	}
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	r.addSnapshot(n, s)
+	n.cache.modified = info.ModTime()
+	n.cache.partlyRead = !whole
+	if whole {
+		n.cache.syncedPartlyRead = false
+	}
+}
+
+func (n *node) modifiedSinceSnapshot(info fs.FileInfo) bool {
+	return info.Size() != n.data.live.size || !info.ModTime().Equal(n.cache.modified)
+}
+
+// A snapshot gathers the pages of a file that differ from the previous one.
+type snapshot struct {
+	file     *node
+	size     int64
+	previous content
+	written  pageSet // the pages for which writes were announced
+	anywhere bool    // whether other pages may have been written too
+	budget   int     // how many more pages the recorder may hold
+	changes  []placedPage
+}
+
+// newSnapshot takes over the announcements of calls that have returned. A file with
+// a mapping or with a write in flight stays stale.
+func (r *Recorder) newSnapshot(n *node, size int64) *snapshot {
+	c := &n.cache
+	s := &snapshot{file: n, size: size, written: c.written, budget: maxPages - r.pages}
+	s.anywhere = c.anywhere || c.mappings > 0 || r.announcers == 0
+	for _, w := range c.inFlight {
+		s.written = s.written.add(pagesOf(w.offset, w.length))
+		s.anywhere = s.anywhere || w.misplaced
+	}
+	s.written = s.written.merged()
+	c.written, c.anywhere = nil, false
+	if c.mappings > 0 || len(c.inFlight) > 0 {
+		r.stale[n.id] = n
+	} else {
+		delete(r.stale, n.id)
+	}
+	return s
+}
+
+// readWritten reads the announced pages, and all that the file has grown by.
+func (s *snapshot) readWritten() error {
+	tail := allPages.end
+	if s.size > s.previous.size {
+		tail = s.previous.size / PageSize
+	}
+	for _, pages := range s.written {
+		pages.end = min(pages.end, tail)
+		if err := readPages(s.file.handle, pages, s.size, s.compare); err != nil {
+			return err
+		}
+	}
+	return s.readFrom(tail)
+}
+
+// readFrom reads a file from a page to its end.
+func (s *snapshot) readFrom(first int64) error {
+	i, _ := s.previous.search(first)
+	unread := s.previous.pages[i:]
+	// Pages that the read passes over have become holes. Zeros stay as they were,
+	// since a folder that was written out has holes in their place.
+	passTo := func(index int64) {
+		for len(unread) > 0 && unread[0].index <= index {
+			if unread[0].index < index && !unread[0].blank() {
+				s.changes = append(s.changes, placedPage{index: unread[0].index})
+			}
+			unread = unread[1:]
+		}
+	}
+	err := readData(s.file.handle, first, s.size, func(index int64, bytes *[PageSize]byte) error {
+		passTo(index)
+		return s.compare(index, bytes)
+	})
+	passTo(allPages.end)
+	return err
+}
+
+func (s *snapshot) compare(index int64, bytes *[PageSize]byte) error {
+	previous := s.previous.page(index)
+	if !previous.blank() && *previous.bytes == *bytes {
+		return nil
+	}
+	found := copyPage(bytes, s.zerosAt(index, previous))
+	if found == previous {
+		return nil
+	}
+	if previous == nil {
+		s.budget--
+	}
+	if s.budget < 0 {
+		return fmt.Errorf("%s: %w", s.file.handle.Name(), errTooLarge)
+	}
+	s.changes = append(s.changes, placedPage{index, found})
+	return nil
+}
+
+// zerosAt returns what it means if a page reads as zeros, and is no hole.
+func (s *snapshot) zerosAt(index int64, previous *page) *page {
+	switch {
+	case !previous.blank() || s.written.has(index):
+		return zeroPage
+	case previous == nil && (s.anywhere || s.file.cache.foreign):
+		return unsureZeros
+	}
+	return previous // nothing could have written it, so it was only read
+}
+
+func (r *Recorder) addSnapshot(n *node, s *snapshot) {
+	if len(s.changes) == 0 && s.size == s.previous.size {
+		return
+	}
+	data := r.editData(n)
+	r.pages -= len(data.live.pages)
+	data.addSnapshot(s.size, s.changes, r.tick())
+	r.pages += len(data.live.pages)
+	if s.anywhere || !n.cache.syncedPartlyRead {
+		return
+	}
+	// A change that nobody announced may have come before a sync that did not read it.
+	for _, change := range s.changes {
+		if !s.written.has(change.index) {
+			i, _ := searchDirty(data.dirty, change.index)
+			data.dirty[i].doubt = writtenUnseen
+		}
+	}
+}
+
+// readAsDurable reads a file that the folder had from the start.
+func (r *Recorder) readAsDurable(n *node, known *Folder) {
+	info, err := n.handle.Stat()
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	file, _ := known.File(r.pathOf(n.name))
+	previous := file.content.endingAt(info.Size())
+	s := snapshot{file: n, size: info.Size(), previous: previous, anywhere: true}
+	s.budget = maxPages - r.pages - len(previous.pages)
+	if err := s.readFrom(0); err != nil {
+		r.fail(err)
+		return
+	}
+	pages := previous.with(s.changes).pages
+	n.data.durable = content{s.size, slices.Clone(pages)}
+	n.data.live = content{s.size, slices.Clone(pages)}
+	n.cache.modified = info.ModTime()
+	r.pages += len(pages)
+}
+
+// readAsForeign reads a file that was written outside the folder. Its bytes count
+// as unsynced, since taking them as durable would pass a store that never syncs them.
+func (r *Recorder) readAsForeign(n *node) {
+	n.cache.foreign = true
+	r.snapshotData(n, true)
+	r.editData(n).arrived = r.now.tick
 }

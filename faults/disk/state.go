@@ -13,10 +13,10 @@ type State struct {
 	space  *space
 	choice choice
 	folder *Folder
-	hash   uint64
+	hash   uint64 // the folder's digest
 
-	once      sync.Once
-	explained *State
+	linuxOnce, explainOnce sync.Once
+	linux, explained       *State
 }
 
 // Folder returns the names and bytes that the cut left.
@@ -24,44 +24,35 @@ func (s *State) Folder() *Folder { return s.folder }
 
 // HasGap reports whether some file keeps unsynced bytes beyond others that it lost.
 func (s *State) HasGap() bool {
-	for id, h := range s.space.files {
-		if len(h.dirty) == 0 {
-			continue
-		}
-		left, lostEarlier := s.space.possible(id, s.choice.kept).content(s.choice.picks[s.space.firstPick[id]:]), false
-		for _, r := range h.dirty {
-			page := left.page(r.index)
-			lost, kept := uint8(page.differing(h.live.page(r.index))), uint8(page.differing(h.durable.page(r.index)))
-			if lostEarlier && kept != 0 || bits.Len8(kept) > bits.TrailingZeros8(lost)+1 {
-				return true
-			}
-			lostEarlier = lostEarlier || lost != 0
+	for id, f := range s.space.files {
+		if len(f.dirty) > 0 && f.hasGap(s.space.contentOf(id, s.choice)) {
+			return true
 		}
 	}
 	return false
 }
 
-// Needs returns [Linux] if that model allows the state, and otherwise [Posix].
-func (s *State) Needs() Model { return s.explanation().space.model }
+func (f *fileVersions) hasGap(left content) bool {
+	lostEarlier := false
+	for _, p := range f.dirty {
+		page := left.page(p.index)
+		lost := uint8(page.differing(f.live.page(p.index)))
+		kept := uint8(page.differing(f.durable.page(p.index)))
+		lastKept, firstLost := bits.Len8(kept)-1, bits.TrailingZeros8(lost)
+		if lostEarlier && kept != 0 || lastKept > firstLost {
+			return true
+		}
+		lostEarlier = lostEarlier || lost != 0
+	}
+	return false
+}
 
-// explanation returns the same folder under the weakest model, by a choice that
-// loses nothing it need not, such as the pages of a file that has no name.
-func (s *State) explanation() *State {
-	s.once.Do(func() {
-		best := s
-		if s.space.model != Linux {
-			if state, allowed := s.space.LinuxState(s.folder); allowed {
-				best = state
-			}
-		}
-		for _, v := range slices.Backward(best.lost()) {
-			if state := best.keeping(v); state.hash == s.hash {
-				best = state
-			}
-		}
-		s.explained = best
-	})
-	return s.explained
+// Needs returns [Linux] if that model allows the state, and otherwise [Posix].
+func (s *State) Needs() Model {
+	if s.underLinux() != nil {
+		return Linux
+	}
+	return s.space.model
 }
 
 func (s *State) lost() []variable {
@@ -70,9 +61,7 @@ func (s *State) lost() []variable {
 
 func (s *State) keeping(variables ...variable) *State {
 	c := s.choice.clone()
-	for _, v := range variables {
-		s.space.keep(c, v)
-	}
+	s.space.keep(c, variables...)
 	return s.space.state(c)
 }
 
@@ -91,8 +80,8 @@ func (s *State) Smaller() iter.Seq[*State] {
 			seen[state.hash] = true
 			return yield(state)
 		}
-		// A finding that stands without the doubted pages can be proved.
-		doubted := slices.DeleteFunc(slices.Clone(lost), func(v variable) bool { return !isPage(v) || !v.page.doubted })
+		// A finding that stands without the doubted losses can be proved, so that comes first.
+		doubted := slices.DeleteFunc(slices.Clone(lost), func(v variable) bool { return s.space.doubtOf(v) == noDoubt })
 		if !offer(doubted) {
 			return
 		}
@@ -107,18 +96,54 @@ func (s *State) Smaller() iter.Seq[*State] {
 }
 
 // RestsOnFailedSync reports whether the state loses a page that a failed sync
-// left clean. That is unprovable if the file was mapped and a later sync of the
-// page succeeded: a rewrite of the same bytes through the mapping cannot be
+// left clean. That is unprovable if the file had a writable mapping and a later sync
+// of the page succeeded: a rewrite of the same bytes through the mapping cannot be
 // seen, and would have saved it.
 func (s *State) RestsOnFailedSync() (yes, unprovable bool) {
-	cleanAfterFailedSync := func(v variable) bool { return isPage(v) && v.page.cleanAfterFailedSync() }
-	if !slices.ContainsFunc(s.space.variables, cleanAfterFailedSync) {
+	failed := func(v variable) bool { return isPage(v) && v.page.cleanAfterFailedSync() }
+	if !slices.ContainsFunc(s.space.variables, failed) {
 		return false, false
 	}
 	for _, v := range s.explanation().lost() {
-		if cleanAfterFailedSync(v) {
-			yes, unprovable = true, unprovable || v.page.doubted
+		if failed(v) {
+			yes = true
+			unprovable = unprovable || v.page.doubt == rewrittenUnseen
 		}
 	}
 	return yes, unprovable
+}
+
+var doubtReasons = map[doubt]string{
+	rewrittenUnseen: "it loses a page that a failed sync left clean, but the store may have written the same bytes again through a mapping, which cannot be seen",
+	writtenUnseen:   "it loses a page that was changed by no call that the supervisor saw, so a sync may have covered it",
+	syncedOutside:   "it loses bytes of a file that was moved or linked in from outside the folder, where they may have been synced",
+}
+
+// Unprovable says why the recorder cannot be sure that a power cut could leave this
+// state, or returns "" if it is sure. A finding on such a state is undecided.
+func (s *State) Unprovable() string {
+	doubted := func(v variable) bool { return s.space.doubtOf(v) != noDoubt }
+	if !slices.ContainsFunc(s.space.variables, doubted) {
+		return ""
+	}
+	lost := s.explanation().lost()
+	first := slices.IndexFunc(lost, doubted)
+	if first < 0 {
+		return ""
+	}
+	return doubtReasons[s.space.doubtOf(lost[first])]
+}
+
+func (s *space) doubtOf(v variable) doubt {
+	if isEntry(v) {
+		return noDoubt
+	}
+	f := s.files[v.file]
+	switch {
+	case isPage(v) && v.page.doubt != noDoubt:
+		return v.page.doubt
+	case isPage(v) && v.page.versions[0].tick <= f.arrived, !isPage(v) && f.growths[0].tick <= f.arrived:
+		return syncedOutside
+	}
+	return noDoubt
 }

@@ -18,7 +18,7 @@ const (
 // random samples, until they stop finding new states.
 func (m *Moment) States(model Model, seed uint64) iter.Seq[*State] {
 	return func(yield func(*State) bool) {
-		g := generator{m.space(model), rand.New(rand.NewPCG(seed, 0))}
+		g := generator{m.space(model, zerosWritten), rand.New(rand.NewPCG(seed, 0))}
 		seen := map[uint64]bool{}
 		repeats := 0
 		offer := func(c choice) bool {
@@ -131,7 +131,7 @@ func (g generator) tear(v variable, upTo int64) pick {
 		p.older = g.random.Int64N(upTo)
 	}
 	o := possibleContents{fileVersions: g.files[v.file], logEnd: wholeLog}
-	o.saved = o.resizes
+	o.saved, o.savedHoles = o.resizes, o.holes
 	differing := o.page(v.page, upTo).differing(o.page(v.page, p.older))
 	count := bits.OnesCount8(uint8(differing))
 	switch {

@@ -1,41 +1,41 @@
 package disk
 
-import (
-	"maps"
-	"slices"
-
-	"example.com/commitlab/internal/iohook/feed"
-)
+import "example.com/commitlab/internal/iohook/feed"
 
 func (r feeder) BeginSync(id feed.FileID, scope feed.Scope) (finish func(succeeded bool)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n := r.byID[id]; r.err == nil && (n == nil || n.data == nil) {
-		r.snapshotAllNames(false)
+	if r.announcers == 0 && r.fileWith(id) == nil {
+		r.snapshotAllNames()
 	}
 	n := r.byID[id]
 	if n == nil || r.err != nil {
 		return func(bool) {}
 	}
+	dataOnly := scope.DataOnly && n.data != nil
 	if n.data != nil {
-		r.snapshotData(n)
+		r.snapshotData(n, n.cache.foreign)
+		n.cache.syncedPartlyRead = n.cache.partlyRead
 	}
 	through := n.lastEntry
-	if scope.DataOnly && n.data != nil {
+	if dataOnly {
 		through = n.lastDataEntry
 	}
-	entry, pages := r.tick(), pagesOf(scope.Offset, scope.Length)
+	entry := r.tick()
+	pages := pagesOf(scope.Offset, scope.Length)
 	return func(succeeded bool) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if succeeded && scope.WritebackOnly {
-			return
+		if succeeded && !scope.WritebackOnly {
+			r.committed.raise(through)
 		}
-		if succeeded {
-			r.committed = max(r.committed, through)
-			r.promote(n, pages, entry)
-		} else if n.data != nil {
-			n.data = new(n.data.syncFailed(pages, entry))
+		switch {
+		case !r.follows(n):
+		case !succeeded && n.data != nil:
+			r.editData(n).failSync(pages, entry)
+		case succeeded && !scope.WritebackOnly:
+			r.syncData(n, pages, entry)
+			r.commitFor(n, entry.after, dataOnly)
 		}
 	}
 }
@@ -43,68 +43,44 @@ func (r feeder) BeginSync(id feed.FileID, scope feed.Scope) (finish func(succeed
 func (r feeder) SyncAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	files := r.snapshotUnsynced()
 	if r.err != nil {
 		return
 	}
-	r.snapshotAllNames(false)
-	r.snapshotAllData()
-	r.committed = r.now.after
-	for _, n := range r.nodes {
-		r.promote(n, pagesOf(0, 0), r.tick())
+	r.unsynced = nodeSet{}
+	for _, n := range files {
+		r.syncData(n, allPages, r.tick())
 	}
+	r.commitAll()
 }
 
-// promote makes durable, in both models, what a node held at a sync's entry.
-func (r *Recorder) promote(n *node, pages pageRange, entry stamp) {
-	if n.data != nil {
-		synced, reached := n.data.synced(pages, entry, n.mapped)
-		n.data, r.committed = &synced, max(r.committed, reached)
+func (r feeder) FailSyncAll() (failed []feed.FileID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, n := range r.snapshotUnsynced() {
+		if r.editData(n).failSync(allPages, r.tick()) {
+			failed = append(failed, n.fileID)
+		}
 	}
-	committed := make([]bool, len(r.log))
-	for i, e := range r.log {
-		committed[i] = e.seq <= entry.after && (e.resized == n.id || e.changesDir(n.id))
+	return failed
+}
+
+// snapshotUnsynced returns the files that a sync of the whole file system has to write.
+func (r *Recorder) snapshotUnsynced() []*node {
+	if r.announcers == 0 {
+		r.snapshotAllNames()
 	}
-	if !slices.Contains(committed, true) {
+	r.snapshotStale()
+	return r.unsynced.sorted()
+}
+
+// syncData makes durable, in both models, what a file held at a sync's entry.
+func (r *Recorder) syncData(n *node, pages pageRange, entry stamp) {
+	if n.data == nil || n.data.allDurable() {
 		return
 	}
-	r.log.addNeeded(committed)
-	var pending log
-	r.durable = maps.Clone(r.durable)
-	for i, e := range r.log {
-		if committed[i] {
-			r.durable.apply(e)
-		} else {
-			pending = append(pending, e)
-		}
+	r.committed.merge(r.editData(n).sync(pages, entry, n.cache.mappedUntil()))
+	if n.data.allDurable() {
+		delete(r.unsynced, n.id)
 	}
-	r.log = pending
-	r.forgetRemoved()
-}
-
-// forgetRemoved lets go of the nodes that no crash can bring back.
-func (r *Recorder) forgetRemoved() {
-	wanted := map[nodeID]bool{rootNode: true}
-	for slot, id := range r.durable {
-		wanted[slot.dir], wanted[id] = true, true
-	}
-	for _, e := range r.log {
-		wanted[e.resized] = true
-		for _, b := range e.bindings {
-			wanted[b.dir], wanted[b.to] = true, true
-		}
-	}
-	for id, n := range r.nodes {
-		if !wanted[id] {
-			r.forget(n)
-		}
-	}
-}
-
-func (r *Recorder) forget(n *node) {
-	n.handle.Close()
-	if n.data != nil {
-		r.pages -= len(n.data.live.pages)
-	}
-	delete(r.nodes, n.id)
-	delete(r.byID, n.fileID)
 }

@@ -2,7 +2,6 @@ package disk
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -12,29 +11,46 @@ type stamp struct {
 	after seq   // the last entry of the log by then
 }
 
-// history is a file's durable bytes, and all that it has held since. Moments
-// share it, so its methods return changed copies.
+// fileVersions is a file's durable bytes, and all that it has held since. The
+// recorder changes it in place, but first clones one that a moment shares.
 type fileVersions struct {
-	durable content     // its last page may hold bytes past its size, while that page is at risk
+	durable content     // its last page may hold bytes past its size, while that page is dirty
 	dirty   []dirtyPage // sorted by page
 	growths []growth    // lengths reached by writing, oldest first
 	resizes []resize    // lengths set by a call, oldest first
+	holes   []hole      // oldest first
 	live    content
+
+	// For a file that came from outside the folder, the tick at which it was first
+	// read. Nobody saw whether the bytes that it had then were synced.
+	arrived int64
+
+	replaced seq // the last entry by which the file took the name of another
 }
 
-// A risk is a page that has been written since it was last synced.
+// A dirtyPage has been written since it was last made durable.
 type dirtyPage struct {
 	index    int64
 	versions []version // oldest first
 	cuts     []resize  // durable ones, since the first that ended the file inside this page
 	written  int64     // the tick of the last write, even of the same bytes
-
-	// A failed sync leaves the page clean, so later syncs pass it by.
-	failed  int64 // the tick at that sync's entry
-	doubted bool  // one passed it by, yet a mapping may have rewritten it unseen
+	failed   int64     // the tick at the entry of the last sync that failed to write it
+	doubt    doubt
 }
 
-func (r dirtyPage) cleanAfterFailedSync() bool { return r.failed >= r.written }
+// cleanAfterFailedSync reports whether the kernel has given up on writing the page.
+// Its bytes are not on the disk, and yet later syncs pass it by.
+func (p *dirtyPage) cleanAfterFailedSync() bool { return p.failed >= p.written }
+
+// A doubt says why something that counts as unsynced may be durable after all.
+type doubt uint8
+
+const (
+	noDoubt doubt = iota
+	rewrittenUnseen
+	writtenUnseen
+	syncedOutside
+)
 
 type version struct {
 	*page
@@ -51,171 +67,257 @@ type resize struct {
 	seq  seq
 }
 
-func (h fileVersions) allDurable() bool { return len(h.dirty)+len(h.growths)+len(h.resizes) == 0 }
+// A hole is whole pages that fallocate punched out or zeroed.
+type hole struct {
+	pageRange
+	seq         seq
+	keepsBlocks bool // it was zeroed, so later writes go to the same blocks
+}
 
-// seen adds what a look at the file found.
-func (h fileVersions) seen(live content, now stamp) fileVersions {
-	if live.size > h.live.size {
-		h.growths = append(slices.Clip(h.growths), growth{live.size, now})
+// zeroRule says how unsureZeros are read.
+type zeroRule uint8
+
+const (
+	zerosWritten zeroRule = iota // allows more states, so the model uses it
+	zerosOnlyRead
+)
+
+// hasBlock reports whether saving a page takes a block on the disk.
+func (rule zeroRule) hasBlock(p *page) bool {
+	return p != nil && (p != unsureZeros || rule == zerosWritten)
+}
+
+// firstBlock returns the last entry before the write that gave a page its block.
+func (rule zeroRule) firstBlock(versions []version) seq {
+	for _, v := range versions {
+		if rule.hasBlock(v.page) {
+			return v.after
+		}
 	}
-	changes := h.live.changesTo(live)
-	if len(changes) == 0 {
-		h.live.size = live.size
-		return h
+	return 0
+}
+
+// marks say how much of the log Linux holds durable, under each zeroRule.
+type marks [2]seq
+
+func (m *marks) raise(to seq) { m.merge(marks{to, to}) }
+
+func (m *marks) merge(other marks) {
+	for rule := range m {
+		m[rule] = max(m[rule], other[rule])
 	}
-	h.live = live
-	known := h.dirty
-	h.dirty = slices.Clone(known)
+}
+
+// clone copies the lists that are changed in place. The others only grow at their
+// end or shrink at their start, which a moment's own slice of them does not notice.
+func (f *fileVersions) clone() *fileVersions {
+	clone := *f
+	clone.durable.pages = slices.Clone(f.durable.pages)
+	clone.live.pages = slices.Clone(f.live.pages)
+	clone.dirty = slices.Clone(f.dirty)
+	return &clone
+}
+
+func (f *fileVersions) allDurable() bool {
+	return len(f.dirty)+len(f.growths)+len(f.resizes)+len(f.holes) == 0
+}
+
+func searchDirty(dirty []dirtyPage, index int64) (int, bool) {
+	return slices.BinarySearchFunc(dirty, index, func(p dirtyPage, index int64) int { return cmp.Compare(p.index, index) })
+}
+
+// dirtyIn returns the dirty pages of a range, and not copies of them.
+func (f *fileVersions) dirtyIn(pages pageRange) []dirtyPage {
+	first, _ := searchDirty(f.dirty, pages.first)
+	end, _ := searchDirty(f.dirty, pages.end)
+	return f.dirty[first:end]
+}
+
+// dropClean removes the pages of a range that have no version left.
+func (f *fileVersions) dropClean(pages pageRange) {
+	first, _ := searchDirty(f.dirty, pages.first)
+	within := f.dirtyIn(pages)
+	left := slices.DeleteFunc(within, func(p dirtyPage) bool { return len(p.versions) == 0 })
+	f.dirty = slices.Delete(f.dirty, first+len(left), first+len(within))
+}
+
+// addSnapshot adds the length and the changed pages, in order, that a snapshot found.
+func (f *fileVersions) addSnapshot(size int64, changes []placedPage, now stamp) {
+	if size > f.live.size {
+		f.growths = append(f.growths, growth{size, now})
+	}
+	f.live.size = size
+	f.live.put(changes)
+	known, sorted := len(f.dirty), true
 	for _, change := range changes {
-		i, found := slices.BinarySearchFunc(known, change.index, func(r dirtyPage, index int64) int {
-			return cmp.Compare(r.index, index)
-		})
+		i, found := searchDirty(f.dirty[:known], change.index)
 		if !found {
-			i, h.dirty = len(h.dirty), append(h.dirty, dirtyPage{index: change.index})
+			sorted = sorted && i == known
+			i = len(f.dirty)
+			f.dirty = append(f.dirty, dirtyPage{index: change.index})
 		}
-		r := &h.dirty[i]
-		r.versions = append(slices.Clip(r.versions), version{change.page, now})
-		r.written, r.doubted = now.tick, false
+		p := &f.dirty[i]
+		p.versions = append(p.versions, version{change.page, now})
+		p.written, p.doubt = now.tick, noDoubt
 	}
-	slices.SortFunc(h.dirty, func(a, b dirtyPage) int { return cmp.Compare(a.index, b.index) })
-	return h
+	if !sorted {
+		slices.SortFunc(f.dirty, func(a, b dirtyPage) int { return cmp.Compare(a.index, b.index) })
+	}
 }
 
-// resized adds a call that set the length. The page in which the file now ends
-// keeps its block, so the next look finds its zeroed tail as one more version.
-func (h fileVersions) resized(to resize) fileVersions {
-	h.resizes = append(slices.Clip(h.resizes), to)
-	h.live = h.live.endingAt(to.size)
-	return h
+// addResize adds a call that set the length. The page in which the file now ends
+// keeps its block, so the next snapshot finds its zeroed tail as one more version.
+func (f *fileVersions) addResize(to resize) {
+	f.resizes = append(f.resizes, to)
+	f.live = f.live.endingAt(to.size)
 }
 
-// pageRange is the pages from first up to, but without, end.
-type pageRange struct{ first, end int64 }
-
-// pagesOf rounds a range of bytes out to pages. Length 0 is the whole file.
-func pagesOf(offset, length int64) pageRange {
-	if length == 0 {
-		return pageRange{0, math.MaxInt64 / PageSize}
-	}
-	return pageRange{offset / PageSize, pagesIn(offset + length)}
+func (f *fileVersions) addHole(h hole) {
+	f.holes = append(f.holes, h)
+	f.live.punch(h.pageRange)
 }
 
-// editDirty passes copies of the dirty in a range to edit, and drops those that
-// it leaves with no version.
-func (h fileVersions) editDirty(pages pageRange, edit func(*dirtyPage)) fileVersions {
-	dirty := make([]dirtyPage, 0, len(h.dirty))
-	for _, r := range h.dirty {
-		if pages.first <= r.index && r.index < pages.end {
-			edit(&r)
-		}
-		if len(r.versions) > 0 {
-			dirty = append(dirty, r)
-		}
+// since returns the versions that were written after an entry.
+func since(versions []version, s seq) []version {
+	for len(versions) > 0 && versions[0].after < s {
+		versions = versions[1:]
 	}
-	h.dirty = dirty
-	return h
+	return versions
 }
 
-// withResizeDurable makes the oldest resize durable, which ends the generation
-// of the pages that it cut.
-func (h fileVersions) withResizeDurable() fileVersions {
-	to := h.resizes[0]
-	h.resizes = h.resizes[1:]
-	h.durable = h.durable.endingAt(to.size)
-	for len(h.growths) > 0 && h.growths[0].after < to.seq {
-		h.growths = h.growths[1:]
+// before returns the versions that were written before an entry.
+func before(versions []version, s seq) []version {
+	return versions[:len(versions)-len(since(versions, s))]
+}
+
+// commitResize makes the oldest resize durable. The blocks that it cut off are
+// gone for good, and with them whatever had been written there before.
+func (f *fileVersions) commitResize() {
+	to := f.resizes[0]
+	f.resizes = f.resizes[1:]
+	f.durable = f.durable.endingAt(to.size)
+	for len(f.growths) > 0 && f.growths[0].after < to.seq {
+		f.growths = f.growths[1:]
 	}
-	return h.editDirty(pagesOf(0, 0), func(r *dirtyPage) {
-		switch start := r.index * PageSize; {
+	for i := range f.dirty {
+		p := &f.dirty[i]
+		start := p.index * PageSize
+		switch {
 		case to.size <= start:
-			for r.cuts = nil; len(r.versions) > 0 && r.versions[0].after < to.seq; {
-				r.versions = r.versions[1:]
-			}
-		case to.size < start+PageSize || len(r.cuts) > 0:
-			r.cuts = append(slices.Clip(r.cuts), to)
+			p.versions, p.cuts = since(p.versions, to.seq), nil
+		case to.size < start+PageSize || len(p.cuts) > 0:
+			p.cuts = append(p.cuts, to)
 		}
-	})
+	}
+	f.dropClean(allPages)
 }
 
-// synced makes durable what a range held at a sync's entry. It also returns the
-// entry that the log must have reached, for the new blocks and length to be saved.
-func (h fileVersions) synced(pages pageRange, entry stamp, mapped bool) (fileVersions, seq) {
-	for len(h.resizes) > 0 && h.resizes[0].seq <= entry.after {
-		h = h.withResizeDurable()
+// commitHole makes the oldest hole durable.
+func (f *fileVersions) commitHole() {
+	h := f.holes[0]
+	f.holes = f.holes[1:]
+	f.durable.punch(h.pageRange)
+	dirty := f.dirtyIn(h.pageRange)
+	for i := range dirty {
+		dirty[i].versions = since(dirty[i].versions, h.seq)
 	}
-	var reached seq
+	f.dropClean(h.pageRange)
+}
+
+// sync makes durable what a range held at a sync's entry. It returns how far the
+// log must have been committed, for the new blocks and the length to be saved.
+// mappedUntil is the last tick at which the file could be rewritten unseen.
+func (f *fileVersions) sync(pages pageRange, entry stamp, mappedUntil int64) (reached marks) {
+	for len(f.resizes) > 0 && f.resizes[0].seq <= entry.after {
+		f.commitResize()
+	}
+	for len(f.holes) > 0 && f.holes[0].seq <= entry.after {
+		f.commitHole()
+	}
 	var saved []placedPage
-	h = h.editDirty(pages, func(r *dirtyPage) {
-		if r.cleanAfterFailedSync() {
-			r.doubted = r.doubted || mapped
-			return
+	dirty := f.dirtyIn(pages)
+	for i := range dirty {
+		p := &dirty[i]
+		if p.cleanAfterFailedSync() {
+			if mappedUntil > p.failed {
+				p.doubt = rewrittenUnseen
+			}
+			continue
 		}
 		n := 0
-		for n < len(r.versions) && r.versions[n].tick <= entry.tick {
+		for n < len(p.versions) && p.versions[n].tick <= entry.tick {
 			n++
 		}
 		if n == 0 {
-			return
+			continue
 		}
-		if h.durable.page(r.index).blank() {
-			reached = max(reached, firstWrite(r.versions[:n]).after)
+		for _, rule := range []zeroRule{zerosWritten, zerosOnlyRead} {
+			if !rule.hasBlock(f.durable.page(p.index)) {
+				reached[rule] = max(reached[rule], rule.firstBlock(p.versions[:n]))
+			}
 		}
-		saved = append(saved, placedPage{r.index, r.versions[n-1].page})
-		r.versions, r.cuts = r.versions[n:], nil
-	})
-	h.durable = h.durable.with(saved)
-	needed := h.lengthNeeded(pages, saved, entry)
-	for len(h.growths) > 0 && h.growths[0].tick <= entry.tick && h.durable.size < needed {
-		grown := h.growths[0]
-		h.durable.size, reached = min(grown.size, pagesIn(needed)*PageSize), max(reached, grown.after)
-		if h.durable.size == grown.size {
-			h.growths = h.growths[1:]
-		}
+		saved = append(saved, placedPage{p.index, p.versions[n-1].page})
+		p.versions, p.cuts = p.versions[n:], nil
 	}
-	return h, reached
+	f.dropClean(pages)
+	f.durable.put(saved)
+	reached.raise(f.saveLength(f.lengthNeeded(pages, saved, entry), entry))
+	return reached
 }
 
 // lengthNeeded returns how much of the length a sync must save. For the whole
 // file that is all of it; for a range, enough to read what was written there.
-func (h fileVersions) lengthNeeded(pages pageRange, saved []placedPage, entry stamp) (needed int64) {
-	if len(saved) > 0 && len(h.growths) > 0 {
+func (f *fileVersions) lengthNeeded(pages pageRange, saved []placedPage, entry stamp) (needed int64) {
+	if len(saved) > 0 && len(f.growths) > 0 {
 		last := saved[len(saved)-1]
 		_, end := last.differingBytes(nil)
 		needed = last.index*PageSize + max(1, end)
 	}
-	for _, grown := range h.growths {
-		if last := pagesIn(grown.size) - 1; grown.tick <= entry.tick && pages.first <= last && last < pages.end {
+	for _, grown := range f.growths {
+		if grown.tick <= entry.tick && pages.has(pagesIn(grown.size)-1) {
 			needed = max(needed, grown.size)
 		}
 	}
 	return needed
 }
 
-// firstWrite returns the version for which a block was surely allocated. An
-// earlier one of zeros may only have been read through a mapping.
-func firstWrite(versions []version) version {
-	for _, v := range versions {
-		if !v.blank() {
-			return v
+// saveLength makes the durable length at least needed, and returns the last entry
+// before the write that reached it.
+func (f *fileVersions) saveLength(needed int64, entry stamp) (reached seq) {
+	for len(f.growths) > 0 && f.growths[0].tick <= entry.tick && f.durable.size < needed {
+		grown := f.growths[0]
+		f.durable.size = min(grown.size, pagesIn(needed)*PageSize)
+		reached = grown.after
+		if f.durable.size == grown.size {
+			f.growths = f.growths[1:]
 		}
 	}
-	return versions[len(versions)-1]
+	return reached
 }
 
-// syncFailed leaves clean the pages of a range that were dirty at a sync's entry.
-func (h fileVersions) syncFailed(pages pageRange, entry stamp) fileVersions {
-	return h.editDirty(pages, func(r *dirtyPage) {
-		if r.written <= entry.tick {
-			r.failed = max(r.failed, entry.tick)
+// failSync leaves clean the pages of a range that were dirty at a sync's entry, and
+// reports whether there were any.
+func (f *fileVersions) failSync(pages pageRange, entry stamp) (failed bool) {
+	dirty := f.dirtyIn(pages)
+	for i := range dirty {
+		p := &dirty[i]
+		if p.written <= entry.tick && !p.cleanAfterFailedSync() {
+			p.failed = entry.tick
+			failed = true
 		}
-	})
+	}
+	return failed
 }
 
-// rewritten makes the stranded pages of a range dirty again.
-func (h fileVersions) rewritten(pages pageRange, tick int64) fileVersions {
-	return h.editDirty(pages, func(r *dirtyPage) {
-		if r.cleanAfterFailedSync() {
-			r.written, r.doubted = tick, false
+// redirty notes a write call on a range. The kernel does not compare bytes, so it
+// will write these pages again even if the call changed nothing.
+func (f *fileVersions) redirty(pages pageRange, tick int64) {
+	dirty := f.dirtyIn(pages)
+	for i := range dirty {
+		p := &dirty[i]
+		if p.cleanAfterFailedSync() {
+			p.written = tick
 		}
-	})
+		p.doubt = noDoubt
+	}
 }
