@@ -104,13 +104,16 @@ var knobs = map[string]knob{
 	}},
 	"queues": {parseCount, setQueues},
 	"size": {ParseBytes, func(w *workloads.Workload, n float64) {
-		w.Sizes, w.Payload = []workloads.SizeRange{{Min: int(n), Max: int(n), Weight: 1}}, nil
+		w.Sizes = []workloads.SizeRange{{Min: int(n), Max: int(n), Weight: 1}}
+		w.Payload = nil // a payload file has a size of its own
 	}},
 	"batch":   {parseCount, func(w *workloads.Workload, n float64) { w.BatchSizes = []int{int(n)} }},
 	"history": {ParseBytes, func(w *workloads.Workload, n float64) { w.HistoryBytes = int64(n) }},
 }
 
-// setQueues keeps as many topics as divide both the old topics and the queues.
+// setQueues spreads n queues over as many topics as it can. All topics must have the
+// same number of queues, and producers that keep to topics must divide evenly among
+// them, so the new number of topics has to divide both n and the old number.
 func setQueues(w *workloads.Workload, n float64) {
 	topics := w.Topics
 	for int(n)%topics != 0 || w.Topics%topics != 0 {

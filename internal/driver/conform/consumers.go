@@ -57,7 +57,8 @@ func checkConsumerTimings(s *tester) {
 		timings := s.readTimings(c.Timings)
 		s.require(len(timings) == count, "a consumer has %d timings, for %d messages", len(timings), count)
 		for n, t := range timings {
-			due, want := o.startNS+p.due(n), int64(0)
+			due := o.startNS + p.due(n)
+			var want int64
 			if stamp {
 				want = due
 			}

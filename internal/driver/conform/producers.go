@@ -73,7 +73,9 @@ func checkBatches(s *tester) {
 
 func checkCycling(s *tester) {
 	s.create(modestSizes)
-	stopsEarly, goesRound, idle := once(singles("a", 4, 0)...), once(numbered(1, "b", 2), numbered(3, "c", 1)), once(numbered(4, "d", 1))
+	stopsEarly := once(singles("a", 4, 0)...)
+	goesRound := once(numbered(1, "b", 2), numbered(3, "c", 1))
+	idle := once(numbered(4, "d", 1))
 	stopsEarly.Appends, goesRound.Appends, idle.Appends = 2, 7, 0
 	s.produce(protocol.Run{}, stopsEarly, goesRound, idle)
 	s.verify()
@@ -123,7 +125,8 @@ func checkDuration(s *tester) {
 	p := s.timed(once(numbered(0, "a", 1)))
 	p.Appends = 50_000
 	o := s.run(protocol.Run{DurationNS: int64(duration)}, p)
-	deadline, timings := o.startNS+int64(duration), s.appendTimings(p, o)
+	deadline := o.startNS + int64(duration)
+	timings := s.appendTimings(p, o)
 	// A thread may be held up between its look at the clock and its append, so the last start proves nothing.
 	if n := len(timings); n > 1 {
 		s.require(timings[n-2].To <= deadline, "in a run of %v, an append started more than %v after start_ns", duration, time.Duration(timings[n-2].To-o.startNS))
@@ -162,7 +165,8 @@ func checkPacing(s *tester) {
 func checkPacedDuration(s *tester) {
 	s.create(modestSizes)
 	s.during = "a producer stops once its next append is due after the duration"
-	steady, slow := s.timed(paced(0, 20e6, numbered(0, "a", 1))), s.timed(paced(0, float64(never), singles("b", 2, 1)...))
+	steady := s.timed(paced(0, 20e6, numbered(0, "a", 1)))
+	slow := s.timed(paced(0, float64(never), singles("b", 2, 1)...))
 	steady.Appends = 1 << 40
 	o := s.run(protocol.Run{DurationNS: int64(50 * time.Millisecond)}, steady, slow)
 	made := len(s.appendTimings(steady, o))

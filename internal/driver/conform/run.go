@@ -190,7 +190,8 @@ func (s *tester) appendTimings(p producer, o outcome) []timing {
 	previous := o.startNS
 	for n, t := range timings {
 		s.require(slices.IsSorted([]int64{previous, t.From, t.To, o.endNS}),
-			"append %d is timed from %d to %d, which is not within %d (start_ns, or the end of the one before) and end_ns %d", n, t.From, t.To, previous, o.endNS)
+			"append %d is timed from %d to %d, which is not within %d (start_ns, or the end of the one before) and end_ns %d",
+			n, t.From, t.To, previous, o.endNS)
 		previous = t.To
 	}
 	return timings

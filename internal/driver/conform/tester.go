@@ -35,8 +35,8 @@ var (
 	tinySizes    = sizes{4096, 8}
 )
 
-// tester runs the checks on one driver, which it keeps unless a check fails. As in package
-// testing, a method that meets a problem ends the check's goroutine.
+// tester runs the checks on one driver, which it keeps unless a check fails. As in
+// package testing, a method that meets a problem ends the check's goroutine.
 type tester struct {
 	ctx     context.Context
 	drivers *driver.Keeper
