@@ -70,10 +70,13 @@ func (fs *findings) add(f *explore.Finding, t *target.Target, now sighting) bool
 	}
 	g.occurrences++
 	attempts := &g.attempts
-	if f.Unprovable() {
+	if f.Unprovable() != "" {
 		attempts = &g.unprovableAttempts
 	}
-	if g.inTriage || *attempts == maxAttempts || g.example != nil && !f.NeedsLessThan(g.example.Needs, t) {
+	if g.inTriage || *attempts == maxAttempts {
+		return false
+	}
+	if g.example != nil && !f.AsksLessThan(explore.Demand{Needs: g.example.Needs, Assumes: len(g.example.Assumes) > 0}, t) {
 		return false
 	}
 	g.inTriage = true

@@ -27,7 +27,7 @@ func TestABrokenPromiseIsFoundShrunkAndReplayed(t *testing.T) {
 	cut := v.Timeline[slices.IndexFunc(v.Timeline, func(h crashresult.Event) bool { return h.Kind == crashresult.EventPowerCut })]
 	// A lost name or length takes the later ones with it, so only pages are counted.
 	pages := slices.DeleteFunc(slices.Clone(cut.Losses), func(l crashresult.Loss) bool { return !strings.HasSuffix(l.Kind, "-page") })
-	if v.Operations > 3 || v.Needs != "linux" || len(cut.Losses) == 0 || len(pages) > 1 {
+	if v.Operations > 3 || v.Needs != "linux" || !v.SeenOnRealDisks || len(cut.Losses) == 0 || len(pages) > 1 {
 		t.Errorf("%d operations, needs %s, losses %v", v.Operations, v.Needs, cut.Losses)
 	}
 	saved, err := repro.Read(filepath.Join(c.Out, v.Replay))

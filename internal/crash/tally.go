@@ -71,7 +71,7 @@ func (t *tally) IsNew(c explore.TestCase) bool {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.remember(keyed.Sum(c.Folder.Hash(), promised))
+	return t.remember(keyed.Sum(c.Folder.Digest(), promised))
 }
 
 // Ran counts a session's faults, and the folder that it was given if that was judged.
@@ -109,7 +109,7 @@ func (t *tally) countState(folder *disk.Folder, leftBy property.Kind) {
 	case property.Damaged:
 		t.hit(target.Damage, 1)
 	}
-	if !t.remember(folder.Hash()) {
+	if !t.remember(folder.Digest()) {
 		return
 	}
 	t.states++

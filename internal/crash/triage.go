@@ -48,7 +48,7 @@ func (s *search) followUp(ctx context.Context, explorer *explore.Explorer, f *ex
 		return ruling{needsSurvivor: true}, nil
 	}
 	known := slices.Contains(s.config.Known, f.Violation.Signature)
-	if s.config.FirstOnly && !known && !f.Unprovable() {
+	if s.config.FirstOnly && !known && f.Unprovable() == "" {
 		s.stop()
 	}
 	// Shrinking may drop the very page that could not be proved, so it comes first.
@@ -56,8 +56,8 @@ func (s *search) followUp(ctx context.Context, explorer *explore.Explorer, f *ex
 	if !known && !s.config.Unshrunk {
 		f, repeats = explorer.Shrink(ctx, f, shrinkTime(ctx))
 	}
-	if f.Unprovable() {
-		return ruling{doubt: explore.WhyUnprovable}, nil
+	if why := f.Unprovable(); why != "" {
+		return ruling{doubt: why}, nil
 	}
 	file := repro.New(s.target, f, repeats)
 	violation := file.Violation

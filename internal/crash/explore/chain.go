@@ -3,7 +3,6 @@ package explore
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 
 	"example.com/commitlab/faults/disk"
@@ -159,7 +158,7 @@ func (c *chain) enter(state CrashState) (err error) {
 	c.start = state
 	c.dir, err = c.cutter.Place(state.Folder)
 	if err == nil && c.supervised {
-		c.recorder, err = disk.NewRecorder(c.dir)
+		c.recorder, err = disk.NewRecorderOf(c.dir, state.Folder)
 	}
 	return err
 }
@@ -176,8 +175,8 @@ func (c *chain) leave() error {
 	if c.dir == "" {
 		return nil
 	}
-	if err := os.RemoveAll(c.dir); err != nil {
-		return os.RemoveAll(c.dir) // An abandoned store may have just added a file.
+	if err := disk.RemoveAll(c.dir); err != nil {
+		return disk.RemoveAll(c.dir) // An abandoned store may have just added a file.
 	}
 	return nil
 }

@@ -91,7 +91,7 @@ func (e *Explorer) Close() error {
 			return err
 		}
 	}
-	return os.RemoveAll(e.home)
+	return disk.RemoveAll(e.home)
 }
 
 // Check judges one test case, outside any search.

@@ -68,18 +68,34 @@ func (f *Finding) branchAt(sessions, followUp []scenario.Session) {
 	}
 }
 
-// WhyUnprovable explains a finding for which [Finding.Unprovable] is true.
-const WhyUnprovable = "it rests on pages that the store may have written again through a mapping, unseen, after a failed sync"
-
-// Unprovable reports whether a cut lost a page that the store may have saved unseen.
-func (f *Finding) Unprovable() bool {
-	return slices.ContainsFunc(f.History.Effects, func(effect session.FaultEffect) bool {
+// Unprovable says why the finding cannot be held against the store, or is empty. One
+// reason is a cut that lost a page which the store may have saved unseen.
+func (f *Finding) Unprovable() string {
+	for _, effect := range f.History.Effects {
 		if effect.State == nil {
-			return false
+			continue
 		}
-		_, unprovable := effect.State.RestsOnFailedSync()
-		return unprovable
-	})
+		if why := effect.State.Unprovable(); why != "" {
+			return why
+		}
+	}
+	return ""
+}
+
+// Assumes lists what the finding takes for granted that ext4 and XFS have not been seen
+// to do. Each entry is a clause that completes "it assumes that".
+func (f *Finding) Assumes() []string {
+	var assumptions []string
+	for _, effect := range f.History.Effects {
+		if effect.State != nil {
+			assumptions = append(assumptions, effect.State.Assumes()...)
+		}
+	}
+	for _, why := range f.History.Unrealistic {
+		assumptions = append(assumptions, "the file system can give this error, though "+why)
+	}
+	slices.Sort(assumptions)
+	return slices.Compact(assumptions)
 }
 
 // NeedsNone is what a violation with no power cut in it needs of the disk.
@@ -102,11 +118,25 @@ func (f *Finding) Needs(t *target.Target) string {
 	return string(disk.Linux)
 }
 
-// NeedsLessThan reports whether the finding asks less of the disk than needs does.
-// It looks into the states only where that can matter, because doing so is slow.
-func (f *Finding) NeedsLessThan(needs string, t *target.Target) bool {
-	if needs == string(disk.Posix) {
-		return f.Needs(t) != needs
+// Demand is what a violation asks of the machine.
+type Demand struct {
+	Needs   string // See [Finding.Needs].
+	Assumes bool   // It takes something for granted; see [Finding.Assumes].
+}
+
+// Demand returns what the finding asks of the machine.
+func (f *Finding) Demand(t *target.Target) Demand {
+	return Demand{Needs: f.Needs(t), Assumes: len(f.Assumes()) > 0}
+}
+
+// AsksLessThan reports whether the finding can happen on more machines than one with
+// this demand. It looks into the states only where that can matter, as that is slow.
+func (f *Finding) AsksLessThan(other Demand, t *target.Target) bool {
+	switch {
+	case other.Needs != NeedsNone && !f.History.Has(property.PowerCut):
+		return true
+	case other.Needs == string(disk.Posix):
+		return f.Needs(t) != other.Needs
 	}
-	return needs != NeedsNone && !f.History.Has(property.PowerCut)
+	return other.Assumes && f.Needs(t) == other.Needs && len(f.Assumes()) == 0
 }

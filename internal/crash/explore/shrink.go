@@ -50,7 +50,8 @@ func (e *Explorer) ShrinkState(ctx context.Context, f *Finding) *Finding {
 				break
 			}
 			lesser := modelledCut{f.cut.moment, state, f.cut.followUp}
-			if found, _ := e.Check(ctx, lesser.testCase(&f.Operations)); found.sameAs(f) {
+			found, _ := e.Check(ctx, lesser.testCase(&f.Operations))
+			if found.sameAs(f) && !f.AsksLessThan(found.Demand(e.target), e.target) {
 				found.Operations, found.cut = f.Operations, &lesser
 				return found
 			}
@@ -75,7 +76,7 @@ func (e *Explorer) shrinkOperations(ctx context.Context, f *Finding) *Finding {
 			tried[string(key)] = true
 			// A smaller example is no gain if it proves less, or asks more of the disk.
 			found := e.reproduce(ctx, candidate, f)
-			if found != nil && !found.Unprovable() && !f.NeedsLessThan(found.Needs(e.target), e.target) {
+			if found != nil && found.Unprovable() == "" && !f.AsksLessThan(found.Demand(e.target), e.target) {
 				return found
 			}
 		}

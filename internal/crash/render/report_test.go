@@ -18,7 +18,7 @@ import (
 
 func violation() crashresult.Violation {
 	return crashresult.Violation{
-		Invariant: "durable", Signature: "durable/lost/power", Needs: "linux", Message: "offset 3 is gone", Replay: "v.json",
+		Invariant: "durable", Signature: "durable/lost/power", Needs: "linux", SeenOnRealDisks: true, Message: "offset 3 is gone", Replay: "v.json",
 		Occurrences: 1200, Operations: 1, FirstState: 4, FirstSecond: 0.5,
 		Timeline: []crashresult.Event{
 			{Kind: crashresult.EventWrite, Text: "offset 3 was acknowledged"},
@@ -158,5 +158,14 @@ func TestThinEvidenceIsCalledThin(t *testing.T) {
 				t.Errorf("%d states: want held, and thin %v:\n%s\n%s", states, thin, terminal, markdown)
 			}
 		}
+	}
+}
+
+func TestOnlyWhatRealDisksHaveShownIsSaidOfThem(t *testing.T) {
+	v := violation()
+	v.SeenOnRealDisks, v.Assumes = false, []string{"a power cut can tear a page"}
+	text := violationText(v, "out")
+	if strings.Contains(text, "ext4") || !strings.Contains(text, "Assumes: that a power cut can tear a page") {
+		t.Errorf("got:\n%s", text)
 	}
 }

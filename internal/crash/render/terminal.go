@@ -63,11 +63,7 @@ func PrintViolation(w io.Writer, v crashresult.Violation, dir string) {
 		printEvent(w, i+1, event)
 	}
 	fmt.Fprintln(w)
-	if v.Occurrences > 0 {
-		printFacts(w, "  ", Evidence(v))
-	} else {
-		printFacts(w, "  ", Evidence(v)[:1]) // outside a campaign nothing was counted
-	}
+	printFacts(w, "  ", Evidence(v))
 	if command := ReplayCommand(v, dir); command != "" {
 		fmt.Fprintf(w, "  Replay it with:\n    %s\n", plain.Line(command))
 	}

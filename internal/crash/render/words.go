@@ -94,25 +94,36 @@ func oneLine(items []string) []string {
 
 // Evidence says what a violation needs in order to happen, and how often it did.
 func Evidence(v crashresult.Violation) []Fact {
-	return []Fact{
-		{"Needs", []string{needs(v.Needs)}},
-		{"Seen", []string{fmt.Sprintf("%s, first after %s (%.1f s); this example has %s",
-			units.Counted(v.Occurrences, "time"), units.Counted(v.FirstState, "state"), v.FirstSecond, units.Counted(v.Operations, "operation"))}},
+	facts := []Fact{{"Needs", []string{needs(v)}}}
+	if len(v.Assumes) > 0 {
+		assumes := Fact{Label: "Assumes"}
+		for _, clause := range v.Assumes {
+			assumes.Lines = append(assumes.Lines, "that "+clause)
+		}
+		facts = append(facts, assumes)
 	}
+	if v.Occurrences == 0 { // Nothing is counted outside a campaign.
+		return facts
+	}
+	return append(facts, Fact{"Seen", []string{fmt.Sprintf("%s, first after %s (%.1f s); this example has %s",
+		units.Counted(v.Occurrences, "time"), units.Counted(v.FirstState, "state"), v.FirstSecond, units.Counted(v.Operations, "operation"))}})
 }
 
-func needs(model string) string {
-	switch model {
+func needs(v crashresult.Violation) string {
+	switch v.Needs {
 	case "none":
 		return "no power cut, so no disk model"
 	case "linux":
-		return "the linux disk model: ext4 and XFS can do this"
+		if v.SeenOnRealDisks {
+			return "the linux disk model: ext4 and XFS can do this"
+		}
+		return "the linux disk model"
 	case "posix":
 		return "the posix disk model: POSIX allows this, though the linux model does not"
 	case "kernel":
 		return "no model: a real file system did this (kernel)"
 	}
-	return model
+	return v.Needs
 }
 
 // ReplayCommand returns the shell command that replays a violation of the result

@@ -72,11 +72,13 @@ func New(t *target.Target, f *explore.Finding, repeats bool) *File {
 }
 
 func describe(t *target.Target, f *explore.Finding) crashresult.Violation {
-	return crashresult.Violation{
+	violation := crashresult.Violation{
 		Invariant: string(f.Violation.Invariant), Signature: f.Violation.Signature, Message: f.Violation.Message,
-		Needs: f.Needs(t), Occurrences: 1, Operations: f.Operations.Operations(),
+		Needs: f.Needs(t), Assumes: f.Assumes(), Occurrences: 1, Operations: f.Operations.Operations(),
 		Timeline: timeline(f.Operations.Topics, f.History, f.Violation.Message),
 	}
+	violation.SeenOnRealDisks = violation.Needs == string(disk.Linux) && len(violation.Assumes) == 0
+	return violation
 }
 
 // Read loads a replay file and checks that it makes sense.

@@ -136,6 +136,7 @@ func (r *File) recoverState(ctx context.Context, t *target.Target, explorer *exp
 		violation := describe(t, found)
 		// The file has only the crashed folder, from which these cannot be worked out again.
 		violation.Needs, violation.Operations = r.Violation.Needs, r.Violation.Operations
+		violation.Assumes, violation.SeenOnRealDisks = r.Violation.Assumes, r.Violation.SeenOnRealDisks
 		if violation.Signature != r.Violation.Signature {
 			return violated(violation, fmt.Sprintf("The saved crash state fails, but not as %s.", r.Violation.Signature)), nil
 		}

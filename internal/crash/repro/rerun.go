@@ -51,8 +51,8 @@ func (r *File) rerun(ctx context.Context, t *target.Target, explorer *explore.Ex
 				}
 			case confirmation == explore.NotShown:
 				doubt = fmt.Sprintf("they show %s, but %s", found.Violation.Signature, explore.WhyNotShown)
-			case found.Unprovable():
-				doubt = fmt.Sprintf("they show %s, but %s", found.Violation.Signature, explore.WhyUnprovable)
+			case found.Unprovable() != "":
+				doubt = fmt.Sprintf("they show %s, but %s", found.Violation.Signature, found.Unprovable())
 			default:
 				violation := describe(t, explorer.ShrinkState(ctx, found))
 				return violated(violation, fmt.Sprintf("The saved operations fail, on run %d.", try+1)), nil

@@ -93,11 +93,16 @@ type Violation struct {
 	Invariant string `json:"invariant"`
 	Signature string `json:"signature"`
 
-	// Needs is the weakest disk model that shows it: "none" if no power cut is
+	// Needs is the strictest disk model that allows it: "none" if no power cut is
 	// involved, "linux" or "posix"; or "kernel" if a real file system was cut.
 	Needs   string `json:"needs"`
 	Message string `json:"message"`
 	Replay  string `json:"replay"` // a file, relative to the result's folder
+
+	// SeenOnRealDisks says that it needs the linux model, and only kinds of loss that
+	// real ext4 and XFS were seen to leave. Assumes lists whatever else it needs.
+	SeenOnRealDisks bool     `json:"seen_on_real_disks,omitempty"`
+	Assumes         []string `json:"assumes,omitempty"`
 
 	Known       bool    `json:"known,omitempty"`
 	Occurrences int64   `json:"occurrences"`

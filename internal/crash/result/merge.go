@@ -205,7 +205,13 @@ func (s *shardSum) addExample(next example) {
 	}
 	old := s.examples[i]
 	kept, earliest := old, old
-	if cmp.Or(cmp.Compare(next.needsRank(), old.needsRank()), cmp.Compare(next.Operations, old.Operations), cmp.Compare(next.losses(), old.losses())) < 0 {
+	order := cmp.Or(
+		cmp.Compare(next.needsRank(), old.needsRank()),
+		cmp.Compare(len(next.Assumes), len(old.Assumes)),
+		cmp.Compare(next.Operations, old.Operations),
+		cmp.Compare(next.losses(), old.losses()),
+	)
+	if order < 0 {
 		kept = next
 	}
 	if next.FirstState < old.FirstState {

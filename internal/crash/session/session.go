@@ -206,7 +206,7 @@ func copyAtRest(dir string) (*disk.Folder, error) {
 	var lastErr error
 	for range tries {
 		folder, err := disk.ReadFolder(dir)
-		if err == nil && last != nil && folder.Hash() == last.Hash() {
+		if err == nil && last != nil && folder.Digest() == last.Digest() {
 			return folder, nil
 		}
 		last, lastErr = folder, err
