@@ -13,6 +13,7 @@ require (
 	github.com/hjson/hjson-go/v4 v4.6.0
 	github.com/kballard/go-shellquote v0.0.0-20180428030007-95032a82bc51
 	github.com/leanovate/gopter v0.2.11
+	github.com/magiconair/properties v1.18.13
 	github.com/mattn/go-runewidth v0.0.30
 	github.com/mitchellh/go-wordwrap v1.0.1
 	github.com/pingcap/failpoint v0.0.0-20240528011301-b51a646c7c86

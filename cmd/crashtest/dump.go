@@ -28,18 +28,19 @@ It exits with 1 if something that it listed is damaged.`,
   crashtest dump ~/store --json
   crashtest dump ~/store --log --from 1073741824 --json --bodies`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.From < 0 || options.Limit < 0 {
 				return errors.New("--from and --limit cannot be negative")
 			}
 			if cmd.Flags().Changed("queue") {
 				options.Queue = &queue
 			}
-			options.Settings, err = folder.settings()
+			settings, facts, err := folder.read(args[0])
 			if err != nil {
 				return err
 			}
-			if reason, err := verify.Recognize(args[0], options.Settings.LogDirs); err != nil {
+			options.Settings = settings
+			if reason, err := verify.Recognize(args[0], settings.LogDirs, facts.Broker); err != nil {
 				return err
 			} else if reason != "" {
 				fmt.Fprintln(cmd.ErrOrStderr(), "undecided:", plain.Line(reason))

@@ -1,27 +1,35 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
-	"time"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/internal/cli/progress"
+	"example.com/commitlab/internal/rocketmq/brokerconf"
 	"example.com/commitlab/internal/rocketmq/ondisk"
+	"example.com/commitlab/internal/rocketmq/verify"
 	"example.com/commitlab/internal/text/units"
 )
 
 // folderFlags are the broker's settings that verify, dump and repair cannot always infer.
 type folderFlags struct {
 	options     ondisk.Options
+	facts       verify.Facts
+	configPath  string
 	delayLevels string
+	role        string
 }
 
 func (f *folderFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	flags.StringVar(&f.configPath, "config", "", "take the broker's settings from its broker.conf, `FILE`; other flags override it")
 	flags.StringSliceVar(&f.options.LogDirs, "commitlog", nil, "the log's folders, `DIR,...`, as in storePathCommitLog (default STORE_DIR/commitlog)")
 	flags.StringVar(&f.delayLevels, "delay-levels", "", "the broker's messageDelayLevel, such as \"1s 5s 2m 1h 1d\", if not the default `LEVELS`")
 	flags.Int64Var(&f.options.LogFileSize, "log-file-size", 0, "mappedFileSizeCommitLog in `BYTES` (default: inferred)")
@@ -29,27 +37,67 @@ func (f *folderFlags) register(cmd *cobra.Command) {
 	flags.Int64Var(&f.options.BatchFileSize, "batch-file-size", 0, "mapperFileSizeBatchConsumeQueue in `BYTES` (default: inferred)")
 }
 
-func (f *folderFlags) settings() (ondisk.Options, error) {
-	options := f.options
+// registerFacts adds the flags that settle what a folder leaves uncertain.
+func (f *folderFlags) registerFacts(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.role, "role", "", "the broker's `ROLE`: master, slave or controller-replica")
+	flags.StringSliceVar(&f.facts.Deleted, "deleted", nil, "topics or light queues, `NAME,...`, that were deleted on purpose; * stands for any text")
+	flags.StringSliceVar(&f.facts.Lost, "lost", nil, "topics or light queues, `NAME,...`, whose queue files were lost; * stands for any text")
+	flags.StringArrayVar(&f.facts.FollowLinks, "follow-link", nil, "the symbolic link at `PATH` in the store leads to a folder of this store alone, which repair may change")
+}
+
+// read returns what the flags and the broker.conf say about the store in dir.
+func (f *folderFlags) read(dir string) (options ondisk.Options, facts verify.Facts, err error) {
+	options, facts = f.options, f.facts
+	options.DelayLevels, err = brokerconf.ParseDelayLevels(f.delayLevels)
+	if err != nil {
+		return options, facts, fmt.Errorf("--delay-levels: %w", err)
+	}
+	if f.configPath != "" {
+		facts.Broker, err = brokerconf.Read(f.configPath)
+		if err == nil {
+			err = facts.Broker.Fill(&options, dir)
+		}
+		if err != nil {
+			return options, facts, fmt.Errorf("--config: %w", err)
+		}
+	}
+	facts.Role = cmp.Or(brokerconf.Role(f.role), facts.Broker.Role())
+	if !slices.Contains([]brokerconf.Role{"", brokerconf.Master, brokerconf.Slave, brokerconf.ControllerReplica}, facts.Role) {
+		return options, facts, fmt.Errorf("--role: %q is none of master, slave and controller-replica", f.role)
+	}
+	facts.FollowLinks, err = linksInStore(dir, facts.FollowLinks)
+	if err != nil {
+		return options, facts, err
+	}
+	err = fitFileSizes(&options)
+	return options, facts, err
+}
+
+func linksInStore(dir string, names []string) (links []string, err error) {
+	for _, name := range names {
+		info, err := os.Lstat(filepath.Join(dir, name))
+		if err != nil || !filepath.IsLocal(name) || info.Mode()&fs.ModeSymlink == 0 {
+			return nil, fmt.Errorf("--follow-link: %s has no symbolic link %q; give its path from that folder, such as consumequeue", dir, name)
+		}
+		links = append(links, filepath.Clean(name))
+	}
+	return links, nil
+}
+
+// fitFileSizes refuses sizes that no broker can use, and rounds up the one that a broker rounds.
+func fitFileSizes(options *ondisk.Options) error {
 	for _, size := range []int64{options.LogFileSize, options.QueueFileSize, options.BatchFileSize} {
 		if size < 0 || size >= 1<<31 {
-			return options, fmt.Errorf("a file size must be between 1 byte and 2 GiB, and %d is not", size)
+			return fmt.Errorf("a file size must be between 1 byte and 2 GiB, and %d is not", size)
 		}
 	}
 	if entry := ondisk.Batch.EntrySize(); options.BatchFileSize%entry != 0 {
-		return options, fmt.Errorf("--batch-file-size: %d is not a multiple of %d", options.BatchFileSize, entry)
+		return fmt.Errorf("--batch-file-size, or mapperFileSizeBatchConsumeQueue: %d is not a multiple of %d", options.BatchFileSize, entry)
 	}
-	entry := ondisk.Simple.EntrySize() // the broker rounds this one up
+	entry := ondisk.Simple.EntrySize()
 	options.QueueFileSize = (options.QueueFileSize + entry - 1) / entry * entry
-	for level := range strings.FieldsSeq(f.delayLevels) {
-		unit := map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour}[level[len(level)-1]]
-		count, err := strconv.ParseUint(level[:len(level)-1], 10, 32)
-		if err != nil || unit == 0 || count > uint64(1<<62/unit) {
-			return options, fmt.Errorf("--delay-levels: %q is not a whole number followed by s, m, h or d", level)
-		}
-		options.DelayLevels = append(options.DelayLevels, time.Duration(count)*unit)
-	}
-	return options, nil
+	return nil
 }
 
 // logProgress shows how much of the log has been read. Call pause before

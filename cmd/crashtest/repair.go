@@ -26,11 +26,15 @@ whatever it will change in DIR, rebuilds queue files from the log and moves
 stray files aside. --restore DIR puts every byte back.
 
 It never changes a record. If the log is damaged, it lists the messages
-affected and stops. If it is cut short, run the same command again.
+affected and stops. It leaves alone what may be healthy, such as a queue that
+may have been deleted, and names the flag that settles it. It writes through no
+link. If it is cut short, run the same command again.
 
 Exit codes: 0 planned or done, 1 stopped by damage or some is left that it
-cannot mend, 2 could not run (as on a locked store), 3 a format it does not read.`,
+cannot mend, 2 could not run (as on a locked store), 3 a format it does not
+read, or something is left alone until a flag settles it.`,
 		Example: `  crashtest repair ~/store
+  crashtest repair ~/store --config conf/broker.conf --lost orders
   crashtest repair ~/store --topic orders --apply --undo ~/store-undo
   crashtest repair ~/store --restore ~/store-undo`,
 		Args: cobra.ExactArgs(1),
@@ -41,7 +45,7 @@ cannot mend, 2 could not run (as on a locked store), 3 a format it does not read
 			if cmd.Flags().Changed("restore") {
 				return restoreStore(cmd, args[0], restoreDir)
 			}
-			options.Settings, err = folder.settings()
+			options.Settings, options.Facts, err = folder.read(args[0])
 			if err != nil {
 				return err
 			}
@@ -50,13 +54,14 @@ cannot mend, 2 could not run (as on a locked store), 3 a format it does not read
 				fmt.Fprintln(cmd.OutOrStdout(), "undecided:", plain.Line(unsupported.Reason))
 				return cli.ErrUndecided
 			}
-			if err == nil && (len(left.Blockers) > 0 || apply && len(left.Steps) > 0 || options.Topic == "" && len(left.Unmended) > 0) {
-				return cli.ErrViolated
+			if err != nil {
+				return err
 			}
-			return err
+			return repairOutcome(left, apply)
 		},
 	}
 	folder.register(cmd)
+	folder.registerFacts(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Topic, "topic", "", "repair only topic `T`")
 	flags.BoolVar(&apply, "apply", false, "carry out the plan")
@@ -67,16 +72,28 @@ cannot mend, 2 could not run (as on a locked store), 3 a format it does not read
 	return cmd
 }
 
+// repairOutcome gives the exit code for what a repair has left, or would leave.
+func repairOutcome(left *repair.Plan, applied bool) error {
+	switch {
+	case len(left.Blockers) > 0 || left.LeavesDamage || applied && len(left.Steps) > 0:
+		return cli.ErrViolated
+	case len(left.Unsettled) > 0:
+		return cli.ErrUndecided
+	}
+	return nil
+}
+
 // repairStore prints the plan, and carries it out if there is an undo folder.
 func repairStore(cmd *cobra.Command, dir, undoDir string, options repair.Options) (*repair.Plan, error) {
 	out := cmd.OutOrStdout()
 	progress, pause := logProgress(cmd.ErrOrStderr())
 	options.Progress = progress
-	steps := 0
+	steps, announced := 0, 0
 	announce := func(plan *repair.Plan) {
 		pause()
 		fmt.Fprint(out, plan)
 		steps = len(plan.Steps)
+		announced = len(plan.Unmended) + len(plan.Unsettled)
 	}
 	if undoDir == "" {
 		plan, err := repair.Make(cmd.Context(), dir, options)
@@ -94,10 +111,14 @@ func repairStore(cmd *cobra.Command, dir, undoDir string, options repair.Options
 	if steps == 0 {
 		return left, err
 	}
-	if err == nil && len(left.Steps)+len(left.Blockers) == 0 {
-		fmt.Fprintf(out, "\nRepaired, and verified against the log. Steps carried out: %d.\n", steps)
-	} else if err == nil {
+	switch {
+	case err != nil:
+	case len(left.Steps)+len(left.Blockers) > 0 || len(left.Unmended)+len(left.Unsettled) > announced:
 		fmt.Fprintf(out, "\nThe plan was carried out, but a second check still finds:\n%s", left)
+	case len(left.Unmended)+len(left.Unsettled) > 0:
+		fmt.Fprintf(out, "\nRepaired in part: what is listed above as left is still there. Steps carried out: %d.\n", steps)
+	default:
+		fmt.Fprintf(out, "\nRepaired, and verified against the log. Steps carried out: %d.\n", steps)
 	}
 	fmt.Fprintf(out, "To undo, before a broker writes to the store:\n  %s\n", plain.Line(shellquote.Join(os.Args[0], "repair", dir, "--restore", undoDir)))
 	return left, err

@@ -100,7 +100,7 @@ func (q *Queue) extUnit(address int64) []byte {
 	if q.ext == nil {
 		q.ext = &Stream{Dir: filepath.Join(q.folder.Dir, "consumequeue_ext", q.Topic, strconv.Itoa(q.ID))}
 		q.folder.fail(q.ext.list(q.ext.Dir))
-		q.ext.setFileSize(commonFileSize([]*Stream{q.ext}, 1, defaultExtFileBytes))
+		q.ext.setFileSize(commonFileSize([]*Stream{q.ext}, 1, defaultExtFileSize))
 	}
 	unit, err := q.extWindow.at(q.ext, address, extUnitBytes, q.windowEntries()*extUnitBytes)
 	q.folder.fail(err)

@@ -10,13 +10,6 @@ import (
 	"time"
 )
 
-// RocketMQ's default file sizes.
-const (
-	defaultLogFileBytes = 1 << 30
-	defaultExtFileBytes = 48 << 20
-	defaultFileEntries  = 300_000
-)
-
 // All queues share windowBudget bytes of read buffers.
 const (
 	windowBudget     = 32 << 20
@@ -31,7 +24,8 @@ var defaultDelayLevels = []time.Duration{
 }
 
 // Options are the broker's settings that its folder does not record. What is
-// left zero is inferred from the files, or else is RocketMQ's default.
+// left zero is inferred from the files, or else is RocketMQ's default. So is a
+// file size that the files rule out: see [FileSize.Refuted].
 type Options struct {
 	LogDirs                                   []string        // storePathCommitLog
 	DelayLevels                               []time.Duration // messageDelayLevel
@@ -46,13 +40,14 @@ type Options struct {
 type Folder struct {
 	Dir     string
 	Log     Stream
+	LogSize FileSize
 	Queues  []*Queue // those with a folder, then those added by [Folder.Queue]
 	Ignored []string // what lies in the queue trees and belongs to no queue
 
 	options   Options
 	topics    map[string]*topic
 	batchLead map[string]int // by how much a topic's folders favour the batch tree
-	fileSizes [Batch + 1]int64
+	fileSizes [Batch + 1]FileSize
 	scratch   []byte
 	lookup    chunk
 	err       error
@@ -78,7 +73,8 @@ func Open(dir string, options Options) (*Folder, error) {
 			return nil, err
 		}
 	}
-	f.Log.setFileSize(cmp.Or(options.LogFileSize, commonFileSize([]*Stream{&f.Log}, 1, defaultLogFileBytes)))
+	f.LogSize = chooseFileSize([]*Stream{&f.Log}, 1, options.LogFileSize, DefaultLogFileSize)
+	f.Log.setFileSize(f.LogSize.Bytes)
 	if err := f.listTree(Simple, options.QueueFileSize); err != nil {
 		return nil, err
 	}
@@ -92,6 +88,9 @@ func Open(dir string, options Options) (*Folder, error) {
 // Err returns the first error met in reading a queue or by [Folder.RecordAt].
 // Such reads give zeros, so check it before acting on what they returned.
 func (f *Folder) Err() error { return f.err }
+
+// QueueSize returns the file size of one kind of queue.
+func (f *Folder) QueueSize(kind Kind) FileSize { return f.fileSizes[kind] }
 
 func (f *Folder) fail(err error) {
 	if f.err == nil {
@@ -130,9 +129,9 @@ func (f *Folder) listTree(kind Kind, fileSize int64) error {
 			f.batchLead[name] += vote * (1 + 4*len(q.Files))
 		}
 	}
-	f.fileSizes[kind] = cmp.Or(fileSize, commonFileSize(streams, kind.EntrySize(), defaultFileEntries*kind.EntrySize()))
+	f.fileSizes[kind] = chooseFileSize(streams, kind.EntrySize(), fileSize, kind.DefaultFileSize())
 	for _, stream := range streams {
-		stream.setFileSize(f.fileSizes[kind])
+		stream.setFileSize(f.fileSizes[kind].Bytes)
 	}
 	return nil
 }
@@ -140,6 +139,9 @@ func (f *Folder) listTree(kind Kind, fileSize int64) error {
 func (f *Folder) subfolders(dir string) (names []string, err error) {
 	entries, err := readDir(dir)
 	for _, entry := range entries {
+		if entry.Name() == "lost+found" { // the file system's own, where a disk is mounted here
+			continue
+		}
 		isDir := entry.IsDir()
 		if entry.Type()&fs.ModeSymlink != 0 {
 			info, err := os.Stat(filepath.Join(dir, entry.Name()))
@@ -157,7 +159,7 @@ func (f *Folder) subfolders(dir string) (names []string, err error) {
 func (f *Folder) addQueue(name string, id int, kind Kind) *Queue {
 	q := &Queue{Topic: name, ID: id, Kind: kind, Index: len(f.Queues), folder: f, cursor: -1}
 	q.Dir = filepath.Join(f.Dir, kind.Tree(), name, strconv.Itoa(id))
-	q.FileSize = f.fileSizes[kind]
+	q.FileSize = f.fileSizes[kind].Bytes
 	f.Queues = append(f.Queues, q)
 	return q
 }
@@ -231,6 +233,10 @@ func (f *Folder) Dispatch(r *Record, put func(*Queue, Entry)) {
 	}
 }
 
+// IsLightQueue reports whether a topic's name is that of a light message queue (LMQ),
+// which indexes records of other topics and is in no topic list.
+func IsLightQueue(topic string) bool { return strings.HasPrefix(topic, "%LMQ%") }
+
 func (f *Folder) dispatchLight(r *Record, entry Entry, put func(*Queue, Entry)) {
 	var names, offsets []string
 	for name, value := range r.Properties() {
@@ -250,7 +256,7 @@ func (f *Folder) dispatchLight(r *Record, entry Entry, put func(*Queue, Entry)) 
 			continue
 		}
 		id := int(r.Queue)
-		if strings.HasPrefix(name, "%LMQ%") {
+		if IsLightQueue(name) {
 			id = 0
 		}
 		entry.Offset = int64(offset)

@@ -29,6 +29,12 @@ type File struct {
 	Length int64
 }
 
+// HasDataFrom reports whether any byte from an offset on is not zero.
+func (f File) HasDataFrom(offset int64) (bool, error) {
+	found, err := firstNonZero(f.Path, offset, f.Length, make([]byte, searchStepBytes))
+	return found < f.Length, err
+}
+
 // Stream is a sequence of bytes kept in files of one size. What a short or
 // absent file lacks reads as zeros.
 type Stream struct {
@@ -95,32 +101,6 @@ func (s *Stream) setFileSize(size int64) {
 		previous = file.Start
 		return false
 	})
-}
-
-// commonFileSize infers the configured file size, which is recorded nowhere,
-// from lengths and from the steps between names. A tie goes to the larger
-// size, since files are more often cut than extended.
-func commonFileSize(streams []*Stream, unit, fallback int64) int64 {
-	votes := map[int64]int{}
-	for _, stream := range streams {
-		for i, file := range stream.Files {
-			if file.Length > 0 && file.Start%file.Length == 0 {
-				votes[file.Length] += 2
-			}
-			if i > 0 {
-				if step := file.Start - stream.Files[i-1].Start; step > 0 && file.Start%step == 0 {
-					votes[step]++
-				}
-			}
-		}
-	}
-	best, most := fallback, 0
-	for size, count := range votes {
-		if size%unit == 0 && size <= maxFileBytes && (count > most || count == most && size > best) {
-			best, most = size, count
-		}
-	}
-	return best
 }
 
 // read fills buf from position, taking bytes from one file only.

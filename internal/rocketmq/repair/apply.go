@@ -11,6 +11,9 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/commitlab/internal/rocketmq/ondisk"
+	"example.com/commitlab/internal/rocketmq/verify"
 )
 
 // Apply plans a repair, shows the plan to announce, saves what will change in
@@ -25,30 +28,50 @@ func Apply(ctx context.Context, dir, undoDir string, options Options, announce f
 		return nil, err
 	}
 	defer held.Close()
-	undo, err := openUndo(ctx, dir, undoDir, options.Settings.LogDirs)
+	undo, err := openUndo(ctx, dir, undoDir, options.storeFolders(dir))
 	if err != nil {
 		return nil, err
 	}
-	plan, err := makePlan(ctx, dir, options, held)
+	check := verify.Options{HeldLock: held, WasBeingRebuilt: undo.wasToCreate}
+	plan, err := makePlan(ctx, dir, options, check)
 	if err != nil {
 		return nil, err
 	}
 	announce(plan)
+	owner, err := ownershipOf(plan.report.Folder)
+	if err != nil {
+		return nil, err
+	}
 	if len(plan.Steps) == 0 {
-		return plan, undo.makeDurable() // a run that was killed may have left that undone
+		// A run that was killed may have left these undone.
+		return plan, inOrder(func() error { return undo.handOver(owner) }, undo.makeDurable)
+	}
+	if err := owner.checkCanCreate(plan.Steps); err != nil {
+		return nil, err
 	}
 	if err := undo.save(ctx, plan, options.Settings.LogDirs); err != nil {
 		return nil, fmt.Errorf("saving to %s, before any change to the store: %w", undoDir, err)
 	}
-	if err := carryOut(ctx, plan, undo); err != nil {
+	if err := carryOut(ctx, plan, undo, owner); err != nil {
 		return nil, fmt.Errorf("the repair is unfinished, and may be run again or undone: %w", err)
 	}
-	return makePlan(ctx, dir, options, held)
+	return makePlan(ctx, dir, options, check)
+}
+
+// storeFolders lists the folders of the store in dir that may lie outside it.
+func (o *Options) storeFolders(dir string) []string {
+	folders := slices.Clone(o.Settings.LogDirs)
+	for _, name := range append([]string{"commitlog", ondisk.Simple.Tree(), ondisk.Batch.Tree()}, o.FollowLinks...) {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() {
+			folders = append(folders, filepath.Join(dir, name))
+		}
+	}
+	return folders
 }
 
 // carryOut makes the new entries durable before it takes anything away, since
 // a queue whose records have expired has its max offset nowhere else.
-func carryOut(ctx context.Context, plan *Plan, undo *undoFolder) error {
+func carryOut(ctx context.Context, plan *Plan, undo *undoFolder, owner ownership) error {
 	disk, r := undo.disk, plan.rebuild
 	r.write = func(t *target, position int64, entries []byte) error {
 		path, offset := t.Locate(position)
@@ -69,7 +92,8 @@ func carryOut(ctx context.Context, plan *Plan, undo *undoFolder) error {
 	remove := func(step Step) error { return disk.remove(step.Path) }
 	for _, phase := range []func() error{
 		each(remove, MoveAside),
-		each(disk.shape, Create, Rewrite, Extend),
+		each(func(step Step) error { return disk.shape(step, owner) }, Create, Rewrite, Extend),
+		func() error { return undo.handOver(owner) },
 		func() error { return r.writeEntries(ctx) },
 		undo.makeDurable,
 		r.invalidateLeftovers,
@@ -89,14 +113,20 @@ func carryOut(ctx context.Context, plan *Plan, undo *undoFolder) error {
 }
 
 // shape gives a step's file its name and length.
-func (d disk) shape(step Step) error {
+func (d disk) shape(step Step, owner ownership) error {
 	if step.Action == Create {
 		for _, dir := range missingDirs(filepath.Dir(step.Path)) {
-			if err := d.mkdir(dir, 0o755); err != nil {
+			if err := d.mkdir(dir, owner.folderMode.Perm()); err != nil {
+				return err
+			}
+			if err := owner.give(dir); err != nil {
 				return err
 			}
 		}
-		if err := d.create(step.Path, 0o644); err != nil {
+		if err := d.create(step.Path, owner.fileMode); err != nil {
+			return err
+		}
+		if err := owner.give(step.Path); err != nil {
 			return err
 		}
 	}

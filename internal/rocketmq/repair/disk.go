@@ -33,6 +33,9 @@ func (d disk) perform(call iohook.Call, do func(iohook.Call) error) error {
 }
 
 func withFile(path string, flags int, mode fs.FileMode, use func(*os.File) error) error {
+	if flags&os.O_WRONLY != 0 {
+		flags |= syscall.O_NOFOLLOW // the plan changes no link, but one could have appeared since
+	}
 	file, err := os.OpenFile(path, flags, mode)
 	if err != nil {
 		return err
@@ -59,7 +62,9 @@ func (d disk) rename(from, to string) error {
 }
 
 func (d disk) truncate(path string, length int64) error {
-	return d.perform(iohook.Call{Op: iohook.Truncate, Path: path, Length: length}, func(iohook.Call) error { return os.Truncate(path, length) })
+	return d.perform(iohook.Call{Op: iohook.Truncate, Path: path, Length: length}, func(iohook.Call) error {
+		return withFile(path, os.O_WRONLY, 0, func(file *os.File) error { return file.Truncate(length) })
+	})
 }
 
 func (d disk) sync(path string) error {
@@ -129,15 +134,7 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-func ownerOf(info fs.FileInfo) (user, group int) {
-	stat := info.Sys().(*syscall.Stat_t)
-	return int(stat.Uid), int(stat.Gid)
-}
-
-// setOwner keeps a repair run as root from leaving files that the broker cannot write.
-func setOwner(path string, user, group int) error {
-	if os.Geteuid() != 0 {
-		return nil
-	}
-	return os.Lchown(path, user, group)
+func isLink(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }

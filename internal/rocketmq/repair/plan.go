@@ -21,6 +21,7 @@ import (
 // Options adjust a repair.
 type Options struct {
 	Settings ondisk.Options
+	verify.Facts
 	Topic    string                            // empty for the whole store
 	Progress func(doneBytes, totalBytes int64) // may be nil
 }
@@ -50,10 +51,13 @@ type Step struct {
 
 // Plan is what a repair would do.
 type Plan struct {
-	Steps    []Step
-	Blockers []verify.Finding // if there are any, there are no steps
-	Unmended []verify.Finding // harmful, and beyond a repair
-	Hints    []string
+	Steps     []Step
+	Blockers  []verify.Finding // if there are any, there are no steps
+	Unmended  []verify.Finding // harmful, and beyond a repair
+	Unsettled []verify.Finding // left alone until a flag says which reading is true
+	Hints     []string
+
+	LeavesDamage bool // some of Unmended is in the part of the store that was to be repaired
 
 	report  *verify.Report
 	rebuild *rebuild
@@ -69,49 +73,64 @@ func Make(ctx context.Context, dir string, options Options) (*Plan, error) {
 	if err := recognize(dir, options); err != nil {
 		return nil, err
 	}
-	return makePlan(ctx, dir, options, nil)
+	return makePlan(ctx, dir, options, verify.Options{})
 }
 
 func recognize(dir string, options Options) error {
-	reason, err := verify.Recognize(dir, options.Settings.LogDirs)
+	reason, err := verify.Recognize(dir, options.Settings.LogDirs, options.Broker)
 	if reason != "" {
 		return &UnsupportedError{reason}
 	}
 	return err
 }
 
-func makePlan(ctx context.Context, dir string, options Options, heldLock *os.File) (*Plan, error) {
-	report, err := verify.Run(ctx, dir, verify.Options{Settings: options.Settings, HeldLock: heldLock, Progress: options.Progress})
+// makePlan completes check with the options, and plans from what it finds.
+func makePlan(ctx context.Context, dir string, options Options, check verify.Options) (*Plan, error) {
+	check.Settings, check.Facts = options.Settings, options.Facts
+	check.Progress = options.Progress
+	report, err := verify.Run(ctx, dir, check)
 	if err != nil {
 		return nil, err
 	}
-	if report.Reason != "" {
+	if report.Unread {
 		return nil, fmt.Errorf("%s: %s", dir, report.Reason)
 	}
 	if options.Topic != "" && !slices.ContainsFunc(report.Folder.Queues, func(q *ondisk.Queue) bool { return q.Topic == options.Topic }) {
 		return nil, fmt.Errorf("--topic: %s has no queue and no record of a topic %q", dir, options.Topic)
 	}
 	p := &Plan{report: report}
-	var blockers, unmended, mendable []verify.Problem
+	var blockers, unmended, unsettled, mendable []verify.Problem
 	for _, problem := range report.Problems {
-		if problem.Hint != "" && options.covers(problem) && !slices.Contains(p.Hints, problem.Hint) {
-			p.Hints = append(p.Hints, problem.Hint)
+		for _, hint := range problem.Hints {
+			if options.covers(problem) && !slices.Contains(p.Hints, hint) {
+				p.Hints = append(p.Hints, hint)
+			}
 		}
 		switch {
 		case problem.Fix == verify.Stop && (problem.Topic == "" || options.covers(problem)):
 			blockers = append(blockers, problem)
 		case problem.Fix != verify.Leave && options.covers(problem):
 			mendable = append(mendable, problem)
-		case problem.Effect == verify.BlocksStart || problem.Effect == verify.LosesData:
+		case isDamage(problem):
 			unmended = append(unmended, problem)
+			p.LeavesDamage = p.LeavesDamage || options.covers(problem)
+		case problem.Effect == verify.Uncertain && (problem.Topic == "" || options.covers(problem)):
+			unsettled = append(unsettled, problem)
 		}
 	}
 	p.Blockers = verify.Group(blockers)
 	p.Unmended = verify.Group(unmended)
+	p.Unsettled = verify.Group(unsettled)
 	if len(blockers) > 0 {
 		return p, nil
 	}
 	return p, p.addSteps(ctx, mendable, options)
+}
+
+// isDamage reports whether the user must hear that a problem stays. That includes
+// one that the broker would mend, if they have reason to expect repair to do so.
+func isDamage(p verify.Problem) bool {
+	return p.Effect == verify.BlocksStart || p.Effect == verify.LosesData || p.Withheld && p.Effect == verify.SelfHeals
 }
 
 func (p *Plan) addSteps(ctx context.Context, problems []verify.Problem, options Options) (err error) {
@@ -174,7 +193,7 @@ func (p *Plan) String() string {
 		text.Add("")
 	}
 	if len(p.Blockers) > 0 {
-		text.Add("Stopped: a repair around this could drop valid records. Nothing was changed.")
+		text.Add("Stopped: a repair around this could do harm. Nothing was changed.")
 		return text.String()
 	}
 	for _, step := range p.Steps {
@@ -186,12 +205,17 @@ func (p *Plan) String() string {
 	for _, hint := range p.Hints {
 		text.Add("%s", hint)
 	}
-	if len(p.Unmended) > 0 {
-		text.Add("")
-		text.Add("This repair does not mend:")
-	}
-	for _, f := range p.Unmended {
-		f.Render(&text, math.MaxInt)
-	}
+	renderUnder(&text, "This repair does not mend:", p.Unmended)
+	renderUnder(&text, "This repair leaves alone what may be healthy:", p.Unsettled)
 	return text.String()
+}
+
+func renderUnder(text *plain.Lines, heading string, findings []verify.Finding) {
+	if len(findings) > 0 {
+		text.Add("")
+		text.Add("%s", heading)
+	}
+	for _, f := range findings {
+		f.Render(text, math.MaxInt)
+	}
 }

@@ -43,10 +43,14 @@ type scene struct {
 	tried             map[uint64]bool
 }
 
+func emptyScene(t *testing.T) *scene {
+	root := t.TempDir()
+	return &scene{T: t, root: root, store: filepath.Join(root, "store"), undo: filepath.Join(root, "undo"), tried: map[uint64]bool{}}
+}
+
 // newScene does one harm of each sort that a repair treats differently.
 func newScene(t *testing.T) *scene {
-	root := t.TempDir()
-	r := &scene{T: t, root: root, store: filepath.Join(root, "store"), undo: filepath.Join(root, "undo"), tried: map[uint64]bool{}}
+	r := emptyScene(t)
 	w := fixture.NewWriter(t, r.store, 36864, 120)
 	for i := range 250 {
 		w.Append(fixture.Message{Topic: "expired", Queue: i / 130}) // 130 and 120 entries
@@ -74,7 +78,7 @@ func newScene(t *testing.T) *scene {
 	fixture.Must(t, errors.Join(os.Remove(file(r.store, "consumequeue/expired/1", 0)), os.RemoveAll(filepath.Join(r.store, "consumequeue/deleted"))))
 
 	var err error
-	r.damaged, err = disk.ReadFolder(root)
+	r.damaged, err = disk.ReadFolder(r.root)
 	fixture.Must(t, err)
 	r.load(r.damaged)
 	r.before = fixture.Fingerprint(t, r.store)
@@ -204,4 +208,27 @@ func TestUndoSurvivesAPowerCutAnywhere(t *testing.T) {
 	r.wantDurable("undone", moments[len(moments)-1])
 	r.eachState(moments, *statesPerCut, func(label string, _ *disk.Folder) { restore(t, label, r.store, r.undo, r.before) })
 	t.Logf("%d states from %d cuts", len(r.tried), len(moments))
+}
+
+// The repair of a slave overwrites the entries that showed what was wrong, so a cut must not leave it looking healthy.
+func TestRepairOfASlaveSurvivesAPowerCutAnywhere(t *testing.T) {
+	t.Parallel()
+	r := emptyScene(t)
+	w := fixture.NewWriter(t, r.store, 65536, 40)
+	w.AppendMany("a", 1, 50)
+	w.AppendMany("a", 0, 90)
+	w.DeleteOnMaster("a")
+	w.AppendMany("a", 0, 45)
+	w.Close()
+	mendSlave := func(label string) {
+		left, err := apply(t, r.store, r.undo, repair.Options{Facts: verify.Facts{Deleted: []string{"a"}}})
+		if err != nil || len(left.Steps)+len(left.Blockers)+len(left.Unmended)+len(left.Unsettled) > 0 {
+			t.Fatalf("%s: %v, with this left:\n%v", label, err, left)
+		}
+		if queues := queuesOf(t, r.store); !slices.Equal(queues, []verify.Queue{{Topic: "a", Max: 45}}) {
+			t.Fatalf("%s: got %v", label, queues)
+		}
+	}
+	moments := r.record(0, func() { mendSlave("uncut") })
+	r.eachState(moments, *statesPerCut, func(label string, _ *disk.Folder) { mendSlave(label) })
 }

@@ -63,7 +63,7 @@ func newRebuild(report *verify.Report, sources []*verify.Source, settings ondisk
 	if err != nil {
 		return nil, err
 	}
-	r := &rebuild{folder: folder, logEnd: report.Log.End, byQueue: map[*ondisk.Queue]*target{}}
+	r := &rebuild{folder: folder, logEnd: report.Log.IndexEnd, byQueue: map[*ondisk.Queue]*target{}}
 	for _, source := range sources {
 		old := source.Queue
 		q := folder.Queue(old.Topic, old.ID)

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"example.com/commitlab/internal/rocketmq/verify"
 )
 
 // Restore undoes every repair that undoDir records, and returns how many paths
@@ -39,12 +41,28 @@ func Restore(ctx context.Context, dir, undoDir string) (paths int, err error) {
 		}
 	}
 	return len(u.originals), inOrder(
+		each(outermostFirst, checkTarget),
 		each(outermostFirst, checkCopy),
 		each(innermostFirst, u.clearAway),
 		each(outermostFirst, u.putBack),
 		each(innermostFirst, restoreAttributes),
 		u.makeDurable,
 	)
+}
+
+// checkTarget keeps a restore from writing through a link that has been made since the repair.
+func checkTarget(path string, o original) error {
+	if err := o.checkPlace(path); err != nil {
+		return fmt.Errorf("%w; nothing was restored", err)
+	}
+	if o.Was != wasShorter {
+		return nil
+	}
+	info, err := os.Lstat(path)
+	if err == nil && (!info.Mode().IsRegular() || verify.HasOtherNames(info)) {
+		return fmt.Errorf("%s is now a link, and cutting it back would also cut a file elsewhere; nothing was restored", path)
+	}
+	return err
 }
 
 func checkCopy(path string, o original) error {
@@ -66,7 +84,9 @@ func (u *undoFolder) clearAway(path string, o original) error {
 		return nil
 	case err != nil:
 		return err
-	case o.Was == wasShorter || o.Was == wasFolder && info.IsDir() || o.Was == wasFile && info.Mode().IsRegular():
+	case o.Was == wasShorter || o.Was == wasFolder && info.IsDir():
+		return nil
+	case o.Was == wasFile && info.Mode().IsRegular() && !verify.HasOtherNames(info):
 		return nil
 	}
 	return u.disk.remove(path)

@@ -44,7 +44,8 @@ type manifest struct {
 
 // original is what a path was before a run.
 type original struct {
-	Path     name        `json:"path"` // relative to the store, unless outside it
+	Path     name        `json:"path"`             // relative to the store, unless outside it
+	Folder   name        `json:"folder,omitempty"` // where its folder really was, with links resolved
 	Was      was         `json:"was"`
 	Copy     string      `json:"copy,omitempty"` // beside the manifest
 	Digest   string      `json:"digest,omitempty"`
@@ -54,6 +55,15 @@ type original struct {
 	User     int         `json:"user,omitempty"`
 	Group    int         `json:"group,omitempty"`
 	Modified time.Time   `json:"modified,omitzero"`
+}
+
+// checkPlace refuses a path that a link now leads elsewhere than when it was saved.
+func (o original) checkPlace(path string) error {
+	folder, err := resolve(filepath.Dir(path))
+	if err == nil && o.Folder != "" && folder != string(o.Folder) {
+		return fmt.Errorf("%s was in %s, and a link now leads to %s instead", path, o.Folder, folder)
+	}
+	return err
 }
 
 type was string
@@ -88,7 +98,7 @@ type undoFolder struct {
 }
 
 // openUndo reads the earlier runs in dir, and checks that they belong to the store as it is now.
-func openUndo(ctx context.Context, store, dir string, logDirs []string) (u *undoFolder, err error) {
+func openUndo(ctx context.Context, store, dir string, storeFolders []string) (u *undoFolder, err error) {
 	u = &undoFolder{disk: disk{iohook.For(store)}, storeAs: store, originals: map[string]original{}}
 	u.store, err = resolve(store)
 	if err != nil {
@@ -98,7 +108,7 @@ func openUndo(ctx context.Context, store, dir string, logDirs []string) (u *undo
 	if err != nil {
 		return nil, err
 	}
-	for _, guarded := range append([]string{store}, logDirs...) {
+	for _, guarded := range append([]string{store}, storeFolders...) {
 		if root, err := resolve(guarded); err != nil || within(root, u.dir) {
 			return nil, errors.Join(err, fmt.Errorf("the undo folder %s must lie outside %s", dir, guarded))
 		}
@@ -131,7 +141,7 @@ func resolve(path string) (string, error) {
 		return "", err
 	}
 	resolved, err := filepath.EvalSymlinks(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if isAbsent(err) {
 		resolved, err = resolve(filepath.Dir(path))
 		resolved = filepath.Join(resolved, filepath.Base(path))
 	}
@@ -248,6 +258,11 @@ func withFolders(steps []Step) (all []Step) {
 
 func (u *undoFolder) saveOne(step Step, copyPath string) (o original, err error) {
 	o = original{Path: name(verify.Relative(u.storeAs, step.Path)), Was: wasAbsent}
+	folder, err := resolve(filepath.Dir(step.Path))
+	if err != nil {
+		return o, err
+	}
+	o.Folder = name(folder)
 	info, err := os.Lstat(step.Path)
 	if isAbsent(err) {
 		return o, nil
@@ -323,23 +338,18 @@ func (u *undoFolder) syncAncestors(path string) error {
 	return nil
 }
 
-// makeDurable gives what the runs have made to the store's owner, and makes all their changes durable.
+// makeDurable syncs every path that this or an earlier run has changed, and its folder.
 func (u *undoFolder) makeDurable() error {
-	root, err := os.Stat(u.store)
-	if err != nil {
-		return err
-	}
-	user, group := ownerOf(root)
 	paths := map[string]bool{}
-	for path, o := range u.originals {
-		paths[path], paths[filepath.Dir(path)] = true, true
-		if info, err := os.Lstat(path); err == nil && (o.Was == wasAbsent || info.IsDir() && o.Was != wasFolder) {
-			if err := setOwner(path, user, group); err != nil {
-				return err
-			}
-		}
+	for path := range u.originals {
+		paths[path] = true
+		paths[filepath.Dir(path)] = true
 	}
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		// A stray link that was put back may lead anywhere, even to a pipe that would never open.
+		if u.originals[path].Was == wasLink && isLink(path) {
+			continue
+		}
 		if _, err := os.Stat(path); isAbsent(err) {
 			continue
 		}
@@ -348,4 +358,9 @@ func (u *undoFolder) makeDurable() error {
 		}
 	}
 	return nil
+}
+
+// wasToCreate reports whether an earlier run set out to create a folder of the store.
+func (u *undoFolder) wasToCreate(dir string) bool {
+	return u.originals[filepath.Join(u.store, verify.Relative(u.storeAs, dir))].Was == wasAbsent
 }

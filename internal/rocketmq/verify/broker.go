@@ -23,6 +23,7 @@ const (
 type broker struct {
 	aborted         bool
 	flushedTime     int64 // of the newest record that the checkpoint calls synced
+	confirmedTo     int64 // in controller mode, the end of the records that its group has confirmed
 	scanFrom        int64 // where it starts to check the log
 	lastWrittenFile int64
 	indexedTo       int64 // the highest mark of any queue at load
@@ -49,6 +50,7 @@ func (c *checker) loadBroker() error {
 	}
 	checkpoint = append(checkpoint, make([]byte, 48)...)
 	b.flushedTime = int64(be.Uint64(checkpoint))
+	b.confirmedTo = int64(be.Uint64(checkpoint[32:]))
 	indexedTime := int64(be.Uint64(checkpoint[8:]))
 	indexedPosition := int64(be.Uint64(checkpoint[40:]))
 	for _, q := range c.Folder.Queues {

@@ -13,10 +13,16 @@ import (
 // config is what the broker would load from config/.
 type config struct {
 	topics          map[string]topicConfig // nil if no file declares any, and the trees decide
+	topicsChangedAt int64                  // Unix milliseconds, or 0 if the list does not say
 	staticTopics    map[string]struct{}
 	consumerOffsets map[string]map[string]int64 // by "topic@group", then queue
 	delayOffsets    map[string]int64            // by level
 	loadedFrom      map[string]string
+}
+
+type topicsFile struct {
+	DataVersion      struct{ Timestamp int64 }
+	TopicConfigTable map[string]topicConfig
 }
 
 type topicConfig struct {
@@ -38,8 +44,9 @@ func (c *config) declared(topic string) ondisk.Kind {
 func (c *config) decode(name string, data []byte) error {
 	switch name {
 	case "topics.json":
-		file, err := parse[struct{ TopicConfigTable map[string]topicConfig }](data, json.Unmarshal)
+		file, err := parse[topicsFile](data, json.Unmarshal)
 		c.topics = file.TopicConfigTable
+		c.topicsChangedAt = file.DataVersion.Timestamp
 		return err
 	case "subscriptionGroup.json":
 		_, err := parse[struct{}](data, json.Unmarshal)

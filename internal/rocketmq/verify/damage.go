@@ -129,8 +129,9 @@ func (c *checker) logEnd() int64 {
 }
 
 const (
-	remedyRestoreLog = "Copy the folder before any start. Restore this file from a replica or a backup, then verify again."
-	remedyFindLog    = "Put the file back, or name every folder of storePathCommitLog in --commitlog. Do not start the broker before that."
+	remedyRestoreLog = "Copy the folder before any start. Then move this file out of the store and keep it, put a replica's or a backup's in its place, " +
+		"and verify again. That copy may end earlier than this file: start the broker only if it has all the records that `crashtest dump --log` lists here."
+	remedyFindLog = "Put the file back, or name every folder of the log with --commitlog or --config. Do not start the broker before that."
 )
 
 func (c *checker) reportDamage() {
@@ -259,11 +260,12 @@ func (c *checker) judgeTail(s *span) (p Problem, found bool) {
 		p = problem(kindLeftover, Harmless, Leave, "None.",
 			"The log's end at position %d is followed by %s, which the broker will overwrite.", s.start, s.flaw)
 	default:
-		p = problem(kindTornTail, SelfHeals, Leave, "None: start the broker.",
+		p = problem(kindTornTail, SelfHeals, Leave, "None for this finding.",
 			"The log ends at position %d with %s, as a crash leaves it. No valid record follows, and the broker cuts it off.", s.start, s.flaw)
 		p.Damaged = s.damaged
 		if c.wasFlushed() {
 			p.Message += " The checkpoint calls a later record synced, so a producer may have had an acknowledgement for it."
+			p.Remedy = "Copy this file before any start, which overwrites what is left of the record. A replica may have it whole."
 		}
 	}
 	return p, true

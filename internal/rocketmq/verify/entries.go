@@ -25,7 +25,20 @@ type queueState struct {
 	firstAfterCut        int64 // the first offset beyond where the broker would end the log
 	broken               bool  // the broker would not serve the log exactly
 	faults               []fault
+
+	parent        *queueState // for a light queue, the queue of its last record
+	restarts      restartWatch
+	startsLate    bool // since marks the end of its fillers, and no restart
+	hasInnerBatch bool
+	discarded     bool // its folder is to go as a whole
 }
+
+type queueName struct {
+	topic string
+	id    int
+}
+
+func (s *queueState) key() queueName { return queueName{s.Topic, s.ID} }
 
 // fault counts the entries of one queue that are wrong in one way.
 type fault struct {
@@ -45,6 +58,7 @@ func (c *checker) state(q *ondisk.Queue) *queueState {
 			broker:        loadQueue(next),
 			nextSlot:      next.FirstSlot(),
 			endSlot:       next.FirstSlot(),
+			since:         c.hindsight.restarts[queueName{next.Topic, next.ID}],
 			minOffset:     -1,
 			firstAfterCut: math.MaxInt64,
 		})
@@ -77,6 +91,14 @@ func (s *queueState) note(kind Kind, slot int64, describe func() string) {
 // checkEntry compares one entry that the log calls for with the queue's files.
 func (c *checker) checkEntry(q *ondisk.Queue, want ondisk.Entry) {
 	s := c.state(q)
+	if ondisk.IsLightQueue(s.Topic) {
+		s.parent = c.ownQueue
+	} else {
+		c.ownQueue = s
+	}
+	c.watchForRestart(s, want)
+	c.replica.wantedEnd = want.Position + int64(want.Size)
+	s.hasInnerBatch = s.hasInnerBatch || want.Count > 1
 	if want.Count > 1 && len(q.Files) == 0 && c.config.topics == nil {
 		s.source.Kind = ondisk.Batch
 	}
@@ -101,11 +123,8 @@ func (c *checker) checkEntry(q *ondisk.Queue, want ondisk.Entry) {
 	if hasSlot {
 		s.nextSlot++
 	}
-	if !s.served && got.Position == want.Position && got.Valid() {
-		if _, earlier := c.oldestServed[s.Topic]; !earlier {
-			c.oldestServed[s.Topic] = want.Position
-		}
-		s.served = true
+	if got.Position == want.Position && got.Valid() {
+		c.noteServed(s, want)
 	}
 	c.noteSynced(s, slot, want)
 	usable := c.compare(s, slot, got, want)
@@ -120,15 +139,27 @@ func (c *checker) checkEntry(q *ondisk.Queue, want ondisk.Entry) {
 	}
 }
 
+// noteServed takes a record that has its entry.
+func (c *checker) noteServed(s *queueState, want ondisk.Entry) {
+	c.replica.indexedEnd = want.Position + int64(want.Size)
+	if s.served {
+		return
+	}
+	s.served = true
+	if _, earlier := c.oldestServed[s.Topic]; !earlier {
+		c.oldestServed[s.Topic] = want.Position
+	}
+}
+
 // acceptJump deals with a queue's first record, or one that does not follow the
 // one before, and reports whether it should be compared with its slot.
 func (c *checker) acceptJump(s *queueState, want ondisk.Entry) bool {
 	if !s.hasRecords() && s.since == 0 {
-		if head := s.Slot(0); head.Offset == 0 && head.Position > want.Position {
-			if own, found := c.entryAt(s, head.Position); found && own.Offset == 0 {
-				s.since = head.Position
-			}
-		}
+		c.findStart(s, want)
+	}
+	if want.Position < s.since && s.startsLate {
+		s.noteAt(kindDeletedTopic, &c.Folder.Log, want.Position, func() string { return fmt.Sprintf("it is offset %d", want.Offset) })
+		return false
 	}
 	if want.Position < s.since {
 		s.lastOrphan = want.Position
@@ -180,6 +211,8 @@ func (c *checker) compare(s *queueState, slot int64, got, want ondisk.Entry) boo
 		case kindShifted:
 			own, _ := c.entryAt(s, got.Position)
 			return fmt.Sprintf("the slot for offset %d points at the record of offset %d", want.Offset, own.Offset)
+		case kindDeletedEntries:
+			return fmt.Sprintf("offset %d points at position %d", got.Offset, got.Position)
 		case kindTorn, kindWrongField, kindStale, kindExt, kindDelayLevels:
 			return fmt.Sprintf("the entry for offset %d differs in its %s: it has %s, and the record gives %s",
 				want.Offset, fields, s.describe(got), s.describe(want))
@@ -205,6 +238,8 @@ func (c *checker) classify(s *queueState, slot int64, got, want ondisk.Entry, fi
 		return kindExt
 	case fields == ondisk.FieldDelay:
 		return kindDelayLevels
+	case c.isOrphan(s, got):
+		return kindDeletedEntries
 	case isTorn(s.Kind.Append(nil, got), s.Kind.Append(nil, want)):
 		return kindTorn
 	case got.Position == want.Position:
@@ -217,6 +252,15 @@ func (c *checker) classify(s *queueState, slot int64, got, want ondisk.Entry, fi
 		return kindWrongField
 	}
 	return kindStale
+}
+
+// isOrphan reports whether an entry is the right one for a record from before its queue restarted.
+func (c *checker) isOrphan(s *queueState, e ondisk.Entry) bool {
+	if e.Position >= s.since || s.startsLate {
+		return false
+	}
+	own, found := c.entryAt(s, e.Position)
+	return found && own.Offset == e.Offset && own.Size == e.Size
 }
 
 func (s *queueState) classifyAbsent(slot int64) Kind {
@@ -258,6 +302,9 @@ func (c *checker) sweep(s *queueState, end int64) {
 			s.note(kindPastLog, slot, func() string { return fmt.Sprintf("offset %d points at position %d", e.Offset, e.Position) })
 		case damage != nil:
 			damage.claim(s, e.Offset, e.Next())
+		case c.isOrphan(s, e):
+			s.broken = true
+			s.note(kindDeletedEntries, slot, func() string { return fmt.Sprintf("offset %d points at position %d", e.Offset, e.Position) })
 		case c.isPassableRepeat(s, e):
 			s.endSlot = max(slot+1, s.endSlot)
 			if end == math.MaxInt64 && s.broker.appended {

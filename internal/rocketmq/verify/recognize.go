@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,17 +12,22 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/commitlab/internal/rocketmq/brokerconf"
 )
 
 // Recognize returns an error if dir is no store's folder, and a reason if it is
 // one in a format that this package does not read.
-func Recognize(dir string, logDirs []string) (reason string, err error) {
+func Recognize(dir string, logDirs []string, broker *brokerconf.Settings) (reason string, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return "", fmt.Errorf("%w; %s", err, expectation)
 	}
 	if err := checkLogDirs(logDirs); err != nil {
 		return "", err
+	}
+	if reason := broker.OtherFormat(); reason != "" {
+		return reason, nil
 	}
 	has := func(name string) bool { return exists(filepath.Join(dir, name)) }
 	for _, entry := range entries {
@@ -43,7 +47,7 @@ func Recognize(dir string, logDirs []string) (reason string, err error) {
 		return fmt.Sprintf("%s holds a DLedger log, whose framing this tool does not read", Relative(dir, logDirs[i])), nil
 	}
 	for _, tree := range []string{"consumequeue", "consumequeue_rocksdb"} {
-		if current, err := readHead(filepath.Join(dir, tree, "CURRENT"), 16); err == nil && bytes.HasPrefix(current, []byte("MANIFEST-")) {
+		if holdsRocksDB(filepath.Join(dir, tree)) {
 			return fmt.Sprintf("%s is a RocksDB database, and this tool reads only queues that are kept in plain files", tree), nil
 		}
 	}
@@ -77,6 +81,17 @@ func checkLogDirs(logDirs []string) error {
 		seen = append(seen, info)
 	}
 	return nil
+}
+
+// holdsRocksDB goes by any of a database's files, so that one which has lost
+// some of them is not taken for a tree of queues with strays in it.
+func holdsRocksDB(dir string) bool {
+	entries, _ := os.ReadDir(dir) // the check proper reports a folder that it cannot read
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		name := entry.Name()
+		isDatabaseFile := name == "CURRENT" || name == "IDENTITY" || strings.HasPrefix(name, "MANIFEST-") || strings.HasSuffix(name, ".sst")
+		return isDatabaseFile && !entry.IsDir()
+	})
 }
 
 // holdsDLedgerLog looks for DLedger's 48-byte header, whose magic number is 1,

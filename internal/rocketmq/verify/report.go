@@ -26,12 +26,13 @@ type Effect string
 const (
 	BlocksStart Effect = "blocks-start"
 	LosesData   Effect = "loses-data" // it starts, but drops, hides, repeats or garbles messages
+	Uncertain   Effect = "uncertain"  // the folder may be healthy or damaged here: see [Reading]
 	SelfHeals   Effect = "self-heals"
 	Harmless    Effect = "harmless"
 )
 
 func (e Effect) rank() int {
-	return slices.Index([]Effect{BlocksStart, LosesData, SelfHeals, Harmless}, e)
+	return slices.Index([]Effect{BlocksStart, LosesData, Uncertain, SelfHeals, Harmless}, e)
 }
 
 // Report is the result of [Run].
@@ -49,6 +50,7 @@ type Report struct {
 	Unchecked []Unchecked `json:"unchecked,omitempty"`
 
 	Folder   *ondisk.Folder `json:"-"`
+	Unread   bool           `json:"-"` // for Reason, the folder or a part of it could not be checked
 	Problems []Problem      `json:"-"` // the findings before grouping
 }
 
@@ -66,6 +68,7 @@ type Log struct {
 	Clean    bool  `json:"closed_cleanly"`
 
 	RecordsEnd int64 `json:"-"` // below End if a blank follows the last record
+	IndexEnd   int64 `json:"-"` // below End if the last records must not get entries yet
 }
 
 // Queue is the range of offsets, Max excluded, that a queue should serve.
@@ -97,6 +100,8 @@ type Finding struct {
 	Also    []Place `json:"also,omitempty"`    // where else a grouped finding shows
 	Damaged []Queue `json:"damaged,omitempty"` // the messages within damage to the log
 	Dropped []Queue `json:"dropped,omitempty"` // intact ones that the broker would cut off with it
+
+	Readings []Reading `json:"readings,omitempty"` // where the folder fits more than one history
 }
 
 // Fix is what repair can do about a problem.
@@ -115,10 +120,12 @@ const (
 type Problem struct {
 	Finding
 	Fix    Fix
-	Path   string  // the finding's file
-	Topic  string  // empty if it is not about one topic
-	Source *Source // for Rebuild
-	Hint   string  // what to know before a repair
+	Path   string   // the finding's file
+	Topic  string   // empty if it is not about one topic
+	Source *Source  // for Rebuild
+	Hints  []string // what to know before a repair
+
+	Withheld bool // repair could mend its kind, but not here; Remedy says why
 
 	disagrees bool // a queue differs from the log, which a clean shutdown never leaves
 }
@@ -143,14 +150,21 @@ func (r *Report) conclude() {
 		return cmp.Or(cmp.Compare(a.Effect.rank(), b.Effect.rank()), cmp.Compare(b.weight(), a.weight()), cmp.Compare(a.Kind, b.Kind))
 	})
 	r.Findings = Group(r.Problems)
-	r.Verdict = Consistent
-	if r.Reason != "" {
-		r.Verdict = Undecided
+	r.Unread = r.Reason != ""
+	isDamage := func(p Problem) bool {
+		return p.Effect == BlocksStart || p.Effect == LosesData || p.disagrees && r.Log.Clean
 	}
-	for _, p := range r.Problems {
-		if p.Effect == BlocksStart || p.Effect == LosesData || p.disagrees && r.Log.Clean {
-			r.Verdict = Inconsistent
-		}
+	isUncertain := func(p Problem) bool { return p.Effect == Uncertain }
+	switch {
+	case slices.ContainsFunc(r.Problems, isDamage):
+		r.Verdict = Inconsistent
+	case r.Unread:
+		r.Verdict = Undecided
+	case slices.ContainsFunc(r.Problems, isUncertain):
+		r.Verdict = Undecided
+		r.Reason = "nothing is plainly damaged, but the folder alone cannot settle the uncertain findings. Each names the flag that does"
+	default:
+		r.Verdict = Consistent
 	}
 }
 
@@ -158,11 +172,17 @@ func (r *Report) conclude() {
 func (p Problem) weight() int {
 	switch {
 	case p.Dropped != nil:
-		return 2
+		return 3
 	case p.Fix == Stop:
+		return 2
+	case p.Withheld:
 		return 1
 	}
 	return 0
+}
+
+func (p Problem) isLike(other Problem) bool {
+	return p.Kind == other.Kind && p.Effect == other.Effect && p.Withheld == other.Withheld
 }
 
 // Group turns each long run of problems of one kind and effect into one finding.
@@ -170,7 +190,7 @@ func Group(problems []Problem) []Finding {
 	findings := []Finding{}
 	for len(problems) > 0 {
 		first, length := problems[0].Finding, 1
-		for length < len(problems) && problems[length].Kind == first.Kind && problems[length].Effect == first.Effect {
+		for length < len(problems) && problems[length].isLike(problems[0]) {
 			length++
 		}
 		if length <= maxUngrouped {

@@ -67,6 +67,13 @@ func (f Finding) Render(text *plain.Lines, maxRanges int) {
 	}
 	renderRanges(text, "damaged", f.Damaged, maxRanges)
 	renderRanges(text, "intact, but dropped at start", f.Dropped, maxRanges)
+	for i, reading := range f.Readings {
+		lead := "or"
+		if i == 0 {
+			lead = "either"
+		}
+		text.Add("  %s: %s Then give %s.", lead, reading.Text, reading.Flag)
+	}
 	text.Add("  remedy: %s", f.Remedy)
 }
 

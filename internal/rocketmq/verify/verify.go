@@ -21,11 +21,16 @@ const progressStepBytes = 4 << 20
 // Options adjust a [Run].
 type Options struct {
 	Settings ondisk.Options
-	Quick    bool // read only the end of the log
+	Facts
+	Quick bool // read only the end of the log
 
 	// HeldLock is the lock file, if the caller holds the store's lock. Merely
 	// opening and closing that file again would release it.
 	HeldLock *os.File
+
+	// WasBeingRebuilt reports whether an earlier repair set out to create a queue's folder.
+	// That repair had decided that the queue was lost. It may be nil.
+	WasBeingRebuilt func(queueDir string) bool
 
 	Progress func(doneBytes, totalBytes int64) // may be nil
 }
@@ -40,14 +45,41 @@ type checker struct {
 	log    logState
 	queues []*queueState // by ondisk.Queue.Index
 
-	oldestServed map[string]int64 // for each topic, the position of the first record that has its entry
+	hindsight hindsight
+	replica   replica
+	topicList topicList
+	ownQueue  *queueState // of the record being checked, whose light queues follow
+
+	oldestServed    map[string]int64 // for each topic, the position of the first record that has its entry
+	histories       map[string]topicHistory
+	allQueuesLost   bool
+	undecidedQueues map[queueName]bool // those that were either deleted or lost
+}
+
+// hindsight is what one reading of the log learns too late to act on. Entries are compared
+// as their records go by, so that memory does not grow with the log. In the rare folder where
+// a later record changes what an earlier one means, the log is read a second time.
+type hindsight struct {
+	restarts       map[queueName]int64 // where a queue last started again from offset 0
+	hasUnconfirmed bool
+	confirmedEnd   int64
+	logWasCut      bool // its only file's length is not the file size
+}
+
+func newChecker(options Options, known hindsight) *checker {
+	return &checker{
+		Options:         options,
+		Report:          &Report{Header: resultfile.NewHeader("verify"), Quick: options.Quick, Queues: []Queue{}},
+		hindsight:       known,
+		oldestServed:    map[string]int64{},
+		undecidedQueues: map[queueName]bool{},
+	}
 }
 
 // Run checks the store in dir. An error means that it could not be read, or is no store.
 func Run(ctx context.Context, dir string, options Options) (*Report, error) {
-	c := &checker{Options: options, oldestServed: map[string]int64{}}
-	c.Report = &Report{Header: resultfile.NewHeader("verify"), Quick: options.Quick, Queues: []Queue{}}
-	reason, err := Recognize(dir, options.Settings.LogDirs)
+	c := newChecker(options, hindsight{})
+	reason, err := Recognize(dir, options.Settings.LogDirs, options.Broker)
 	if err != nil {
 		return nil, err
 	}
@@ -76,16 +108,52 @@ func (c *checker) checkUnlessInUse(ctx context.Context, dir string) error {
 	return err
 }
 
-func (c *checker) check(ctx context.Context, dir string) (err error) {
+func (c *checker) check(ctx context.Context, dir string) error {
+	if err := c.read(ctx, dir); err != nil {
+		return err
+	}
+	if known, changesMeaning := c.lookBack(); changesMeaning {
+		*c = *newChecker(c.Options, known)
+		if err := c.read(ctx, dir); err != nil {
+			return err
+		}
+	}
+	c.Log.RecordsEnd = max(c.log.from, c.log.lastEnd)
+	c.reportDamage()
+	c.reportUnconfirmed()
+	c.readTopicHistories()
+	for _, s := range c.queues {
+		c.reportQueue(s)
+	}
+	slices.SortFunc(c.Queues, compareQueues)
+	if err := c.checkLayout(); err != nil {
+		return err
+	}
+	c.checkFileSizes()
+	c.checkConsumerOffsets()
+	if err := c.checkStartup(); err != nil {
+		return err
+	}
+	c.withholdForeign()
+	c.addNotes()
+	return c.Folder.Err()
+}
+
+// read lists the folder, and compares the queues with the log.
+func (c *checker) read(ctx context.Context, dir string) (err error) {
 	if err := c.readConfig(dir); err != nil {
 		return err
 	}
-	c.Settings.Declared = c.config.declared
-	c.Folder, err = ondisk.Open(dir, c.Settings)
+	c.topicList = c.classifyTopicList(dir)
+	settings := c.Settings
+	settings.Declared = c.config.declared
+	if c.hindsight.logWasCut {
+		settings.LogFileSize = ondisk.DefaultLogFileSize
+	}
+	c.Folder, err = ondisk.Open(dir, settings)
 	if err != nil {
 		return err
 	}
-	c.assumeDefaultLogSize()
 	if err := errors.Join(c.loadMarks(), c.loadBroker()); err != nil {
 		return err
 	}
@@ -95,21 +163,20 @@ func (c *checker) check(ctx context.Context, dir string) (err error) {
 	for i := 0; i < len(c.Folder.Queues); i++ { // a look-up may add a queue
 		c.sweepTail(c.state(c.Folder.Queues[i]))
 	}
-	c.Log.RecordsEnd = max(c.log.from, c.log.lastEnd)
-	c.reportDamage()
+	return nil
+}
+
+// lookBack gathers what the first reading has learnt, and reports whether it calls for a second.
+func (c *checker) lookBack() (known hindsight, changesMeaning bool) {
+	known.restarts = map[queueName]int64{}
 	for _, s := range c.queues {
-		c.reportQueue(s)
+		if s.restarts.last > s.since {
+			known.restarts[s.key()] = s.restarts.last
+		}
 	}
-	slices.SortFunc(c.Queues, compareQueues)
-	if err := c.checkLayout(); err != nil {
-		return err
-	}
-	c.checkConsumerOffsets()
-	if err := c.checkStartup(); err != nil {
-		return err
-	}
-	c.addNotes()
-	return c.Folder.Err()
+	known.confirmedEnd, known.hasUnconfirmed = c.confirmedEnd()
+	known.logWasCut = c.isLoneLogFileCut()
+	return known, len(known.restarts) > 0 || known.hasUnconfirmed || known.logWasCut
 }
 
 func (c *checker) scanLog(ctx context.Context) error {
@@ -131,8 +198,11 @@ func (c *checker) scanLog(ctx context.Context) error {
 			reported = r.Position
 			c.Progress(min(total, reported-c.log.from), total)
 		}
-		if c.noteRecord(r) {
-			c.Records++
+		if !c.noteRecord(r) {
+			return true, nil
+		}
+		c.Records++
+		if !c.passOverUnconfirmed(r.Position, r.Size) {
 			c.Folder.Dispatch(r, checkEntry)
 		}
 		return true, nil
