@@ -2,19 +2,29 @@ package supervisor
 
 import "golang.org/x/sys/unix"
 
-const auditArch = unix.AUDIT_ARCH_X86_64
+const (
+	auditArch   = unix.AUDIT_ARCH_X86_64
+	lastOwnCall = unix.SYS_UPROBE
+)
 
 // legacyTraps are the calls that later architectures have only in their *at form.
 var legacyTraps = []trap{
-	{number: unix.SYS_OPEN, class: always, argument: 1, mask: openingFlags, handle: func(r *request) reply {
-		return r.open(cwd, r.args[0], r.int(1), uint32(r.args[2]))
+	{number: unix.SYS_OPEN, name: "open", when: hasBit(1, openingFlags), handle: func(r *request) reply {
+		return r.open(r.path(0), r.int(1), r.mode(2))
 	}},
-	{number: unix.SYS_CREAT, handle: func(r *request) reply {
-		return r.open(cwd, r.args[0], unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, uint32(r.args[1]))
+	{number: unix.SYS_CREAT, name: "creat", handle: func(r *request) reply {
+		return r.open(r.path(0), unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, r.mode(1))
 	}},
-	{number: unix.SYS_MKDIR, handle: func(r *request) reply { return r.mkdir(cwd, r.args[0], uint32(r.args[1])) }},
-	{number: unix.SYS_RMDIR, handle: func(r *request) reply { return r.remove(cwd, r.args[0], unix.AT_REMOVEDIR) }},
-	{number: unix.SYS_UNLINK, handle: func(r *request) reply { return r.remove(cwd, r.args[0], 0) }},
-	{number: unix.SYS_RENAME, handle: func(r *request) reply { return r.rename(cwd, r.args[0], cwd, r.args[1], 0) }},
-	{number: unix.SYS_LINK, handle: func(r *request) reply { return r.link(cwd, r.args[0], cwd, r.args[1], 0) }},
+	{number: unix.SYS_MKDIR, name: "mkdir", handle: func(r *request) reply { return r.mkdir(r.path(0), r.mode(1)) }},
+	{number: unix.SYS_MKNOD, name: "mknod", handle: func(r *request) reply { return r.mknod(r.path(0), r.mode(1), r.int(2)) }},
+	{number: unix.SYS_SYMLINK, name: "symlink", handle: func(r *request) reply { return r.symlink(r.args[0], r.path(1)) }},
+	{number: unix.SYS_RMDIR, name: "rmdir", handle: func(r *request) reply { return r.remove(r.path(0), unix.AT_REMOVEDIR) }},
+	{number: unix.SYS_UNLINK, name: "unlink", handle: func(r *request) reply { return r.remove(r.path(0), 0) }},
+	{number: unix.SYS_RENAME, name: "rename", handle: func(r *request) reply { return r.rename(r.path(0), r.path(1), 0) }},
+	{number: unix.SYS_LINK, name: "link", handle: func(r *request) reply { return r.link(r.path(0), r.path(1), 0) }},
+	{number: unix.SYS_CHMOD, name: "chmod", handle: func(r *request) reply { return r.chmod(r.fileAt(r.path(0), 0), r.mode(1)) }},
+	{number: unix.SYS_CHOWN, name: "chown", handle: func(r *request) reply { return r.chown(r.fileAt(r.path(0), 0), 1) }},
+	{number: unix.SYS_LCHOWN, name: "lchown", handle: func(r *request) reply {
+		return r.chown(r.fileAt(r.path(0), unix.AT_SYMLINK_NOFOLLOW), 1)
+	}},
 }

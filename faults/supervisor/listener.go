@@ -4,6 +4,7 @@ package supervisor
 
 import (
 	"errors"
+	"math"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -99,13 +100,32 @@ func (l listener) waiting(id uint64) bool {
 	return err == nil
 }
 
+// addFD is struct seccomp_notif_addfd.
+type addFD struct {
+	id                             uint64
+	flags, source, target, fdFlags uint32
+}
+
 // give copies a descriptor into the caller, and returns its number there.
 func (l listener) give(id uint64, fd, flags int) (int, error) {
-	addFD := struct {
-		id                             uint64
-		flags, source, target, fdFlags uint32
-	}{id: id, source: uint32(fd), fdFlags: uint32(flags & unix.O_CLOEXEC)}
-	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&addFD))
+	add := addFD{id: id, source: uint32(fd), fdFlags: uint32(flags & unix.O_CLOEXEC)}
+	return l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+}
+
+// secure makes sure that no signal can make the caller miss its reply.
+//
+// In seccomp_do_user_notification, a caller first sleeps interruptibly. When a
+// signal wakes it, it goes back to a sleep that only SIGKILL ends, provided that its
+// call is in the state "received". Before commit cce436aafc2a, the state "answered"
+// did not count. A reply that came between the signal and that test was dropped,
+// and the call was made again: a rename ran twice, or an injected error was lost.
+//
+// A request to add a descriptor also wakes the caller, which carries it out and then
+// chooses its sleep anew. The request returns only after that, when the call is
+// still unanswered. This one asks for a number above any limit, so it adds nothing.
+func (l listener) secure(id uint64) {
+	add := addFD{id: id, flags: unix.SECCOMP_ADDFD_FLAG_SETFD, source: uint32(l), target: math.MaxInt32}
+	_, _ = l.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add)) // EBADF is the expected result
 }
 
 func (l listener) close() { unix.Close(int(l)) }

@@ -3,186 +3,154 @@
 package supervisor
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/binary"
-	"errors"
-	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/commitlab/internal/iohook"
-	"example.com/commitlab/internal/iohook/feed"
 )
 
 // The kernel does not say when a call that was let run has finished. So the
 // supervisor makes the calls that change names and lengths itself, for the
-// recorder to take them one at a time and see their effect.
+// recorder to take them one at a time and see their effect. A call that the kernel
+// is sure to fail is let run, which gives the caller exactly the kernel's error.
 
-// recordedAs gives the recorder's name for each of those calls.
-var recordedAs = map[Op]iohook.Op{
-	Create: iohook.Create, Mkdir: iohook.Mkdir, Rename: iohook.Rename,
-	Remove: iohook.Remove, Truncate: iohook.Truncate, Allocate: iohook.Allocate,
-}
-
-// change has a call decided, and then has the recorder run do.
-func (r *request) change(call Call, recorded iohook.Call, do func() error) error {
-	if r.ask(call) == Proceed {
-		return r.feed.Perform(recorded, func(iohook.Call) error { return do() })
+// changeNames has a call decided, and then has the recorder run do as the caller.
+func (r *request) changeNames(call Call, do func() error, changed ...entry) error {
+	if answer := r.ask(&call); answer != Proceed {
+		return r.fail(call, answer, "")
 	}
-	if call.Op == Remove {
-		return unix.EIO
+	return r.recordNames(do, changed...)
+}
+
+func (r *request) recordNames(do func() error, changed ...entry) error {
+	var paths []string
+	for _, e := range changed {
+		paths = append(paths, e.reach())
 	}
-	return unix.ENOSPC
+	return r.blame(r.watch.feed.ChangeNames(func() error { return r.asCaller(do) }, paths...))
 }
 
-func (r *request) changeName(op Op, t target, do func() error) error {
-	return r.change(Call{Op: op, Path: t.name}, iohook.Call{Op: recordedAs[op], Path: r.recorded(t)}, do)
-}
-
-func (r *request) masked(mode uint32) uint32 {
-	umask, err := r.thread.status("Umask")
-	if err != nil {
-		r.unseen(err)
+// create handles a call that makes a new name.
+func (r *request) create(op Op, e entry, do func() error) reply {
+	if e.exists() {
+		// The call is not worth deciding. It is not let run either, in case another
+		// thread removes the name first.
+		return outcome(0, r.recordNames(do, e))
 	}
-	return mode &^ uint32(umask)
+	return outcome(0, r.changeNames(Call{Op: op, Path: e.name}, do, e))
 }
 
-func exists(t target) bool {
-	_, err := os.Lstat(t.reach)
-	return err == nil
-}
-
-func (r *request) open(dirFD int, address uint64, flags int, mode uint32) reply {
-	if flags&unix.O_DSYNC != 0 {
-		r.supervisor.syncedOpens.Store(true)
-	}
-	if r.watch == nil || flags&(unix.O_CREAT|unix.O_TRUNC) == 0 || flags&unix.O_PATH != 0 {
+// createWithMode handles a call that makes a new name for a new file.
+func (r *request) createWithMode(op Op, path pathArgument, mode uint32, do func(e entry, mode uint32) error) reply {
+	e, ok := r.entryAt(path)
+	if !ok || !e.watched {
 		return letRun
 	}
-	t := r.name(dirFD, address)
-	if !t.watched {
-		return letRun
-	}
-	op := Create
-	if info, err := os.Lstat(t.reach); err == nil {
-		op = Truncate
-		if flags&unix.O_TRUNC == 0 || flags&unix.O_EXCL != 0 || !info.Mode().IsRegular() {
-			return letRun
+	mode, lost := r.creationMode(ownPath(e.dirFD), mode)
+	return r.create(op, e, func() error {
+		if err := do(e, mode); err != nil {
+			return err
 		}
-	}
-	fd := -1
-	err := r.changeName(op, t, func() (err error) {
-		fd, err = unix.Open(t.reach, flags|unix.O_CLOEXEC, r.masked(mode))
-		return err
+		return addModeBits(e.reach(), lost)
 	})
-	if err != nil {
-		return outcome(0, err)
-	}
-	defer unix.Close(fd)
-	return outcome(r.supervisor.listener.give(r.id, fd, flags))
 }
 
-// openat2 is an open whose limits on resolving the path are not enforced here.
-func (r *request) openat2() reply {
-	var how [16]byte // flags and mode, of struct open_how
-	if err := r.thread.read(r.args[2], how[:]); err != nil {
+func (r *request) mkdir(path pathArgument, mode uint32) reply {
+	return r.createWithMode(Mkdir, path, mode, func(e entry, mode uint32) error { return unix.Mkdirat(e.dirFD, e.base, mode) })
+}
+
+func (r *request) mknod(path pathArgument, mode uint32, device int) reply {
+	return r.createWithMode(Create, path, mode, func(e entry, mode uint32) error { return unix.Mknodat(e.dirFD, e.base, mode, device) })
+}
+
+func (r *request) symlink(textAddress uint64, path pathArgument) reply {
+	e, ok := r.entryAt(path)
+	if !ok || !e.watched {
+		return letRun
+	}
+	text, err := r.thread.readString(textAddress)
+	if err != nil {
 		r.unseen(err)
 		return letRun
 	}
-	return r.open(r.int(0), r.args[1], int(binary.LittleEndian.Uint64(how[:])), binary.LittleEndian.Uint32(how[8:]))
+	return r.create(Create, e, func() error { return unix.Symlinkat(text, e.dirFD, e.base) })
 }
 
-func (r *request) mkdir(dirFD int, address uint64, mode uint32) reply {
-	t := r.name(dirFD, address)
-	if !t.watched {
+func (r *request) remove(path pathArgument, flags int) reply {
+	e, ok := r.entryAt(path)
+	if !ok || !e.watched {
 		return letRun
 	}
-	if exists(t) {
-		return outcome(0, unix.EEXIST)
+	do := func() error { return unix.Unlinkat(e.dirFD, e.base, flags) }
+	if !e.exists() {
+		return outcome(0, r.recordNames(do, e)) // as in create
 	}
-	return outcome(0, r.changeName(Mkdir, t, func() error { return unix.Mkdir(t.reach, r.masked(mode)) }))
+	return outcome(0, r.changeNames(Call{Op: Remove, Path: e.name}, do, e))
 }
 
-func (r *request) remove(dirFD int, address uint64, flags int) reply {
-	t := r.name(dirFD, address)
-	if !t.watched {
+func (r *request) rename(fromPath, toPath pathArgument, flags int) reply {
+	from, fromOK := r.entryAt(fromPath)
+	to, toOK := r.entryAt(toPath)
+	if !fromOK || !toOK || !from.watched && !to.watched {
 		return letRun
 	}
-	if _, err := os.Lstat(t.reach); err != nil {
-		return outcome(0, err)
-	}
-	return outcome(0, r.changeName(Remove, t, func() error { return unix.Unlinkat(cwd, t.reach, flags) }))
-}
-
-func (r *request) rename(fromFD int, fromAddress uint64, toFD int, toAddress uint64, flags int) reply {
-	from, to := r.name(fromFD, fromAddress), r.name(toFD, toAddress)
-	if !from.watched && !to.watched {
-		return letRun
-	}
-	return outcome(0, r.change(
-		Call{Op: Rename, Path: cmp.Or(from.name, from.reach), To: cmp.Or(to.name, to.reach)},
-		iohook.Call{Op: iohook.Rename, Path: r.recorded(from), To: r.recorded(to)},
-		func() error { return unix.Renameat2(cwd, from.reach, cwd, to.reach, uint(flags)) }))
-}
-
-func (r *request) link(fromFD int, fromAddress uint64, toFD int, toAddress uint64, flags int) reply {
-	to := r.name(toFD, toAddress)
-	if !to.watched {
-		return letRun
-	}
-	from := r.path(fromFD, fromAddress)
-	if from == "" && flags&unix.AT_EMPTY_PATH != 0 {
-		from, flags = r.thread.fdPath(fromFD), unix.AT_SYMLINK_FOLLOW
-	}
-	// As with a rename, the file may come from outside, with bytes synced there.
-	return outcome(0, r.change(Call{Op: Create, Path: to.name},
-		iohook.Call{Op: iohook.Rename, Path: r.recorded(to), To: r.recorded(to)},
-		func() error { return unix.Linkat(cwd, from, cwd, to.reach, flags) }))
-}
-
-func (r *request) truncate() reply { return r.truncateFile(r.file(r.path(cwd, r.args[0]))) }
-
-func (r *request) ftruncate() reply { return r.truncateFile(r.writableDescriptor(r.int(0))) }
-
-// writableDescriptor counts a descriptor as watched only if it is open for writing.
-func (r *request) writableDescriptor(fd int) target {
-	t := r.descriptor(fd)
-	if t.watched {
-		_, t.watched = r.writable(fd)
-	}
-	return t
-}
-
-func (r *request) truncateFile(t target) reply {
-	if !t.watched {
-		return letRun
-	}
-	size := int64(r.args[1])
-	return outcome(0, r.changeLength(Call{Op: Truncate, Length: size}, t, func(fd int) error { return unix.Ftruncate(fd, size) }))
-}
-
-func (r *request) changeLength(call Call, t target, do func(fd int) error) error {
-	call.Path = t.name
-	return r.change(call, iohook.Call{Op: recordedAs[call.Op], Path: t.reach}, func() error { return r.reopen(t, 0, do) })
-}
-
-func (r *request) fallocate() reply {
-	t := r.writableDescriptor(r.int(0))
-	if !t.watched {
-		return letRun
-	}
-	mode, offset, length := uint32(r.args[1]), int64(r.args[2]), int64(r.args[3])
-	err := r.changeLength(Call{Op: Allocate, Offset: offset, Length: length}, t, func(fd int) error {
-		return unix.Fallocate(fd, mode, offset, length)
-	})
-	switch {
-	case err != nil:
-	case mode&(unix.FALLOC_FL_COLLAPSE_RANGE|unix.FALLOC_FL_INSERT_RANGE) != 0:
-		r.supervisor.doubt(errors.New("the program shifts a file's bytes with fallocate, which the disk model cannot follow"))
-	case mode&(unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_ZERO_RANGE) != 0:
-		// These zeros are an entry of the file system's log, not pages that could
-		// be lost on their own. Taking them as durable raises no false alarm.
-		r.feed.BeginSync(t.fileID, feed.Scope{Offset: offset, Length: length})(true)
+	err := r.changeNames(Call{Op: Rename, Path: from.name, To: to.name}, func() error {
+		return unix.Renameat2(from.dirFD, from.base, to.dirFD, to.base, uint(flags))
+	}, from, to)
+	if err == nil && from.watched != to.watched {
+		r.watch.findMappings() // what came from outside may be mapped already
 	}
 	return outcome(0, err)
+}
+
+func (r *request) link(fromPath, toPath pathArgument, flags int) reply {
+	to, ok := r.entryAt(toPath)
+	if !ok || !to.watched || flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0 {
+		return letRun
+	}
+	lookUpFlags := flags & unix.AT_EMPTY_PATH
+	if flags&unix.AT_SYMLINK_FOLLOW == 0 {
+		lookUpFlags |= unix.AT_SYMLINK_NOFOLLOW
+	}
+	from := r.fileAt(fromPath, lookUpFlags)
+	if !from.exists() {
+		return letRun
+	}
+	answer := r.create(Create, to, func() error {
+		return unix.Linkat(cwd, from.reach, to.dirFD, to.base, unix.AT_SYMLINK_FOLLOW)
+	})
+	if !from.followed {
+		r.watch.findMappings() // as in rename
+	}
+	return answer
+}
+
+// bind gives a socket a name. The supervisor cannot make this call itself, as the
+// socket would then report the supervisor's form of the path as its address.
+func (r *request) bind() reply {
+	const familySize = 2
+	if r.int(2) <= familySize || r.int(2) > unix.SizeofSockaddrUnix {
+		return letRun
+	}
+	address := make([]byte, r.int(2))
+	if err := r.thread.read(r.args[1], address); err != nil {
+		r.unseen(err)
+		return letRun
+	}
+	if binary.LittleEndian.Uint16(address) != unix.AF_UNIX {
+		return letRun
+	}
+	path, _, _ := bytes.Cut(address[familySize:], []byte{0})
+	p, ok := r.placeOf(cwd, string(path), 0)
+	if !ok {
+		return letRun
+	}
+	if e, ok := r.entry(p); ok && e.watched {
+		w := r.watch
+		w.running.afterReturn(r.thread, func() {
+			_ = w.feed.ChangeNames(func() error { return nil }, filepath.Join(w.scratch.dir, e.name)) // it returns that nil
+		})
+	}
+	return letRun
 }

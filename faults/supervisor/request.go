@@ -5,83 +5,186 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/iohook/feed"
 )
 
 // A request is one held system call.
 type request struct {
 	*notification
+	trap       *trap
+	pid        int
 	supervisor *Supervisor
-	*watch           // nil only for traps of the class always
-	failed     *Call // the call that was answered Fail or Short
+	watch      *watch // nil only for a trap that is always handled
+
+	status   procFields // of the thread, once it has been needed
+	handles  []int      // the supervisor's own descriptors, to close when the call is answered
+	fault    *Fault     // what the reply delivers
+	answered bool
 }
+
+func (r *request) serve() {
+	defer r.watch.calls.Done()
+	r.watch.running.returned(r.thread)
+	r.watch.checkRoom()
+	answer := r.trap.handle(r)
+	for _, fd := range r.handles {
+		unix.Close(fd)
+	}
+	if r.answered {
+		return
+	}
+	// A call that just runs has had no effect so far, so it does no harm if it arrives again.
+	if answer != letRun {
+		r.secure()
+	}
+	if r.fault != nil && r.watch.Delivered != nil && r.waiting() {
+		r.watch.Delivered(*r.fault)
+	}
+	r.supervisor.listener.send(r.id, answer)
+}
+
+// runNow lets the call run before its handler has returned.
+func (r *request) runNow() {
+	r.secure()
+	r.supervisor.listener.send(r.id, letRun)
+	r.answered = true
+}
+
+func (r *request) secure() {
+	if r.supervisor.host.restartsAnswered.Load() {
+		r.supervisor.listener.secure(r.id)
+	}
+}
+
+func (r *request) waiting() bool { return r.supervisor.listener.waiting(r.id) }
 
 // int returns an argument that is a C int.
 func (r *request) int(i int) int { return int(int32(r.args[i])) }
 
+// mode returns an argument that is a file mode.
+func (r *request) mode(i int) uint32 { return uint32(uint16(r.args[i])) }
+
 // unseen notes that the call could not be inspected, unless the fault is the
 // caller's and the kernel will tell it so.
 func (r *request) unseen(err error) {
-	for _, theirs := range []error{unix.EFAULT, unix.ENOENT, unix.ENOTDIR, unix.ENAMETOOLONG, unix.ELOOP, unix.ESRCH} {
+	for _, theirs := range []error{unix.EFAULT, unix.ENOTDIR, unix.ENAMETOOLONG, unix.ELOOP, unix.ESRCH} {
 		if errors.Is(err, theirs) {
 			return
 		}
 	}
-	if r.supervisor.listener.waiting(r.id) {
-		r.supervisor.doubt(fmt.Errorf("cannot inspect system call %d of thread %d: %w", r.number, r.thread, err))
+	// A closed descriptor is missing from /proc. So is a whole process, if /proc hides it.
+	if errors.Is(err, unix.ENOENT) && unix.Access(r.thread.proc("fd"), unix.F_OK) == nil {
+		return
+	}
+	if r.waiting() {
+		r.supervisor.doubt(fmt.Errorf("cannot inspect %s in thread %d: %w", r.trap.name, r.thread, err))
 	}
 }
 
 // ask has the call decided. Kill is carried out here, and also stands for a
 // caller that has died meanwhile.
-func (r *request) ask(call Call) Answer {
+func (r *request) ask(call *Call) Answer {
+	call.Syscall, call.observe = r.trap.name, r.watch.observe
 	answer := Proceed
-	if r.decide != nil && r.supervisor.listener.waiting(r.id) {
-		call.observe = func(whileStopped func()) (*disk.Moment, error) {
-			return r.supervisor.observe(r.watch, whileStopped)
-		}
-		answer = r.decide(call)
+	if r.watch.Decide != nil && r.waiting() {
+		answer = r.watch.Decide(*call)
 	}
-	if !r.supervisor.listener.waiting(r.id) {
+	if !r.waiting() {
 		return Kill
-	}
-	if (answer == Fail || answer == Short) && !call.Infallible {
-		r.failed = &call
 	}
 	if answer == Kill {
 		r.supervisor.program.kill()
-		_ = unix.Kill(int(r.thread), unix.SIGKILL) // in case it has left the tree and the group
 	}
 	return answer
 }
 
-// A target is a file or a name that a call is about.
-type target struct {
-	reach   string // a path that leads the supervisor to it
-	watched bool
-	name    string      // relative to the folder, if watched
-	fileID  feed.FileID // for a file
+// fail returns the error with which a call that does not proceed is answered, and
+// notes the fault. unrealistic is for [Fault.Unrealistic].
+func (r *request) fail(call Call, answer Answer, unrealistic string) error {
+	errno := unix.ENOSPC
+	if call.Op == Sync || call.Op == Remove {
+		errno = unix.EIO
+	}
+	if answer != Kill {
+		r.fault = &Fault{Call: call, Errno: errno, Unrealistic: unrealistic}
+	}
+	return errno
 }
 
-// file identifies the file that path leads to.
-func (r *request) file(path string) target {
-	t := target{reach: path}
-	info, err := os.Stat(path)
-	if err != nil {
-		if !errors.Is(err, unix.EACCES) || strings.HasPrefix(path, "/proc/") {
-			r.unseen(err)
-		}
-		return t
+// refuse answers as a kernel or file system without the feature would.
+func (r *request) refuse(feature string, errno unix.Errno) reply {
+	const enough = 64 // a program that tries every number must not fill the report
+	refused := &r.supervisor.refused
+	refused.Lock()
+	defer refused.Unlock()
+	if len(refused.features) < enough {
+		refused.features[feature] = true
 	}
-	t.fileID = feed.IDOf(info)
-	t.name, t.watched = r.feed.Name(t.fileID)
+	return outcome(0, errno)
+}
+
+// blame looks at the error of a call that the supervisor made for the program.
+// Some errors come from the supervisor's own circumstances, and the program must
+// not be judged by what it makes of those.
+func (r *request) blame(err error) error {
+	switch {
+	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
+		r.supervisor.doubt(fmt.Errorf("%w: %s in %s: %w", ErrNoSpace, r.trap.name, r.watch.scratch.dir, err))
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE), errors.Is(err, unix.ENOMEM):
+		r.supervisor.doubt(fmt.Errorf("the supervisor could not carry out %s: %w", r.trap.name, err))
+	}
+	return err
+}
+
+// A target is a file or folder that a call is about. The zero value is none.
+type target struct {
+	reach string // a path that leads the supervisor to it
+	info  fs.FileInfo
+	id    feed.FileID
+	name  string // relative to the folder
+
+	followed bool // by the recorder
+	watched  bool // followed, and in the folder: only these calls are decided
+}
+
+func (t target) exists() bool  { return t.info != nil }
+func (t target) regular() bool { return t.exists() && t.info.Mode().IsRegular() }
+func (t target) dir() bool     { return t.exists() && t.info.IsDir() }
+
+func (t target) stat() *syscall.Stat_t { return t.info.Sys().(*syscall.Stat_t) }
+
+// identify returns the file that a path leads to.
+func (w *watch) identify(reach string) (target, error) {
+	info, err := os.Stat(reach)
+	if err != nil {
+		return target{}, err
+	}
+	t := target{reach: reach, info: info, id: feed.IDOf(info)}
+	t.name, t.followed, t.watched = w.nameOf(t.id)
+	return t, nil
+}
+
+func (w *watch) nameOf(id feed.FileID) (name string, followed, watched bool) {
+	name, followed = w.feed.Name(id)
+	if name == feed.Nameless {
+		_, watched = w.tmpFiles.Load(id)
+		return name, followed, watched
+	}
+	return name, followed, followed
+}
+
+// file returns the file behind a link in /proc.
+func (r *request) file(reach string) target {
+	t, err := r.watch.identify(reach)
+	if err != nil {
+		r.unseen(err)
+	}
 	return t
 }
 
@@ -92,68 +195,11 @@ func (r *request) descriptor(fd int) target {
 	return r.file(r.thread.fdPath(fd))
 }
 
-// path reads a path argument, and returns it in a form that works from here.
-func (r *request) path(dirFD int, address uint64) string {
-	path, err := r.thread.readString(address)
-	if err != nil {
-		r.unseen(err)
+// askAbout is ask for a call on a file. A file beside the folder gets no faults.
+func (r *request) askAbout(t target, call *Call) Answer {
+	call.Path, call.Syscall = t.name, r.trap.name
+	if !t.watched {
+		return Proceed
 	}
-	if path == "" {
-		return ""
-	}
-	if rest, ok := strings.CutPrefix(path, "/proc/self/"); ok {
-		return r.thread.proc(rest)
-	}
-	if rest, ok := strings.CutPrefix(path, "/dev/fd/"); ok {
-		return r.thread.proc("fd/" + rest)
-	}
-	if !filepath.IsAbs(path) {
-		return r.thread.fdPath(dirFD) + "/" + path
-	}
-	return path
-}
-
-// name identifies a name, which need not exist, by the directory that it is in.
-func (r *request) name(dirFD int, address uint64) target {
-	t := target{reach: r.path(dirFD, address)}
-	// Not filepath.Dir, which would resolve ".." without following links.
-	dirPath, base := filepath.Split(strings.TrimRight(t.reach, "/"))
-	if base == "" || base == "." || base == ".." {
-		return t
-	}
-	if dir := r.file(dirPath); dir.watched {
-		t.watched, t.name = true, filepath.Join(dir.name, base)
-	}
-	return t
-}
-
-// recorded returns the path by which the recorder knows a name.
-func (r *request) recorded(t target) string {
-	if t.watched {
-		return filepath.Join(r.recorder.Dir(), t.name)
-	}
-	return t.reach
-}
-
-// openFile is the state of one of the caller's descriptors.
-type openFile struct{ position, flags int64 }
-
-// writable returns the state of a descriptor, and whether it is open for writing.
-func (r *request) writable(fd int) (f openFile, ok bool) {
-	if err := r.thread.numbers(fmt.Sprint("fdinfo/", fd), map[string]*int64{"pos": &f.position, "flags": &f.flags}); err != nil {
-		r.unseen(err)
-		return f, false
-	}
-	return f, f.flags&unix.O_ACCMODE != unix.O_RDONLY
-}
-
-// reopen runs use on a descriptor of the supervisor's own for a file.
-func (r *request) reopen(t target, flags int, use func(fd int) error) error {
-	fd, err := unix.Open(t.reach, flags|unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		r.unseen(err)
-		return err
-	}
-	defer unix.Close(fd)
-	return use(fd)
+	return r.ask(call)
 }

@@ -5,43 +5,40 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/iohook/feed"
 )
 
 // Supervisor follows one command and its descendants. It is safe for concurrent use.
 type Supervisor struct {
 	options  Options
+	host     *host
 	program  program
 	listener listener
 	quit     int // an eventfd
 	serving  sync.WaitGroup
 	closing  sync.Once
+	tags     tagger
 
-	syncs       atomic.Int64
-	syncedOpens atomic.Bool // whether any file has been opened O_SYNC or O_DSYNC
-	refusedRing atomic.Bool
-	err         atomic.Pointer[error]
+	syncs atomic.Int64
+	err   atomic.Pointer[error]
 
+	refused struct {
+		sync.Mutex
+		features map[string]bool
+	}
 	watching struct {
 		sync.Mutex
 		current *watch
 	}
-}
-
-type watch struct {
-	recorder  *disk.Recorder
-	feed      feed.Feed // of the recorder
-	decide    func(Call) Answer
-	delivered func(Fault)
-	calls     sync.WaitGroup
 }
 
 // Start starts cmd under a new supervisor, in place of cmd.Start. The caller
@@ -56,15 +53,20 @@ func StartAttached(cmd *exec.Cmd, options Options, watcher Watcher) (*Supervisor
 	if cmd.Path == "" {
 		return nil, errors.New("start the supervisor: the command has no program")
 	}
+	s := &Supervisor{options: options, host: new(host)}
+	s.refused.features = map[string]bool{}
+	if !options.CountOnly { // counting looks at no process
+		if err := s.host.examine(); err != nil {
+			return nil, fmt.Errorf("start the supervisor: %w", err)
+		}
+	}
 	socket, err := startShim(cmd, cmd.Path, options.CountOnly)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(socket)
-	s := &Supervisor{options: options}
 	s.program.root = cmd.Process
-	s.Attach(watcher)
-	if err := s.connect(socket); err != nil {
+	if err := s.connect(socket, watcher); err != nil {
 		_ = cmd.Process.Kill() // it has most likely exited
 		_ = cmd.Wait()         // err says why
 		return nil, fmt.Errorf("start the supervisor: %w", err)
@@ -72,7 +74,7 @@ func StartAttached(cmd *exec.Cmd, options Options, watcher Watcher) (*Supervisor
 	return s, nil
 }
 
-func (s *Supervisor) connect(socket int) (err error) {
+func (s *Supervisor) connect(socket int, watcher Watcher) (err error) {
 	s.listener, err = receiveListener(socket)
 	if err != nil {
 		return err
@@ -83,6 +85,7 @@ func (s *Supervisor) connect(socket int) (err error) {
 		return os.NewSyscallError("eventfd", err)
 	}
 	s.listener.preferOneCore()
+	s.Attach(watcher)
 	s.serving.Go(s.serve)
 	// The socket closes when the shim becomes the program, or says why it could not.
 	if _, err := receiveFromShim(socket); err != nil {
@@ -97,37 +100,25 @@ func (s *Supervisor) Watch(recorder *disk.Recorder, decide func(Call) Answer) {
 	s.Attach(Watcher{Recorder: recorder, Decide: decide})
 }
 
-// Refused lists the interfaces, such as "io_uring", that the program asked for
-// and was told that this kernel lacks.
-func (s *Supervisor) Refused() []string {
-	if s.refusedRing.Load() {
-		return []string{"io_uring"}
-	}
-	return nil
-}
-
-// Kill sends SIGKILL to the program's processes.
-func (s *Supervisor) Kill() { s.program.kill() }
-
 // Attach sends the calls on a folder to watcher from now on, and the zero Watcher
 // stops that. It waits for the calls that the previous watcher is still handling,
 // so a watcher's functions must not call it.
 func (s *Supervisor) Attach(watcher Watcher) {
-	var next *watch
-	if recorder := watcher.Recorder; recorder != nil {
-		next = &watch{recorder: recorder, feed: feed.Of(recorder), decide: watcher.Decide, delivered: watcher.Delivered}
-		if s.options.CountOnly {
-			s.doubt(errors.New("a supervisor that only counts cannot watch a folder"))
-		}
-	}
 	// New calls are held back meanwhile. If they ran unrecorded, a call that is still
 	// being decided could take a moment with their effects and without their syncs.
 	s.watching.Lock()
 	defer s.watching.Unlock()
 	if previous := s.watching.current; previous != nil {
-		previous.calls.Wait()
+		previous.end()
 	}
-	s.watching.current = next
+	s.watching.current = nil
+	if watcher.Recorder == nil {
+		return
+	}
+	if s.options.CountOnly {
+		s.doubt(errors.New("a supervisor that only counts cannot watch a folder"))
+	}
+	s.watching.current = newWatch(s, watcher)
 }
 
 // Observe stops every thread of the program, takes the moment, runs whileStopped
@@ -138,24 +129,12 @@ func (s *Supervisor) Observe(whileStopped func()) (*disk.Moment, error) {
 		return nil, errors.New("the supervisor is watching no folder")
 	}
 	defer w.calls.Done()
-	return s.observe(w, whileStopped)
+	return w.observe(whileStopped)
 }
 
-func (s *Supervisor) observe(w *watch, whileStopped func()) (*disk.Moment, error) {
-	resume, err := s.program.stop()
-	defer resume()
-	if err != nil {
-		return nil, err
-	}
-	moment, err := w.recorder.Observe()
-	if err == nil && whileStopped != nil {
-		whileStopped()
-	}
-	return moment, err
-}
-
-// Err returns the first thing that the supervisor could not follow, such as
-// io_uring. From then on the recording may be wrong, and proves nothing.
+// Err returns the first thing that the supervisor could not follow, or that went
+// wrong through no fault of the program's. From then on the recording may be
+// wrong, and proves nothing.
 func (s *Supervisor) Err() error {
 	if err := s.err.Load(); err != nil {
 		return *err
@@ -165,9 +144,27 @@ func (s *Supervisor) Err() error {
 
 func (s *Supervisor) doubt(err error) { s.err.CompareAndSwap(nil, &err) }
 
+// Refused lists, in order, what the program asked for and was told that this kernel
+// or file system lacks, such as "io_uring". A verdict then holds for the way in
+// which the program works without it.
+func (s *Supervisor) Refused() []string {
+	s.refused.Lock()
+	defer s.refused.Unlock()
+	return slices.Sorted(maps.Keys(s.refused.features))
+}
+
 // Syncs counts the calls of fsync, fdatasync, msync with MS_SYNC, sync and
 // syncfs so far, on any file.
 func (s *Supervisor) Syncs() int64 { return s.syncs.Load() }
+
+// Kill sends SIGKILL to the program's processes, and returns once they are dead.
+// That includes a daemon which has left its parent and its process group, if Close
+// has not been called yet. It must not be called from whileStopped.
+func (s *Supervisor) Kill() {
+	if err := s.program.killAndWait(); err != nil {
+		s.doubt(err)
+	}
+}
 
 // Close waits for the calls being handled, and ends the supervision. In a
 // program that is still running, the trapped calls fail from then on.
@@ -177,6 +174,12 @@ func (s *Supervisor) Close() {
 		s.serving.Wait()
 		s.listener.close()
 		unix.Close(s.quit)
+		s.program.release()
+		s.watching.Lock()
+		defer s.watching.Unlock()
+		if s.watching.current != nil {
+			s.watching.current.end() // it stays current, for Observe
+		}
 	})
 }
 
@@ -205,27 +208,19 @@ func (s *Supervisor) serve() {
 }
 
 func (s *Supervisor) dispatch(n *notification) {
-	t := trapFor(n)
-	if t.class == syncs {
+	r := &request{notification: n, trap: trapFor(n), supervisor: s, watch: s.join()}
+	if r.trap.counted {
 		s.syncs.Add(1)
 	}
-	var w *watch
-	if t.class != writes || s.options.Writes || s.syncedOpens.Load() {
-		w = s.join()
+	if !s.options.CountOnly {
+		r.pid = s.program.processOf(n.thread)
 	}
-	r := &request{notification: n, supervisor: s, watch: w}
 	switch {
-	case w != nil:
-		s.serving.Go(func() {
-			defer w.calls.Done()
-			answer := t.handle(r)
-			if r.failed != nil && w.delivered != nil && answer != letRun {
-				w.delivered(Fault{Call: *r.failed, Errno: unix.Errno(-answer.errno), Written: answer.value})
-			}
-			s.listener.send(n.id, answer)
-		})
-	case t.class == always:
-		s.listener.send(n.id, t.handle(r))
+	case r.watch != nil:
+		// A call may take long to decide, and other threads must not wait for that.
+		s.serving.Go(r.serve)
+	case r.trap.always:
+		s.listener.send(n.id, r.trap.handle(r))
 	default:
 		s.listener.send(n.id, letRun)
 	}

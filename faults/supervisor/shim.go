@@ -138,6 +138,9 @@ func receiveListener(socket int) (listener, error) {
 
 // Check returns why the supervisor cannot run on this machine, or nil.
 func Check() error {
+	if err := new(host).examine(); err != nil {
+		return err
+	}
 	cmd := &exec.Cmd{Args: os.Args[:1]}
 	socket, err := startShim(cmd, "", false)
 	if err != nil {

@@ -11,117 +11,123 @@ import (
 	"example.com/commitlab/internal/iohook/feed"
 )
 
-// sync has a sync decided and recorded, and reports whether it succeeded.
-func (r *request) sync(t target, scope feed.Scope) bool {
-	if !r.supervisor.options.Writes {
-		r.feed.Mapped(t.fileID) // any rewrite goes unseen
-	}
-	finish := r.feed.BeginSync(t.fileID, scope)
-	answer := r.ask(Call{Op: Sync, Path: t.name, Offset: scope.Offset, Length: scope.Length})
-	if answer == Kill {
-		return false
-	}
-	if answer != Proceed {
-		r.noteMappings()
-	}
-	finish(answer == Proceed)
-	return answer == Proceed
+// sync has a sync decided and recorded, and returns its error.
+func (r *request) sync(t target, scope feed.Scope, through syncer) error {
+	finish := r.watch.feed.BeginSync(t.id, scope)
+	call := Call{Op: Sync, Offset: scope.Offset, Length: scope.Length}
+	answer := r.askAbout(t, &call)
+	return r.concludeSync(t, call, answer, through, finish)
 }
 
-func (r *request) synced(succeeded bool) reply {
-	switch {
-	case !succeeded:
-		return outcome(0, unix.EIO)
-	case r.supervisor.options.RealSyncs:
+// synced answers a call that has been recorded.
+func (r *request) synced(t target, err error) reply {
+	if err == nil && (r.supervisor.options.RealSyncs || !t.watched) {
+		return letRun
+	}
+	return outcome(0, err)
+}
+
+// adopt has the recorder follow a file beside the folder that is about to be synced.
+// A store may prepare a file there and move it in, and then this sync counts.
+func (r *request) adopt(t target) target {
+	if t.followed || !t.regular() || t.id.Device != r.watch.scratch.device {
+		return t
+	}
+	r.watch.feed.Adopt(t.reach)
+	t.name, t.followed, t.watched = r.watch.nameOf(t.id)
+	if t.followed {
+		r.watch.findMappings()
+	}
+	return t
+}
+
+// syncable returns a descriptor, if the recorder follows its file and it can be synced.
+func (r *request) syncable(t target, fd int) (openFile, bool) {
+	if !t.followed || !t.regular() && !t.dir() {
+		return openFile{}, false
+	}
+	return r.inspect(t, fd)
+}
+
+func (r *request) fsync(dataOnly bool) reply {
+	f, ok := r.syncable(r.adopt(r.descriptor(r.int(0))), r.int(0))
+	if !ok {
+		return letRun
+	}
+	return r.synced(f.target, r.sync(f.target, feed.Scope{DataOnly: dataOnly}, r.throughDescriptor(f)))
+}
+
+// syncFileRange handles a call that waits for writeback. That makes nothing durable,
+// but it takes a writeback error, which the next fsync then does not report.
+func (r *request) syncFileRange() reply {
+	offset, length, flags := int64(r.args[1]), int64(r.args[2]), r.int(3)
+	if offset < 0 || length < 0 || offset > math.MaxInt64-length || flags&^unix.SYNC_FILE_RANGE_WRITE_AND_WAIT != 0 {
+		return letRun
+	}
+	f, ok := r.syncable(r.descriptor(r.int(0)), r.int(0))
+	if !ok || !f.regular() {
+		return letRun
+	}
+	if length == 0 && offset > 0 {
+		length = max(1, f.info.Size()-offset) // 0 means up to the end of the file
+	}
+	scope := feed.Scope{Offset: offset, Length: length, WritebackOnly: true}
+	return r.synced(f.target, r.sync(f.target, scope, r.throughDescriptor(f)))
+}
+
+// addressRange returns the whole pages that the first two arguments name, if the kernel accepts them.
+func (r *request) addressRange() (from, to uint64, ok bool) {
+	pageSize := uint64(os.Getpagesize())
+	from = r.args[0]
+	to = from + (r.args[1]+pageSize-1)/pageSize*pageSize
+	return from, to, from%pageSize == 0 && from < to
+}
+
+func (r *request) msync() reply {
+	from, to, ok := r.addressRange()
+	if !ok || r.int(2)&^(unix.MS_SYNC|unix.MS_INVALIDATE) != 0 {
+		return letRun
+	}
+	unanswered := to - from
+	for _, m := range r.mappingsIn(from, to) {
+		t := r.adopt(r.watch.fileOf(m))
+		if !t.followed || !r.mayWrite(m, t) {
+			continue // the kernel passes by a mapping that can never be written
+		}
+		// The call that made the mapping may have come before its file was followed.
+		r.watch.mappings.found(t.id, m)
+		scope := feed.Scope{Offset: int64(m.offset), Length: int64(m.end - m.start), DataOnly: true}
+		if err := r.sync(t, scope, r.throughMapping(t, m)); err != nil {
+			return outcome(0, err)
+		}
+		if t.watched {
+			unanswered -= m.end - m.start
+		}
+	}
+	if unanswered > 0 || r.supervisor.options.RealSyncs {
 		return letRun
 	}
 	return outcome(0, nil)
 }
 
-func (r *request) fsync(dataOnly bool) reply {
-	t := r.descriptor(r.int(0))
-	if !t.watched && t.reach != "" {
-		r.feed.Discover() // the file may have been made by a call that is not trapped
-		t.name, t.watched = r.feed.Name(t.fileID)
-	}
-	if !t.watched {
-		return letRun
-	}
-	return r.synced(r.sync(t, feed.Scope{DataOnly: dataOnly}))
-}
-
-func (r *request) msync() reply {
-	pageSize := uint64(os.Getpagesize())
-	from, length := r.args[0], (r.args[1]+pageSize-1)/pageSize*pageSize
-	if from%pageSize != 0 || length == 0 || r.int(2)&unix.MS_ASYNC != 0 {
-		return letRun
-	}
-	mappings, err := sharedMappings(r.thread.openMaps, from, from+length)
-	if err != nil {
-		r.unseen(err)
-	}
-	for _, m := range mappings {
-		t := r.mapped(m)
-		if !t.watched {
-			continue
-		}
-		if !r.sync(t, feed.Scope{Offset: int64(m.offset), Length: int64(m.end - m.start), DataOnly: true}) {
-			return r.synced(false)
-		}
-		length -= m.end - m.start
-	}
-	if length > 0 {
-		return letRun // for the rest of the range
-	}
-	return r.synced(true)
-}
-
-// mapped identifies a mapping's file. On btrfs and older overlayfs, the device
-// or inode that /proc shows is not the one that stat gives, so the path decides.
-func (r *request) mapped(m mapping) target {
-	if name, watched := r.feed.Name(m.id); watched {
-		return target{watched: true, name: name, fileID: m.id}
-	}
-	return r.file(m.path)
-}
-
-func (r *request) mmap() reply {
-	if t := r.descriptor(r.int(4)); t.watched {
-		r.feed.Mapped(t.fileID)
-	}
-	return letRun
-}
-
-// noteMappings finds the mappings that were made before the folder was watched.
-func (r *request) noteMappings() {
-	maps, err := r.thread.openMaps()
-	if err != nil {
-		r.unseen(err)
-		return
-	}
-	defer maps.Close()
-	mappings, _, err := readMappings(maps, 0, math.MaxUint64)
-	if err != nil {
-		r.unseen(err)
-	}
-	for _, m := range mappings {
-		if t := r.mapped(m); t.watched {
-			r.feed.Mapped(t.fileID)
-		}
-	}
-}
-
 func (r *request) syncfs() reply {
-	if r.descriptor(r.int(0)).fileID.Device != r.file(r.recorder.Dir()).fileID.Device {
+	t := r.descriptor(r.int(0))
+	if !t.exists() || t.id.Device != r.watch.scratch.device {
 		return letRun
 	}
-	return r.syncAll()
+	f, ok := r.inspect(t, r.int(0))
+	if !ok {
+		return letRun
+	}
+	call := Call{Op: Sync, Path: "."}
+	answer := r.ask(&call)
+	return r.synced(target{watched: true}, r.concludeSyncfs(call, answer, r.throughDescriptor(f)))
 }
 
 // syncAll cannot fail, as sync(2) has no way to say so.
 func (r *request) syncAll() reply {
-	if r.ask(Call{Op: Sync, Path: ".", Infallible: true}) != Kill {
-		r.feed.SyncAll()
+	if r.ask(&Call{Op: Sync, Path: ".", Infallible: true}) != Kill {
+		r.watch.feed.SyncAll()
 	}
-	return r.synced(true)
+	return r.synced(target{watched: true}, nil)
 }

@@ -4,7 +4,10 @@ package supervisor
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"math"
+	"os"
 	"strconv"
 	"strings"
 
@@ -42,22 +45,72 @@ func readProc(path string) ([]byte, error) {
 	}
 }
 
-// numbers reads the "key: number" lines of a file in /proc. Its flags and masks
-// have a leading 0, and are octal.
-func (t thread) numbers(name string, into map[string]*int64) error {
-	text, err := readProc(t.proc(name))
+// procFields are the "key: value" lines of a file in /proc.
+type procFields map[string]string
+
+func readFields(path string) (procFields, error) {
+	text, err := readProc(path)
+	fields := procFields{}
 	for line := range strings.Lines(string(text)) {
 		key, value, _ := strings.Cut(line, ":")
-		if number := into[key]; number != nil && err == nil {
-			*number, err = strconv.ParseInt(strings.TrimSpace(value), 0, 64)
-		}
+		fields[key] = strings.TrimSpace(value)
 	}
-	return err
+	return fields, err
 }
 
-func (t thread) status(key string) (value int64, err error) {
-	err = t.numbers("status", map[string]*int64{key: &value})
-	return value, err
+func (f procFields) words(key string) []string { return strings.Fields(f[key]) }
+
+func (f procFields) number(key string, base int) uint64 {
+	number, _ := strconv.ParseUint(f[key], base, 64) // the kernel wrote it
+	return number
+}
+
+// state returns the letter that ps shows for the thread, or X if it is gone.
+func (t thread) state() byte {
+	stat, err := readProc(fmt.Sprintf("/proc/%d/task/%d/stat", t, t))
+	// The state follows the thread's name, which may itself hold parentheses.
+	at := bytes.LastIndexByte(stat, ')') + 2
+	if err != nil || at >= len(stat) {
+		return 'X'
+	}
+	return stat[at]
+}
+
+func (t thread) ended() bool { return strings.IndexByte("ZX", t.state()) >= 0 }
+
+// outsideCalls reports whether the thread has ended, or has left the kernel to stop.
+func (t thread) outsideCalls() bool { return strings.IndexByte("TZX", t.state()) >= 0 }
+
+func (t thread) belongsTo(pid int) bool {
+	return !errors.Is(unix.Tgkill(pid, int(t), 0), unix.ESRCH)
+}
+
+// Names of resource limits in /proc. Unlike prlimit, it shows those of another user.
+const (
+	fileSizeLimit  = "Max file size"
+	openFilesLimit = "Max open files"
+)
+
+// limit returns one of the thread's soft resource limits.
+func (t thread) limit(name string) int64 {
+	text, _ := readProc(t.proc("limits")) // a thread that has been killed has no limits
+	_, rest, _ := strings.Cut(string(text), name)
+	soft, _, _ := strings.Cut(strings.TrimLeft(rest, " "), " ")
+	limit, err := strconv.ParseInt(soft, 10, 64)
+	if err != nil {
+		return math.MaxInt64 // it is the word "unlimited"
+	}
+	return limit
+}
+
+// descriptors lists the thread's open descriptors.
+func (t thread) descriptors() ([]int, error) {
+	entries, err := os.ReadDir(t.proc("fd"))
+	fds := make([]int, len(entries))
+	for i, entry := range entries {
+		fds[i], _ = strconv.Atoi(entry.Name())
+	}
+	return fds, err
 }
 
 func (t thread) read(address uint64, into []byte) error {
@@ -89,17 +142,11 @@ func (t thread) readString(address uint64) (string, error) {
 	return "", unix.ENAMETOOLONG
 }
 
-// borrow copies one of the thread's descriptors, which then shares its position.
-// Docker's default profile forbids it.
-func (t thread) borrow(fd int) (int, error) {
-	pid, err := t.status("Tgid")
-	if err != nil {
-		return 0, err
+func (t thread) write(address uint64, data []byte) error {
+	local := unix.Iovec{Base: &data[0], Len: uint64(len(data))}
+	n, err := unix.ProcessVMWritev(int(t), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
+	if err == nil && n < len(data) {
+		return unix.EFAULT
 	}
-	process, err := unix.PidfdOpen(int(pid), 0)
-	if err != nil {
-		return 0, err
-	}
-	defer unix.Close(process)
-	return unix.PidfdGetfd(process, fd, 0)
+	return err
 }

@@ -1,3 +1,5 @@
+//go:build linux && (amd64 || arm64)
+
 package supervisor_test
 
 import (
@@ -20,11 +22,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/faults/internal/probe"
 	"example.com/commitlab/faults/supervisor"
 )
 
 func TestMain(m *testing.M) {
 	supervisor.Main()
+	probe.Main()
 	if supervisor.Check() != nil { // an example cannot skip itself
 		_ = flag.Set("test.skip", "^Example") // package testing defines it
 	}
@@ -83,11 +87,32 @@ func startPython(t *testing.T, script string, options supervisor.Options, decide
 	return r
 }
 
-func must[T any](value T, err error) T {
+func check(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
 	return value
+}
+
+const nobody = 65534
+
+func needSupervisor(t testing.TB) {
+	t.Helper()
+	if err := supervisor.Check(); err != nil {
+		t.Skip(err)
+	}
+}
+
+// memoryDir returns a folder on tmpfs, which every user may enter.
+func memoryDir(t testing.TB) string {
+	dir := must(os.MkdirTemp("/dev/shm", "commitlab-test-")) //nolint:usetesting // t.TempDir may be on a disk
+	t.Cleanup(func() { check(disk.RemoveAll(dir)) })
+	check(os.Chmod(dir, 0o777))
+	return dir
 }
 
 // finish waits for the script, and checks the words that it printed.
