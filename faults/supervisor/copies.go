@@ -103,6 +103,8 @@ func (t *transfer) bytesInPipe() int64 {
 	return int64(n)
 }
 
+func (*transfer) readable() bool { return true }
+
 // writeTo leaves the source as it is, since the sync that follows may yet fail the call.
 func (t *transfer) writeTo(fd int, offset, length int64) (int64, error) {
 	r := t.request

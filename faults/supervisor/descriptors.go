@@ -103,7 +103,7 @@ func (r *request) reopen(f openFile, use func(fd int) error) error {
 	const inherited = unix.O_APPEND | unix.O_DIRECT | unix.O_SYNC
 	fd, err := unix.Open(f.reach, f.flags&inherited|unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		r.unseen(err)
+		r.unseen(fmt.Errorf("%w, nor open %s again: %w", errCannotBorrow, f.name, err))
 		return err
 	}
 	defer unix.Close(fd)

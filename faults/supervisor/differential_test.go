@@ -67,7 +67,7 @@ func TestGeneratedProgramsBehaveTheSame(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Logf("%d programs, %d steps; %d were undecided without pidfd_getfd", programs, steps.Load(), undecided.Load())
+	t.Logf("%d programs, %d steps; %d were undecided without pidfd_getfd", min(started.Load(), programs), steps.Load(), undecided.Load())
 }
 
 // Most users are not root, and the supervisor then has no more rights than the program.
@@ -101,7 +101,7 @@ type comparison struct {
 	done    int // steps
 
 	// The seed also chooses how the supervisor is used.
-	restricted, decidesWrites, observesOften bool
+	restricted, decidesWrites, decidesReads, observesOften bool
 
 	plainDir, dir     string
 	plain, supervised *probe.Process
@@ -114,7 +114,7 @@ type comparison struct {
 func newComparison(seed uint64) *comparison {
 	return &comparison{
 		seed: seed, program: probe.Generate(seed, probe.Full),
-		restricted: seed%5 == 0, decidesWrites: seed%3 != 0, observesOften: seed%2 == 0,
+		restricted: seed%5 == 0, decidesWrites: seed%3 != 0, decidesReads: seed%7 < 2, observesOften: seed%2 == 0,
 	}
 }
 
@@ -139,7 +139,7 @@ func (c *comparison) run() (err error) {
 	defer func() { err = errors.Join(err, c.plain.Close()) }()
 	c.supervised = must(probe.Start(c.dir, func(cmd *exec.Cmd) (err error) {
 		watcher := supervisor.Watcher{Recorder: recorder, Decide: c.decide}
-		c.supervisor, err = supervisor.StartAttached(cmd, supervisor.Options{Writes: c.decidesWrites}, watcher)
+		c.supervisor, err = supervisor.StartAttached(cmd, supervisor.Options{Writes: c.decidesWrites, Reads: c.decidesReads}, watcher)
 		return err
 	}))
 	defer c.supervisor.Close()

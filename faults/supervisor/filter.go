@@ -25,6 +25,15 @@ func equals(argument, value uint32) condition {
 	return condition{argument: argument, mask: math.MaxUint32, value: value}
 }
 
+// With [Options.Reads], every open is held, and every mmap of a file.
+var (
+	anyOpen        = &condition{}
+	anyFileMapping = &condition{argument: 3, mask: unix.MAP_ANONYMOUS}
+)
+
+// notStandardInput passes by the descriptor from which a driver reads its requests.
+var notStandardInput = hasBit(0, math.MaxUint32)
+
 // notTerminalIoctl passes by the requests of type 'T'. They are about terminals and
 // descriptors, not files, and programs make them all the time.
 var notTerminalIoctl = condition{argument: 1, mask: 0xff00, value: 'T' << 8, differs: true}
@@ -68,19 +77,22 @@ func (c condition) instructions() []unix.SockFilter {
 	}
 }
 
-func filterProgram(countOnly bool) []unix.SockFilter {
+func filterProgram(options Options) []unix.SockFilter {
 	program := []unix.SockFilter{
 		load(archOffset), skip(unix.BPF_JEQ, auditArch, 1, 0), hold,
 		load(numberOffset), skip(unix.BPF_JGE, x32Calls, 0, 1), hold,
 	}
-	if !countOnly {
+	if !options.CountOnly {
 		program = append(program,
 			skip(unix.BPF_JGT, lastCommonCall, 0, 1), hold,
 			skip(unix.BPF_JGE, firstCommonCall, 2, 0), skip(unix.BPF_JGT, lastOwnCall, 0, 1), hold)
 	}
 	for _, t := range traps {
-		if countOnly && !t.counted {
+		if options.CountOnly && !t.counted || t.onlyForReads && !options.Reads {
 			continue
+		}
+		if t.whenReading != nil && options.Reads {
+			t.when = *t.whenReading
 		}
 		body := t.when.instructions()
 		program = append(program, skip(unix.BPF_JEQ, uint32(t.number), 0, uint8(len(body))))
@@ -90,11 +102,11 @@ func filterProgram(countOnly bool) []unix.SockFilter {
 }
 
 // installFilter filters the calling thread and returns the listener.
-func installFilter(countOnly bool) (int, error) {
+func installFilter(options Options) (int, error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("set no_new_privs: %w", err)
 	}
-	filter := filterProgram(countOnly)
+	filter := filterProgram(options)
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Without WAIT_KILLABLE_RECV, a signal makes one call arrive twice. SPEC_ALLOW
 	// keeps older kernels from slowing a filtered program with mitigations.

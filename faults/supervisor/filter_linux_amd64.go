@@ -9,7 +9,7 @@ const (
 
 // legacyTraps are the calls that later architectures have only in their *at form.
 var legacyTraps = []trap{
-	{number: unix.SYS_OPEN, name: "open", when: hasBit(1, openingFlags), handle: func(r *request) reply {
+	{number: unix.SYS_OPEN, name: "open", when: hasBit(1, openingFlags), whenReading: anyOpen, handle: func(r *request) reply {
 		return r.open(r.path(0), r.int(1), r.mode(2))
 	}},
 	{number: unix.SYS_CREAT, name: "creat", handle: func(r *request) reply {

@@ -250,6 +250,14 @@ func (r *request) mmap() reply {
 	if !ok {
 		return letRun
 	}
+	if r.supervisor.options.Reads {
+		if answer := r.offer(t, Call{Op: Map, Offset: int64(r.args[5]), Length: int64(r.args[1])}); answer != letRun {
+			return answer
+		}
+	}
+	if r.int(3)&unix.MAP_SHARED == 0 {
+		return letRun
+	}
 	if w.mappings.crowded() {
 		w.forgetUnmapped()
 	}

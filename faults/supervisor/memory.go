@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -96,6 +97,12 @@ type memory struct {
 	request *request
 	buffers []unix.RemoteIovec
 	rwf     int
+}
+
+func (m *memory) readable() bool {
+	first := slices.IndexFunc(m.buffers, func(buffer unix.RemoteIovec) bool { return buffer.Len > 0 })
+	err := m.request.thread.read(uint64(m.buffers[first].Base), make([]byte, 1))
+	return !errors.Is(err, unix.EFAULT)
 }
 
 func (m *memory) writeTo(fd int, offset, length int64) (int64, error) {

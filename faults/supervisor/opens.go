@@ -50,7 +50,7 @@ func (r *request) openat2() reply {
 	}
 	var how unix.OpenHow
 	_, _ = binary.Decode(raw, binary.LittleEndian, &how) // raw is long enough
-	if how.Flags&openingFlags == 0 || how.Mode > math.MaxUint32 {
+	if how.Flags&openingFlags == 0 && !r.supervisor.options.Reads || how.Mode > math.MaxUint32 {
 		return letRun
 	}
 	where, ok := r.place(r.at(0), how.Resolve)
@@ -82,6 +82,8 @@ func (o *opening) handle() reply {
 		return o.createUnnamed(o.file(ownPath(fd)))
 	case o.has(unix.O_TRUNC):
 		return o.empty(o.file(ownPath(fd)))
+	case o.supervisor.options.Reads:
+		return o.offer(o.file(ownPath(fd)), Call{Op: Open})
 	}
 	return letRun
 }

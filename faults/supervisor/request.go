@@ -30,8 +30,7 @@ type request struct {
 
 func (r *request) serve() {
 	defer r.watch.calls.Done()
-	r.watch.running.returned(r.thread)
-	r.watch.checkRoom()
+	r.begin()
 	answer := r.trap.handle(r)
 	for _, fd := range r.handles {
 		unix.Close(fd)
@@ -47,6 +46,31 @@ func (r *request) serve() {
 		r.watch.Delivered(*r.fault)
 	}
 	r.supervisor.listener.send(r.id, answer)
+}
+
+func (r *request) begin() {
+	r.watch.running.returned(r.thread)
+	r.watch.checkRoom()
+}
+
+// passIfNoFile lets a call on a pipe, a socket or a device run, and
+// reports whether it did. Most of a driver's calls are such, and it is much quicker
+// to answer them at once than to wake another thread for them.
+func (r *request) passIfNoFile() bool {
+	if !r.trap.onDescriptor {
+		return false
+	}
+	var stat unix.Stat_t
+	if unix.Stat(r.thread.fdPath(r.int(0)), &stat) != nil {
+		return false
+	}
+	if kind := stat.Mode & unix.S_IFMT; kind == unix.S_IFREG || kind == unix.S_IFDIR {
+		return false
+	}
+	r.begin()
+	r.supervisor.listener.send(r.id, letRun)
+	r.watch.calls.Done()
+	return true
 }
 
 // runNow lets the call run before its handler has returned.
@@ -108,8 +132,13 @@ func (r *request) ask(call *Call) Answer {
 // notes the fault. unrealistic is for [Fault.Unrealistic].
 func (r *request) fail(call Call, answer Answer, unrealistic string) error {
 	errno := unix.ENOSPC
-	if call.Op == Sync || call.Op == Remove {
+	switch call.Op {
+	case Sync, Remove, Read:
 		errno = unix.EIO
+	case Open:
+		errno = unix.EMFILE
+	case Map:
+		errno = unix.ENOMEM
 	}
 	if answer != Kill {
 		r.fault = &Fault{Call: call, Errno: errno, Unrealistic: unrealistic}

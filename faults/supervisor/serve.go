@@ -60,7 +60,7 @@ func StartAttached(cmd *exec.Cmd, options Options, watcher Watcher) (*Supervisor
 			return nil, fmt.Errorf("start the supervisor: %w", err)
 		}
 	}
-	socket, err := startShim(cmd, cmd.Path, options.CountOnly)
+	socket, err := startShim(cmd, cmd.Path, options)
 	if err != nil {
 		return nil, err
 	}
@@ -216,6 +216,7 @@ func (s *Supervisor) dispatch(n *notification) {
 		r.pid = s.program.processOf(n.thread)
 	}
 	switch {
+	case r.watch != nil && r.passIfNoFile():
 	case r.watch != nil:
 		// A call may take long to decide, and other threads must not wait for that.
 		s.serving.Go(r.serve)

@@ -22,11 +22,11 @@ import (
 // shimVariable makes this program the shim, and holds its configuration.
 const shimVariable = "COMMITLAB_SHIM"
 
-const shimConfigFormat = "%d %t %d %q"
+const shimConfigFormat = "%d %t %t %d %q"
 
 type shimConfig struct {
 	socket      int
-	countOnly   bool
+	options     Options // only CountOnly and Reads are set
 	deathSignal int
 	program     string // empty to exit once the filter is installed
 }
@@ -43,7 +43,7 @@ func Main() {
 		return
 	}
 	var o shimConfig
-	if _, err := fmt.Sscanf(encoded, shimConfigFormat, &o.socket, &o.countOnly, &o.deathSignal, &o.program); err != nil {
+	if _, err := fmt.Sscanf(encoded, shimConfigFormat, &o.socket, &o.options.CountOnly, &o.options.Reads, &o.deathSignal, &o.program); err != nil {
 		fmt.Fprintf(os.Stderr, "%s is set, but not by the supervisor: %v\n", shimVariable, err)
 		os.Exit(2)
 	}
@@ -61,7 +61,7 @@ func (o shimConfig) execute() error {
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(o.deathSignal), 0, 0, 0); err != nil {
 		return fmt.Errorf("set the parent-death signal: %w", err)
 	}
-	listener, err := installFilter(o.countOnly)
+	listener, err := installFilter(o.options)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (o shimConfig) execute() error {
 }
 
 // startShim starts cmd as the shim for program, and returns the socket to it.
-func startShim(cmd *exec.Cmd, program string, countOnly bool) (int, error) {
+func startShim(cmd *exec.Cmd, program string, options Options) (int, error) {
 	if !mainCalled.Load() {
 		return 0, errors.New("supervisor.Main must be the first call in main or TestMain")
 	}
@@ -93,7 +93,7 @@ func startShim(cmd *exec.Cmd, program string, countOnly bool) (int, error) {
 	path, env, files := cmd.Path, cmd.Env, cmd.ExtraFiles
 	defer func() { cmd.Path, cmd.Env, cmd.ExtraFiles = path, env, files }()
 	socketInShim := 3 + len(files) // extra files follow the three standard ones
-	config := fmt.Sprintf(shimConfigFormat, socketInShim, countOnly, deathSignal, program)
+	config := fmt.Sprintf(shimConfigFormat, socketInShim, options.CountOnly, options.Reads, deathSignal, program)
 	cmd.Env = append(cmd.Environ(), shimVariable+"="+config)
 	cmd.ExtraFiles = append(slices.Clip(files), theirs)
 	cmd.Path = "/proc/self/exe"
@@ -142,7 +142,7 @@ func Check() error {
 		return err
 	}
 	cmd := &exec.Cmd{Args: os.Args[:1]}
-	socket, err := startShim(cmd, "", false)
+	socket, err := startShim(cmd, "", Options{})
 	if err != nil {
 		return err
 	}

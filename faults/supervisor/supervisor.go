@@ -13,12 +13,15 @@ import (
 	"example.com/commitlab/faults/disk"
 )
 
-// Options choose what a supervisor does. With the zero value it records syncs
-// and changes to names and lengths.
+// Options choose what a supervisor does. With the zero value it records every
+// change to the folder, and has syncs and changes to names and lengths decided.
 type Options struct {
-	// Writes also passes write calls to the recorder and to decide. Without
-	// them, little can be proved about what follows a failed sync.
+	// Writes also passes write calls to Decide. The recorder hears of them in any case.
 	Writes bool
+
+	// Reads also passes the calls of the kinds Read, Open and Map to Decide, so that
+	// they can be failed. The recorder has no use for them.
+	Reads bool
 
 	// RealSyncs lets watched syncs reach the file system. Otherwise the
 	// supervisor answers them, since the model decides what is durable.
@@ -76,6 +79,10 @@ const (
 	Remove
 	Truncate
 	Allocate
+
+	Read // of a file, or of the names in a folder
+	Open // that neither creates nor empties a file
+	Map  // mmap of a file
 )
 
 // Call is a system call on the watched folder, held at its entry.
@@ -85,7 +92,7 @@ type Call struct {
 	To   string // the new name, for Rename
 
 	// Offset and Length are the bytes affected. A Sync with Length 0 covers the
-	// whole file, and Truncate's Length is the file's new length.
+	// whole file, and Truncate's Length is the file's new length. A Read has neither.
 	Offset, Length int64
 
 	// Syscall is the name of the system call, such as "fdatasync".
@@ -99,7 +106,7 @@ type Call struct {
 }
 
 // Observe returns the moment before the call has any effect, as
-// [Supervisor.Observe] does. It may be used only until decide returns.
+// [Supervisor.Observe] does. It may be used only until Decide returns.
 func (c Call) Observe(whileStopped func()) (*disk.Moment, error) {
 	return c.observe(whileStopped)
 }
@@ -111,7 +118,8 @@ type Answer uint8
 const (
 	// Proceed runs the call.
 	Proceed Answer = iota
-	// Fail returns EIO from a sync or a removal, and ENOSPC from any other call.
+	// Fail returns EIO from a Sync, Remove or Read, EMFILE from an Open, ENOMEM from
+	// a Map, and ENOSPC from any other call.
 	Fail
 	// Short writes the first half of a write's bytes. Any other call fails, as
 	// does a write that the supervisor cannot shorten.

@@ -21,8 +21,13 @@ type trap struct {
 	handle func(*request) reply
 	when   condition
 
-	counted bool // by [Supervisor.Syncs]
-	always  bool // handled even while no folder is watched
+	// With [Options.Reads], more calls are held.
+	onlyForReads bool
+	whenReading  *condition // takes the place of when
+
+	counted      bool // by [Supervisor.Syncs]
+	always       bool // handled even while no folder is watched
+	onDescriptor bool // its first argument is a descriptor, which is often a pipe's or a socket's
 }
 
 const (
@@ -33,7 +38,7 @@ const (
 	waitingFlags = unix.SYNC_FILE_RANGE_WAIT_BEFORE | unix.SYNC_FILE_RANGE_WAIT_AFTER
 )
 
-var traps = slices.Concat(syncTraps, writeTraps, nameTraps, fileTraps, legacyTraps, refusedTraps, doubtfulTraps)
+var traps = slices.Concat(syncTraps, writeTraps, nameTraps, fileTraps, readTraps, legacyTraps, refusedTraps, doubtfulTraps)
 
 var syncTraps = []trap{
 	{number: unix.SYS_FSYNC, name: "fsync", counted: true, handle: func(r *request) reply { return r.fsync(false) }},
@@ -45,21 +50,21 @@ var syncTraps = []trap{
 }
 
 var writeTraps = []trap{
-	{number: unix.SYS_WRITE, name: "write", handle: func(r *request) reply { return r.write(writeForm{}) }},
-	{number: unix.SYS_WRITEV, name: "writev", handle: func(r *request) reply { return r.write(writeForm{vector: true}) }},
+	{number: unix.SYS_WRITE, name: "write", onDescriptor: true, handle: func(r *request) reply { return r.write(writeForm{}) }},
+	{number: unix.SYS_WRITEV, name: "writev", onDescriptor: true, handle: func(r *request) reply { return r.write(writeForm{vector: true}) }},
 	{number: unix.SYS_PWRITE64, name: "pwrite64", handle: func(r *request) reply { return r.write(writeForm{positioned: true}) }},
 	{number: unix.SYS_PWRITEV, name: "pwritev", handle: func(r *request) reply { return r.write(writeForm{vector: true, positioned: true}) }},
 	{number: unix.SYS_PWRITEV2, name: "pwritev2", handle: (*request).pwritev2},
 	{number: unix.SYS_SENDFILE, name: "sendfile", handle: (*request).sendfile},
 	{number: unix.SYS_SPLICE, name: "splice", handle: (*request).spliceOrCopy},
 	{number: unix.SYS_COPY_FILE_RANGE, name: "copy_file_range", handle: (*request).spliceOrCopy},
-	{number: unix.SYS_MMAP, name: "mmap", handle: (*request).mmap, when: hasBit(3, unix.MAP_SHARED)},
+	{number: unix.SYS_MMAP, name: "mmap", handle: (*request).mmap, when: hasBit(3, unix.MAP_SHARED), whenReading: anyFileMapping},
 	{number: unix.SYS_MPROTECT, name: "mprotect", handle: (*request).mprotect, when: hasBit(2, unix.PROT_WRITE)},
 	{number: unix.SYS_PKEY_MPROTECT, name: "pkey_mprotect", handle: (*request).mprotect, when: hasBit(2, unix.PROT_WRITE)},
 }
 
 var nameTraps = []trap{
-	{number: unix.SYS_OPENAT, name: "openat", when: hasBit(2, openingFlags), handle: func(r *request) reply {
+	{number: unix.SYS_OPENAT, name: "openat", when: hasBit(2, openingFlags), whenReading: anyOpen, handle: func(r *request) reply {
 		return r.open(r.at(0), r.int(2), r.mode(3))
 	}},
 	{number: unix.SYS_OPENAT2, name: "openat2", handle: (*request).openat2},
@@ -82,6 +87,16 @@ var fileTraps = []trap{
 	{number: unix.SYS_FCHMODAT2, name: "fchmodat2", handle: func(r *request) reply { return r.chmod(r.fileAt(r.at(0), r.int(3)), r.mode(2)) }},
 	{number: unix.SYS_STATFS, name: "statfs", handle: func(r *request) reply { return r.statfs(r.fileAt(r.path(0), 0)) }},
 	{number: unix.SYS_FSTATFS, name: "fstatfs", handle: func(r *request) reply { return r.statfs(r.descriptor(r.int(0))) }},
+}
+
+var readTraps = []trap{
+	readTrap(unix.SYS_READ, "read"), readTrap(unix.SYS_READV, "readv"),
+	readTrap(unix.SYS_PREAD64, "pread64"), readTrap(unix.SYS_PREADV, "preadv"), readTrap(unix.SYS_PREADV2, "preadv2"),
+	readTrap(unix.SYS_GETDENTS64, "getdents64"),
+}
+
+func readTrap(number int32, name string) trap {
+	return trap{number: number, name: name, handle: (*request).read, when: notStandardInput, onlyForReads: true, onDescriptor: true}
 }
 
 // refusedTraps are calls that a portable program can do without, since not every

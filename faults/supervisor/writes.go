@@ -37,6 +37,9 @@ type write struct {
 
 // A source is where a write's bytes come from.
 type source interface {
+	// readable reports whether the first byte can be had.
+	readable() bool
+
 	// writeTo writes up to length bytes to fd, at offset or, for -1, at its position.
 	writeTo(fd int, offset, length int64) (int64, error)
 
@@ -131,6 +134,9 @@ func (w *write) writeAndSync() reply {
 	length := w.allowed()
 	if length <= 0 {
 		return letRun // the kernel fails it, and sends SIGXFSZ
+	}
+	if !w.source.readable() {
+		return w.letRun() // the kernel fails it, though on tmpfs it may first extend the file
 	}
 	n, err := w.perform(length)
 	switch {

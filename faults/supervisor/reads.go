@@ -1,0 +1,33 @@
+//go:build linux && (amd64 || arm64)
+
+package supervisor
+
+import "golang.org/x/sys/unix"
+
+// offer has a call decided that changes nothing, and so is either failed or let run.
+func (r *request) offer(t target, call Call) reply {
+	if !t.regular() && !t.dir() {
+		return letRun
+	}
+	answer := r.askAbout(t, &call)
+	if answer == Proceed {
+		return letRun
+	}
+	unrealistic := ""
+	if call.Op == Read && t.regular() && r.atEnd(t) {
+		unrealistic = "ext4 and XFS do not ask the disk for a read at the end of a file"
+	}
+	return outcome(0, r.fail(call, answer, unrealistic))
+}
+
+func (r *request) read() reply { return r.offer(r.descriptor(r.int(0)), Call{Op: Read}) }
+
+// atEnd reports whether a read begins at or past the end of its file.
+func (r *request) atEnd(t target) bool {
+	offset := int64(r.args[3])
+	if r.number == unix.SYS_READ || r.number == unix.SYS_READV || offset == -1 {
+		f, _ := r.inspect(t, r.int(0)) // for a bad descriptor, any answer will do
+		offset = f.position
+	}
+	return offset >= t.info.Size()
+}
