@@ -15,8 +15,6 @@ import (
 
 // This file handles the calls that change a file other than by writing to it.
 
-const truncationNeedsNoSpace = "ext4 and XFS need no free space to change a file's length"
-
 // exceedsSizeLimit reports whether the caller may not make a file this long. The
 // supervisor's own limit is another, so such a call is left to the kernel, which
 // fails it and sends the caller SIGXFSZ.
@@ -52,7 +50,7 @@ func (r *request) changeLength(t target, do func(change feed.Change, size int64)
 		return letRun
 	}
 	if answer := r.askAbout(t, &call); answer != Proceed {
-		return outcome(0, r.fail(call, answer, truncationNeedsNoSpace))
+		return outcome(0, r.fail(call, answer, ""))
 	}
 	return outcome(0, r.blame(do(feed.Change{Kind: feed.Truncate}, call.Length)))
 }

@@ -146,7 +146,7 @@ func (o *opening) empty(t target) reply {
 	}
 	call := Call{Op: Truncate}
 	if answer := o.askAbout(t, &call); answer != Proceed {
-		return outcome(0, o.fail(call, answer, truncationNeedsNoSpace))
+		return outcome(0, o.fail(call, answer, ""))
 	}
 	defer holdForks()()
 	return o.give(o.watch.feed.ChangeFile(t.id, feed.Change{Kind: feed.Truncate}, o.perform))

@@ -133,7 +133,7 @@ func (r *request) ask(call *Call) Answer {
 func (r *request) fail(call Call, answer Answer, unrealistic string) error {
 	errno := unix.ENOSPC
 	switch call.Op {
-	case Sync, Remove, Read:
+	case Sync, Remove, Truncate, Read: // none of which needs free space
 		errno = unix.EIO
 	case Open:
 		errno = unix.EMFILE

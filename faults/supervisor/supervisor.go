@@ -118,8 +118,8 @@ type Answer uint8
 const (
 	// Proceed runs the call.
 	Proceed Answer = iota
-	// Fail returns EIO from a Sync, Remove or Read, EMFILE from an Open, ENOMEM from
-	// a Map, and ENOSPC from any other call.
+	// Fail returns EIO from a Sync, Remove, Truncate or Read, EMFILE from an Open,
+	// ENOMEM from a Map, and ENOSPC from any other call.
 	Fail
 	// Short writes the first half of a write's bytes. Any other call fails, as
 	// does a write that the supervisor cannot shorten.
