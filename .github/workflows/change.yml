@@ -15,7 +15,8 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       - run: .ci/run
 
   crash:
@@ -28,13 +29,14 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       - run: make build
       - run: bin/crashtest run --seed 1 --duration 60s --faults kill,power,io,damage --disk ${{ matrix.disk }} --out crash
       - if: ${{ !cancelled() }}
         run: cat crash/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: crash-${{ matrix.disk }}
           path: crash
@@ -52,7 +54,8 @@ jobs:
           path: base
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       - run: make build && make -C base build
       - name: Measure both builds in turn
         env:

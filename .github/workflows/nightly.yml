@@ -19,13 +19,14 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       - run: make build
       # The merge gives the verdict, so a shard fails only if it could not run.
       - run: >
           bin/crashtest run --seed "$GITHUB_RUN_ID" --shard ${{ matrix.shard }}/4 --duration 30m
           --faults kill,power,io,damage --disk posix --out out || [ $? -ne 2 ]
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.shard }}
           path: out
@@ -39,9 +40,10 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: "1.26"
+          check-latest: true
       - run: make build
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
@@ -49,7 +51,7 @@ jobs:
       - if: ${{ !cancelled() }}
         run: cat merged/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: merged
           path: merged
