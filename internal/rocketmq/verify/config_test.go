@@ -21,7 +21,7 @@ func TestConfig(t *testing.T) {
 		files   files
 		finding string
 	}{
-		"sound":                      {files{"topics.json": topics, "consumerOffset.json": offsets, "timermetrics": "\x00"}, ""},
+		"sound":                      {files{"topics.json": topics, "consumerOffset.json": offsets, "notes": "\x00"}, ""},
 		"BOM and CRLF":               {files{"consumerOffset.json": "\uFEFF" + strings.ReplaceAll(offsets, "\n", "\r\n")}, ""},
 		"on one line":                {files{"consumerOffset.json": `{"offsetTable":{"T@g":{0:5,1:0}}}`}, ""},
 		"only the backup garbled":    {files{"topics.json": topics, "topics.json.bak": "{"}, ""},
