@@ -13,6 +13,16 @@
     <module>kafka</module>
   </modules>
 
+  <!-- The whole broker is large and only one test needs it, so make peers leaves it out. -->
+  <profiles>
+    <profile>
+      <id>broker</id>
+      <modules>
+        <module>broker</module>
+      </modules>
+    </profile>
+  </profiles>
+
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>

@@ -30,3 +30,5 @@ for kind in batch stale-entries; do
 	"$bin/commitlab-driver-rocketmq-5.3.3" write-sample $kind store
 	pack $kind-5.3.3 "$bin/commitlab-driver-rocketmq-5.3.3"
 done
+"${JAVA_HOME:+$JAVA_HOME/bin/}java" -Xmx512m -jar "$bin/java/broker.jar" write-sample store
+pack broker-5.3.3 "$bin/commitlab-driver-rocketmq-5.3.3"

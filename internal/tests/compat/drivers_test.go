@@ -31,10 +31,10 @@ func eachJavaPeer(t *testing.T, test func(t *testing.T, s session)) {
 
 func (s session) proc(name string) string { return fmt.Sprintf("/proc/%d/%s", s.Pid(), name) }
 
-// descriptors returns what the driver has open.
-func (s session) descriptors() (targets []string) {
-	links, err := filepath.Glob(s.proc("fd/*"))
-	s.must(err)
+// descriptors returns what a process has open.
+func descriptors(t *testing.T, pid int) (targets []string) {
+	links, err := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	fixture.Must(t, err)
 	for _, link := range links {
 		if target, err := os.Readlink(link); err == nil {
 			targets = append(targets, target)
@@ -43,19 +43,29 @@ func (s session) descriptors() (targets []string) {
 	return targets
 }
 
+// socket is a row of a table in /proc/net.
+type socket struct{ protocol, local, remote, state string }
+
+func networkSockets(t *testing.T, pid int) (sockets []socket) {
+	const localColumn, remoteColumn, stateColumn, inodeColumn = 1, 2, 3, 9
+	open := descriptors(t, pid)
+	for _, protocol := range []string{"tcp", "tcp6", "udp", "udp6"} {
+		table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/%s", pid, protocol)) // absent without IPv6
+		for line := range strings.Lines(string(table)) {
+			if row := strings.Fields(line); slices.Contains(open, "socket:["+row[inodeColumn]+"]") {
+				sockets = append(sockets, socket{protocol, row[localColumn], row[remoteColumn], row[stateColumn]})
+			}
+		}
+	}
+	return sockets
+}
+
 func TestNoNetworkSocket(t *testing.T) {
 	eachJavaPeer(t, func(t *testing.T, s session) {
 		s.open(t.TempDir(), store.Power, nil)
 		s.write(traffic(1, 10), 0)
-		open := s.descriptors()
-		for _, protocol := range []string{"tcp", "tcp6", "udp", "udp6"} {
-			table, _ := os.ReadFile(s.proc("net/" + protocol)) // absent without IPv6
-			for row := range strings.Lines(string(table)) {
-				const inodeColumn = 9
-				if slices.Contains(open, "socket:["+strings.Fields(row)[inodeColumn]+"]") {
-					t.Errorf("the driver has a %s socket: %s", protocol, row)
-				}
-			}
+		if sockets := networkSockets(t, s.Pid()); len(sockets) > 0 {
+			t.Errorf("the driver has network sockets: %+v", sockets)
 		}
 	})
 }
@@ -71,7 +81,7 @@ func TestStoresLeaveNothingBehind(t *testing.T) {
 			s.do([]protocol.Op{protocol.OpClose, protocol.OpAbandon}[i%2])
 			mappings, err := os.ReadFile(s.proc("maps"))
 			s.must(err)
-			for _, held := range append(s.descriptors(), strings.Split(string(mappings), "\n")...) {
+			for _, held := range append(descriptors(t, s.Pid()), strings.Split(string(mappings), "\n")...) {
 				if strings.Contains(held, dir) {
 					t.Fatalf("after open %d the driver still holds %s", i, held)
 				}
