@@ -99,6 +99,8 @@ baseline: peers
 .PHONY: model-check
 KERNEL_CUTS ?= 200
 KERNEL_SEED ?= 1
+PROGRAMS ?= 5000
 model-check:
+	COMMITLAB_PROGRAMS=$(PROGRAMS) $(GO) test ./faults/supervisor -run '^TestGenerated' -count 1 -timeout 0 -v
 	COMMITLAB_KERNEL_CUTS=$(KERNEL_CUTS) COMMITLAB_KERNEL_SEED=$(KERNEL_SEED) \
 		$(GO) test ./faults/kernel -run '^TestTheModel' -count 1 -timeout 0 -v

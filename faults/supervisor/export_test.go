@@ -10,3 +10,19 @@ func (s *Supervisor) Restrict() {
 }
 
 var ErrCannotBorrow = errCannotBorrow
+
+// HeldCalls returns the names of the calls in the table, by their numbers.
+func HeldCalls() map[int32]string {
+	names := map[int32]string{}
+	for _, t := range traps {
+		names[t.number] += t.name // a number that is listed twice shows
+	}
+	return names
+}
+
+// Known reports whether a number lies in the ranges that the table covers.
+func Known(number int32) bool {
+	return number <= lastOwnCall || firstCommonCall <= number && number <= lastCommonCall
+}
+
+const LastCall = lastCommonCall

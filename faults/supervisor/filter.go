@@ -31,9 +31,6 @@ var (
 	anyFileMapping = &condition{argument: 3, mask: unix.MAP_ANONYMOUS}
 )
 
-// notStandardInput passes by the descriptor from which a driver reads its requests.
-var notStandardInput = hasBit(0, math.MaxUint32)
-
 // notTerminalIoctl passes by the requests of type 'T'. They are about terminals and
 // descriptors, not files, and programs make them all the time.
 var notTerminalIoctl = condition{argument: 1, mask: 0xff00, value: 'T' << 8, differs: true}
@@ -77,7 +74,8 @@ func (c condition) instructions() []unix.SockFilter {
 	}
 }
 
-func filterProgram(options Options) []unix.SockFilter {
+// filterProgram returns the filter for a program that starts with the descriptors below inherited.
+func filterProgram(options Options, inherited uint32) []unix.SockFilter {
 	program := []unix.SockFilter{
 		load(archOffset), skip(unix.BPF_JEQ, auditArch, 1, 0), hold,
 		load(numberOffset), skip(unix.BPF_JGE, x32Calls, 0, 1), hold,
@@ -95,6 +93,10 @@ func filterProgram(options Options) []unix.SockFilter {
 			t.when = *t.whenReading
 		}
 		body := t.when.instructions()
+		if t.onlyForReads {
+			// A driver reads its requests from an inherited pipe, and no such read is worth holding.
+			body = []unix.SockFilter{load(argumentsOffset), skip(unix.BPF_JGE, inherited, 0, 1), hold, allow}
+		}
 		program = append(program, skip(unix.BPF_JEQ, uint32(t.number), 0, uint8(len(body))))
 		program = append(program, body...)
 	}
@@ -102,11 +104,11 @@ func filterProgram(options Options) []unix.SockFilter {
 }
 
 // installFilter filters the calling thread and returns the listener.
-func installFilter(options Options) (int, error) {
+func installFilter(options Options, inherited uint32) (int, error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("set no_new_privs: %w", err)
 	}
-	filter := filterProgram(options)
+	filter := filterProgram(options, inherited)
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Without WAIT_KILLABLE_RECV, a signal makes one call arrive twice. SPEC_ALLOW
 	// keeps older kernels from slowing a filtered program with mitigations.

@@ -143,10 +143,10 @@ func (s *mappedFiles) crowded() bool {
 	return len(s.files) >= s.sweepAt
 }
 
-func (s *mappedFiles) empty() bool {
+func (s *mappedFiles) has(id feed.FileID) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.files) == 0
+	return s.files[id] != nil
 }
 
 // keepOnly forgets the files that have none of the mappings that list returns. They are
@@ -203,9 +203,6 @@ func (w *watch) findMappings() {
 // forgetUnmapped stops the program, since the kernel's list can leave out a mapping
 // that is being changed.
 func (w *watch) forgetUnmapped() {
-	if w.mappings.empty() {
-		return
-	}
 	resume, err := w.program.stop()
 	defer resume()
 	if err == nil {

@@ -61,7 +61,7 @@ func (o shimConfig) execute() error {
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(o.deathSignal), 0, 0, 0); err != nil {
 		return fmt.Errorf("set the parent-death signal: %w", err)
 	}
-	listener, err := installFilter(o.options)
+	listener, err := installFilter(o.options, uint32(o.socket)) // the socket follows the program's descriptors
 	if err != nil {
 		return err
 	}

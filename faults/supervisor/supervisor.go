@@ -20,7 +20,8 @@ type Options struct {
 	Writes bool
 
 	// Reads also passes the calls of the kinds Read, Open and Map to Decide, so that
-	// they can be failed. The recorder has no use for them.
+	// they can be failed. The recorder has no use for them. Reads through the
+	// descriptors that the command inherits are left out.
 	Reads bool
 
 	// RealSyncs lets watched syncs reach the file system. Otherwise the

@@ -45,6 +45,10 @@ def sync_dir(name="."): os.fsync(os.open(name, os.O_RDONLY))
 def attempt(call, *args):
     try: print(call(*args))
     except OSError as e: print(errno.errorcode[e.errno])
+libc = ctypes.CDLL(None, use_errno=True)
+def syscall(*args):
+    result = libc.syscall(*map(ctypes.c_long, args))
+    print(errno.errorcode[ctypes.get_errno()] if result < 0 else result)
 `
 
 type run struct {
@@ -58,14 +62,12 @@ type run struct {
 // startPython runs a script as the child of a shell, as a driver's launcher would.
 func startPython(t *testing.T, script string, options supervisor.Options, decide func(supervisor.Call) supervisor.Answer) *run {
 	t.Helper()
-	if err := supervisor.Check(); err != nil {
-		t.Skip(err)
-	}
+	needSupervisor(t)
 	if _, err := exec.LookPath("python3"); err != nil {
 		t.Skip(err)
 	}
 	t.Parallel()
-	r := &run{t: t, dir: t.TempDir()}
+	r := &run{t: t, dir: memoryDir(t)}
 	r.cmd = exec.Command("sh", "-c", `python3 -u -c "$0" "$1"; exit $?`, prelude+script, r.dir)
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	r.cmd.Stdout, r.cmd.Stderr = &r.output, &r.output
@@ -372,20 +374,8 @@ signal.setitimer(signal.ITIMER_REAL, 0)
 	}
 }
 
-func TestIOUringIsRefused(t *testing.T) {
-	r := startPython(t, fmt.Sprintf(`ctypes.CDLL(None).syscall(%d, 0, 0)`, unix.SYS_IO_URING_SETUP), supervisor.Options{}, nil)
-	if err := r.cmd.Wait(); err != nil {
-		t.Fatal(err, &r.output)
-	}
-	if err := r.Err(); err != nil || !slices.Equal(r.Refused(), []string{"io_uring"}) {
-		t.Errorf("Err() = %v, Refused() = %q", err, r.Refused())
-	}
-}
-
 func TestStartKeepsExtraFilesAndReportsABadProgram(t *testing.T) {
-	if err := supervisor.Check(); err != nil {
-		t.Skip(err)
-	}
+	needSupervisor(t)
 	path := filepath.Join(t.TempDir(), "out")
 	out := must(os.Create(path))
 	defer out.Close()

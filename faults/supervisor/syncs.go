@@ -16,6 +16,13 @@ func (r *request) sync(t target, scope feed.Scope, through syncer) error {
 	finish := r.watch.feed.BeginSync(t.id, scope)
 	call := Call{Op: Sync, Offset: scope.Offset, Length: scope.Length}
 	answer := r.askAbout(t, &call)
+	if (answer == Fail || answer == Short) && r.watch.mappings.has(t.id) {
+		// Little can be proved about a file that is mapped when its sync fails, so it is
+		// worth finding out if this one still is. The sync then begins anew, as its
+		// writeback may fail at any time during the call.
+		r.watch.forgetUnmapped()
+		finish = r.watch.feed.BeginSync(t.id, scope)
+	}
 	return r.concludeSync(t, call, answer, through, finish)
 }
 

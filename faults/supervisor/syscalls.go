@@ -96,7 +96,7 @@ var readTraps = []trap{
 }
 
 func readTrap(number int32, name string) trap {
-	return trap{number: number, name: name, handle: (*request).read, when: notStandardInput, onlyForReads: true, onDescriptor: true}
+	return trap{number: number, name: name, handle: (*request).read, onlyForReads: true, onDescriptor: true}
 }
 
 // refusedTraps are calls that a portable program can do without, since not every

@@ -58,10 +58,6 @@ func (r *request) concludeSync(t target, call Call, answer Answer, through synce
 	if answer == Kill {
 		return r.fail(call, answer, "")
 	}
-	if answer != Proceed {
-		// Little can be proved after a failed sync about a file that is taken as mapped.
-		r.watch.forgetUnmapped()
-	}
 	errs := &r.watch.writeback
 	errs.mu.Lock()
 	defer errs.mu.Unlock()

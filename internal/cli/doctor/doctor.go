@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/internal/bench/machine"
 	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/internal/scratch"
 	"example.com/commitlab/internal/text/plain"
 	"example.com/commitlab/internal/text/units"
 )
@@ -36,7 +38,7 @@ type Finding struct {
 func Examine(ctx context.Context) []Finding {
 	return slices.Concat([]Finding{
 		checkSupervisor(),
-		checkScratch("/dev/shm"),
+		checkScratch(scratch.Default()),
 		checkKernelDisk(kernel.Ext4),
 		checkKernelDisk(kernel.XFS),
 		checkOpenFiles(),
@@ -62,7 +64,7 @@ func Print(w io.Writer, findings []Finding) error {
 func checkSupervisor() Finding {
 	if err := supervisor.Check(); err != nil {
 		return Finding{"supervisor", err.Error(),
-			"for power and io faults, use Linux 5.19 or later, in a virtual machine if need be; here, pass --faults kill,damage"}
+			"power and io faults need that mended, or a virtual machine with Linux 5.19 or later; until then, pass --faults kill,damage"}
 	}
 	return Finding{Subject: "supervisor", Detail: "--faults power and io work, for any store"}
 }
@@ -70,18 +72,20 @@ func checkSupervisor() Finding {
 func checkScratch(dir string) Finding {
 	const (
 		subject = "tmpfs"
-		enough  = 256 << 20
+		remedy  = "pass --dir on a tmpfs with 1 GiB free, or enlarge /dev/shm (docker run --shm-size 2g)"
 	)
-	m, err := machine.Describe(dir)
-	switch {
-	case err != nil:
-		return Finding{subject, err.Error(), "pass --dir on a tmpfs: crash states are checked more slowly on a disk"}
-	case !machine.InMemory(m):
-		return Finding{subject, dir + " is not in memory", "pass --dir on a tmpfs: crash states are checked more slowly on a disk"}
+	m, describeErr := machine.Describe(dir)
+	free, freeErr := scratch.Free(dir)
+	if err := cmp.Or(describeErr, freeErr); err != nil {
+		return Finding{subject, err.Error(), remedy}
 	}
-	f := Finding{Subject: subject, Detail: fmt.Sprintf("%s has %s free for crash states", dir, units.Bytes(float64(m.FreeBytes)))}
-	if m.FreeBytes < enough {
-		f.Remedy = "enlarge it (docker run --shm-size 1g), or pass --dir"
+	f := Finding{Subject: subject, Detail: fmt.Sprintf("%s has %s free for crash states", dir, units.Bytes(float64(free.Bytes)))}
+	switch {
+	case free.Bytes < scratch.Roomy:
+		f.Remedy = remedy
+	case !machine.InMemory(m):
+		f.Detail += ", but is not in memory, so they are checked more slowly"
+		f.Remedy = remedy
 	}
 	return f
 }
@@ -99,7 +103,8 @@ func tryKernelDisk(fs kernel.FileSystem) error {
 	if err != nil {
 		return err
 	}
-	if err = d.Cut(); err == nil {
+	err = d.Cut()
+	if err == nil {
 		err = d.Remount()
 	}
 	return errors.Join(err, d.Close())
