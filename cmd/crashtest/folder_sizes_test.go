@@ -144,3 +144,16 @@ func TestConfigNamesTheFoldersOfTheLog(t *testing.T) {
 	wantExit(t, exitSound, "orders/0", "dump", f.dir, "--config", conf)
 	wantExit(t, exitCannotRun, "--config", "verify", f.dir, "--config", conf+".absent")
 }
+
+func TestSettingIsNotBlamedIfTheNamesBearItOut(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t)
+	f.AppendMany("orders", 0, 15)
+	f.Close()
+	healthy := f.served()
+	for _, start := range []int64{0, 200} {
+		fixture.Must(t, os.Truncate(f.file("consumequeue/orders/0", start), 100))
+	}
+	f.repair(exitSound, "Repaired", "--queue-file-size", "200")
+	f.wantServed(healthy)
+}

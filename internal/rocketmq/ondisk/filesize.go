@@ -32,9 +32,10 @@ func chooseFileSize(streams []*Stream, unit, given, byDefault int64) FileSize {
 	size := evidenceFor(streams, unit, commonFileSize(streams, unit, byDefault))
 	if given != 0 {
 		stated := evidenceFor(streams, unit, given)
-		// Files can be cut, each to a length of its own. But no accident cuts two
-		// alike and spares none, and none makes a file longer or changes its name.
-		notCutFromGiven := size.Witnesses > 1 || size.Bytes > given || !namesFit(streams, given)
+		// Files that all lack the given length may have been cut from it. That is not so if they
+		// are longer or have names that do not fit, and unlikely if several have one length.
+		cutAlike := size.Witnesses > 1 && !stated.Stepped
+		notCutFromGiven := cutAlike || size.Bytes > given || !namesFit(streams, given)
 		if stated.Witnesses > 0 || size.Witnesses == 0 || !notCutFromGiven {
 			size = stated
 		}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -71,4 +73,21 @@ func TestUndoIsRefusedOnceAClosingBlankIsOverwritten(t *testing.T) {
 	if _, err := repair.Restore(t.Context(), dir, undo); err == nil || !strings.Contains(err.Error(), "has grown") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestManifestThatNamesNoFoldersIsRestored(t *testing.T) {
+	dir, undo := fixture.Mixed(t, 0), t.TempDir()
+	queues := queuesOf(t, dir)
+	fixture.Flip(t, file(dir, "consumequeue/orders/0", 0), 19, 1)
+	before := fixture.Fingerprint(t, dir)
+	mend(t, "one entry", dir, undo, queues)
+	path := filepath.Join(undo, "run-000001", "manifest.json")
+	manifest, err := os.ReadFile(path)
+	fixture.Must(t, err)
+	older := regexp.MustCompile(`"folder": ".*",`).ReplaceAll(manifest, nil)
+	if len(older) == len(manifest) {
+		t.Fatalf("no folder in\n%s", manifest)
+	}
+	fixture.Put(t, path, string(older))
+	restore(t, "as earlier releases wrote it", dir, undo, before)
 }
