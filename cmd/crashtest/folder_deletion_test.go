@@ -223,3 +223,15 @@ func TestCopyOfAQueueInTheStoreIsNotErased(t *testing.T) {
 	fixture.Must(t, os.CopyFS(f.path("consumequeue/keep.bak"), os.DirFS(filepath.Join(f.dir, "consumequeue/keep"))))
 	f.wantLeftAlone(exitDamaged, "somebody's copy")
 }
+
+func TestRepairThatWasUndoneDecidesNothing(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t)
+	f.Append(fixture.Message{Topic: "keep", Light: []string{"%LMQ%gone"}})
+	f.Delete("%LMQ%gone")
+	f.Close()
+	defer watchFolder(t, f.dir)()
+	undo := f.repair(exitSound, "Repaired", "--lost", "%LMQ%gone")
+	wantExit(t, exitSound, "Restored", "repair", f.dir, "--restore", undo)
+	wantExit(t, exitUndecided, "leaves alone", "repair", f.dir, "--apply", "--undo", undo)
+}

@@ -70,9 +70,9 @@ func TestUnclearFilesAreRefused(t *testing.T) {
 
 func TestRole(t *testing.T) {
 	for text, want := range map[string]Role{
-		"":                       Master,
-		"brokerRole=SYNC_MASTER": Master,
-		"brokerRole=SLAVE ":      Slave,
+		"":                             Master,
+		"brokerRole=SYNC_MASTER":       Master,
+		"brokerRole=SLAVE \n# trimmed": Slave,
 		"brokerRole=SLAVE\nenableControllerMode=TRUE": ControllerReplica,
 	} {
 		if s, err := parse("broker.conf", []byte(text)); err != nil || s.Role() != want {

@@ -32,22 +32,22 @@ func Apply(ctx context.Context, dir, undoDir string, options Options, announce f
 	if err != nil {
 		return nil, err
 	}
-	check := verify.Options{HeldLock: held, WasBeingRebuilt: undo.wasToCreate}
+	check := verify.Options{HeldLock: held, WasBeingRebuilt: undo.unfinished()}
 	plan, err := makePlan(ctx, dir, options, check)
 	if err != nil {
 		return nil, err
 	}
-	announce(plan)
 	owner, err := ownershipOf(plan.report.Folder)
 	if err != nil {
 		return nil, err
 	}
+	if err := owner.checkCanCreate(plan.Steps); err != nil {
+		return nil, err
+	}
+	announce(plan)
 	if len(plan.Steps) == 0 {
 		// A run that was killed may have left these undone.
 		return plan, inOrder(func() error { return undo.handOver(owner) }, undo.makeDurable)
-	}
-	if err := owner.checkCanCreate(plan.Steps); err != nil {
-		return nil, err
 	}
 	if err := undo.save(ctx, plan, options.Settings.LogDirs); err != nil {
 		return nil, fmt.Errorf("saving to %s, before any change to the store: %w", undoDir, err)

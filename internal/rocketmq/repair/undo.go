@@ -95,6 +95,8 @@ type undoFolder struct {
 	storeAs    string // as the caller names it
 	runs       int
 	originals  map[string]original // by resolved path, with Copy a full path
+
+	lastCreated []string // the paths that the last run with a manifest was to create
 }
 
 // openUndo reads the earlier runs in dir, and checks that they belong to the store as it is now.
@@ -170,12 +172,16 @@ func (u *undoFolder) readRun(ctx context.Context, run string) error {
 }
 
 func (u *undoFolder) adopt(run string, m manifest) error {
+	u.lastCreated = nil
 	for _, o := range m.Originals {
 		path := string(o.Path)
 		if filepath.IsLocal(path) {
 			path = filepath.Join(u.store, path)
 		} else if !slices.Contains(m.LogDirs, name(filepath.Dir(path))) {
 			return fmt.Errorf("%s names %q, which is no part of the store", filepath.Join(run, manifestName), path)
+		}
+		if o.Was == wasAbsent {
+			u.lastCreated = append(u.lastCreated, path)
 		}
 		if _, earlier := u.originals[path]; !earlier {
 			o.Copy = filepath.Join(run, filepath.Base(o.Copy))
@@ -360,7 +366,18 @@ func (u *undoFolder) makeDurable() error {
 	return nil
 }
 
-// wasToCreate reports whether an earlier run set out to create a folder of the store.
-func (u *undoFolder) wasToCreate(dir string) bool {
-	return u.originals[filepath.Join(u.store, verify.Relative(u.storeAs, dir))].Was == wasAbsent
+// unfinished returns a test for the folders that the last run set out to create. A repair
+// changes the very evidence that it went by: once some queues are back, the others no longer
+// look as if all had been lost. If nothing that the run made is there, it was undone or
+// never began, and has no say.
+func (u *undoFolder) unfinished() func(dir string) bool {
+	planned, begun := map[string]bool{}, false
+	for _, path := range u.lastCreated {
+		planned[path] = true
+		_, err := os.Lstat(path)
+		begun = begun || err == nil
+	}
+	return func(dir string) bool {
+		return begun && planned[filepath.Join(u.store, verify.Relative(u.storeAs, dir))]
+	}
 }
