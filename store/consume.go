@@ -48,13 +48,21 @@ func (r *runner) follow(producing context.Context, queue int, next int64, readin
 		reading.Lock()
 		err := r.store.Read(queue, from, visit)
 		reading.Unlock()
+		if err != nil || next == from {
+			if low, overtaken := r.expiredPast(queue, next); overtaken {
+				next = low
+				continue
+			}
+		}
 		if err != nil || last && next == from {
 			return err
 		}
 		if !dispatches {
 			r.arrivals.wait(queue, next)
 		} else if err := dispatcher.Wait(producing, queue, next); err != nil && producing.Err() == nil {
-			return err
+			if _, overtaken := r.expiredPast(queue, next); !overtaken {
+				return err
+			}
 		}
 	}
 }

@@ -36,9 +36,16 @@ type LogExpirer interface {
 	Expire(before int64) error
 }
 
+// LogTruncater is a [Log] that can cut its tail, as it must for its store to claim [Truncate].
+type LogTruncater interface {
+	// Truncate makes end, which is within the log's bounds, its next index. It
+	// promises what [Truncater] does.
+	Truncate(end int64) error
+}
+
 // FromLog returns a [Driver.Open] that keeps each queue in a log of its own.
 // For each queue it makes a durable subfolder, and calls open with that as the
-// Config's Dir.
+// Config's Dir. Each log has a lock, so the store may always claim [Overlap].
 func FromLog(open func(Config) (Log, error)) func(Config) (Store, error) {
 	return func(config Config) (Store, error) {
 		dirs, err := makeQueueDirs(config)
@@ -144,6 +151,17 @@ func (s logStore) Expire(before []int64) error {
 		}
 		return err
 	})
+}
+
+func (s logStore) Truncate(queue int, end int64) error {
+	q := s[queue]
+	q.Lock()
+	defer q.Unlock()
+	truncater, ok := q.log.(LogTruncater)
+	if !ok {
+		return errors.New("the log cannot truncate: it is no store.LogTruncater")
+	}
+	return truncater.Truncate(end)
 }
 
 func (s logStore) Sync() error {

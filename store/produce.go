@@ -49,6 +49,9 @@ func (r *runner) produce(index int, log *timings) error {
 		} else if err != nil {
 			return fmt.Errorf("append to queue %d: %w", queue, err)
 		}
+		if r.tasks != nil {
+			r.tasks.countAnswer()
+		}
 		if r.arrivals != nil && err == nil {
 			r.arrivals.announce(queue, first+int64(count))
 		}

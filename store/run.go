@@ -17,8 +17,9 @@ type runner struct {
 	store    Store
 	events   *lineWriter
 	records  []protocol.Record
-	messages []Message // one for each record
-	arrivals *arrivals // nil unless consumers depend on producers to wake them
+	messages []Message    // one for each record
+	arrivals *arrivals    // nil unless consumers depend on producers to wake them
+	tasks    *maintenance // nil unless the run has any
 	startNS  int64
 	failure  atomic.Pointer[error] // the first error, which stops the producers
 }
@@ -31,6 +32,9 @@ func run(s Store, queues int, request protocol.Run, events *lineWriter) (startNS
 	if _, dispatches := s.(Dispatcher); !dispatches && len(r.Consumers) > 0 {
 		r.arrivals = newArrivals(queues)
 	}
+	if len(r.Maintenance) > 0 {
+		r.tasks = newMaintenance()
+	}
 	logs, err := openTimings(request)
 	if err != nil {
 		return 0, 0, err
@@ -38,15 +42,22 @@ func run(s Store, queues int, request protocol.Run, events *lineWriter) (startNS
 	producing, stopProducing := context.WithCancel(context.Background())
 	defer stopProducing()
 
-	var producers, consumers sync.WaitGroup
+	var producers, consumers, maintainer sync.WaitGroup
 	r.startNS = now()
 	for i, consumer := range r.Consumers {
 		consumers.Go(func() { r.consume(producing, consumer, logs[len(r.Producers)+i]) })
+	}
+	if r.tasks != nil {
+		maintainer.Go(func() { r.fail(r.maintain()) })
 	}
 	for i := range r.Producers {
 		producers.Go(func() { r.fail(r.produce(i, logs[i])) })
 	}
 	producers.Wait()
+	if r.tasks != nil {
+		r.tasks.producersDone()
+		maintainer.Wait()
+	}
 	if !r.Lag {
 		r.fail(quiesce(s))
 	}
@@ -77,6 +88,9 @@ func (r *runner) load(queues int) error {
 				return fmt.Errorf("consumer %d: there is no queue %d", i, queue)
 			}
 		}
+	}
+	if err := checkTasks(r.Maintenance, queues); err != nil {
+		return err
 	}
 	if len(r.Producers) == 0 {
 		return nil

@@ -110,6 +110,8 @@ func (s *server) handle(request protocol.Request) (reply protocol.Reply, err err
 		reply.Queues, err = scan(s.store, s.queues, request)
 	case protocol.OpExpire:
 		err = s.expire(request.Before)
+	case protocol.OpTruncate:
+		err = s.truncate(request.Queue, request.End)
 	case protocol.OpClose, protocol.OpAbandon:
 		err = s.release(request.Op)
 	default:
@@ -181,10 +183,18 @@ func (s *server) expire(before []int64) error {
 	if len(before) != s.queues {
 		return fmt.Errorf("expire has %d offsets for %d queues", len(before), s.queues)
 	}
-	if expirer, ok := s.store.(Expirer); ok {
-		return expirer.Expire(before)
+	return expire(s.store, before)
+}
+
+func (s *server) truncate(queue int, end int64) error {
+	truncater, ok := s.store.(Truncater)
+	switch {
+	case !ok:
+		return fmt.Errorf("%s cannot truncate: its store is no store.Truncater", s.driver.Name)
+	case queue < 0 || queue >= s.queues:
+		return fmt.Errorf("there is no queue %d", queue)
 	}
-	return nil
+	return truncater.Truncate(queue, end)
 }
 
 func (s *server) release(op protocol.Op) error {
@@ -194,6 +204,13 @@ func (s *server) release(op protocol.Op) error {
 		return abandoner.Abandon()
 	}
 	return store.Close()
+}
+
+func expire(s Store, before []int64) error {
+	if expirer, ok := s.(Expirer); ok {
+		return expirer.Expire(before)
+	}
+	return nil
 }
 
 func quiesce(s Store) error {

@@ -17,8 +17,8 @@ type Message struct {
 
 // Store is an open store. Queues are numbered from 0 through all of
 // [Config.Topics] in order, and each queue's offsets start at 0. Append, Read
-// and Bounds may overlap with each other, on one queue too; no call overlaps
-// with Sync or Close.
+// and Bounds may overlap with each other, on one queue too. No other call overlaps
+// with any, unless the store claims [Overlap].
 type Store interface {
 	// Append stores the messages at consecutive offsets and returns the first.
 	// A nil error acknowledges them under the store's promise. The messages'
@@ -59,6 +59,16 @@ type Expirer interface {
 	Expire(before []int64) error
 }
 
+// Truncater is a [Store] that can cut a queue's tail, as it must to claim [Truncate].
+type Truncater interface {
+	// Truncate makes end, which is within the queue's bounds, its next offset.
+	// Once it returns nil the cut survives power loss, under every promise: the
+	// messages that were cut never return, and their offsets are given again. It
+	// need not sync anything else. A crash or an error inside it may leave any
+	// end between the new and the old. No call overlaps with it.
+	Truncate(queue int, end int64) error
+}
+
 // Abandoner is a [Store] that can let go of its folder faster than by Close.
 type Abandoner interface {
 	// Abandon releases the store's resources. The folder is deleted next.
@@ -94,6 +104,16 @@ const (
 	RocketMQFormat Claim = "rocketmq-format"
 	// WriteOnly: nothing can be read back, so the store can only be benchmarked.
 	WriteOnly Claim = "write-only"
+	// Overlap: Sync and Expire, one at a time, may be called while Append, Read and
+	// Bounds are in flight. Such a Sync covers what was acknowledged before it began.
+	// A Read from an offset that has expired meanwhile may fail, visit nothing, or
+	// begin at the lowest offset.
+	Overlap Claim = "overlap"
+	// Truncate: the store is a [Truncater].
+	Truncate Claim = "truncate"
+	// AtomicBatches: the messages of one Append are served all or not at all,
+	// unless an expiry or a truncation divides them.
+	AtomicBatches Claim = "atomic-batches"
 )
 
 // Topic is a named group of queues. Batch asks for a batch index, where a store

@@ -57,6 +57,12 @@ func (d *Driver) Expire(ctx context.Context, before []int64) error {
 	return err
 }
 
+// Truncate makes end the queue's next offset. The store must claim that it can.
+func (d *Driver) Truncate(ctx context.Context, queue int, end int64) error {
+	_, err := d.Call(ctx, protocol.Request{Op: protocol.OpTruncate, Queue: queue, End: end}, nil)
+	return err
+}
+
 // Do makes a call that has no arguments: sync, quiesce, close or abandon.
 func (d *Driver) Do(ctx context.Context, op protocol.Op) error {
 	_, err := d.Call(ctx, protocol.Request{Op: op}, nil)

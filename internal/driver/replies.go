@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -14,6 +15,8 @@ import (
 
 // maxLineBytes is far above the scan reply for a million queues.
 const maxLineBytes = 128 << 20
+
+var eventKinds = []protocol.EventKind{protocol.EventAck, protocol.EventSeen, protocol.EventBegin, protocol.EventEnd}
 
 // replyReader splits what a driver writes into events and replies. All reading
 // happens under its lock, so that once drain returns, every line written before
@@ -125,7 +128,7 @@ func (r *replyReader) deliver(line []byte) error {
 		return nil
 	case r.onEvent == nil:
 		return errors.New(`an event outside a run with "stream"`)
-	case event.Kind != protocol.EventAck && event.Kind != protocol.EventSeen:
+	case !slices.Contains(eventKinds, event.Kind):
 		return errors.New("an unknown event")
 	}
 	return r.onEvent(event)

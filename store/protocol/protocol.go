@@ -26,6 +26,9 @@ const (
 	OpExpire  Op = "expire"
 	OpClose   Op = "close"
 	OpAbandon Op = "abandon"
+
+	// OpTruncate is sent only to a store that claims "truncate".
+	OpTruncate Op = "truncate"
 )
 
 // Request is one line from the harness. Its Op says which parts are set.
@@ -37,6 +40,8 @@ type Request struct {
 	Out    string  `json:"out,omitempty"`
 	Digest bool    `json:"digest,omitempty"`
 	Before []int64 `json:"before,omitempty"`
+	Queue  int     `json:"queue,omitempty"`
+	End    int64   `json:"end,omitempty"`
 }
 
 // Open holds the arguments of OpOpen. OpHello carries the options and sizes too.
@@ -67,6 +72,16 @@ type Run struct {
 	Stream     bool       `json:"stream,omitempty"`
 	Stamp      bool       `json:"stamp,omitempty"`
 	Lag        bool       `json:"lag,omitempty"` // the run need not wait for dispatch at its end
+
+	// Maintenance is given only to a store that claims "overlap".
+	Maintenance []Task `json:"maintenance,omitempty"`
+}
+
+// Task is a sync or an expiry that is made while a run's producers and consumers go on.
+type Task struct {
+	Op     Op      `json:"op"`               // OpSync or OpExpire
+	After  int64   `json:"after,omitempty"`  // how many of the run's appends must have been answered first
+	Before []int64 `json:"before,omitempty"` // as for OpExpire
 }
 
 // Producer is one appending thread.
@@ -127,12 +142,17 @@ type EventKind string
 const (
 	EventAck  EventKind = "ack"
 	EventSeen EventKind = "seen"
+
+	// These two bracket a [Task].
+	EventBegin EventKind = "begin"
+	EventEnd   EventKind = "end"
 )
 
-// Event reports an answered append, or a message that a consumer read.
+// Event reports an answered append, a message that a consumer read, or a task's progress.
 type Event struct {
 	Kind     EventKind `json:"event"`
 	Producer int       `json:"producer,omitempty"`
+	Task     int       `json:"task,omitempty"`
 	Queue    int       `json:"queue,omitempty"`
 	Offset   int64     `json:"offset,omitempty"`
 	CRC      uint32    `json:"crc,omitempty"`
