@@ -26,6 +26,14 @@ const (
 	Seen Kind = "seen"
 	// Synced: Sync returned, and no append overlapped with it.
 	Synced Kind = "synced"
+	// SyncBegan: a Sync that overlaps with appends is about to be called.
+	SyncBegan Kind = "sync-began"
+	// SyncEnded: that Sync returned with no error. It covers what came before SyncBegan.
+	SyncEnded Kind = "sync-ended"
+	// Truncating: the store may now cut Queue back, as far as to end at Offset.
+	Truncating Kind = "truncating"
+	// Truncated: that truncation returned with no error.
+	Truncated Kind = "truncated"
 	// Expiring: the store may now drop what lies below each queue's offset in Before.
 	Expiring Kind = "expiring"
 	// Scanned: a running store served Queues.

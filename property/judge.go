@@ -65,6 +65,9 @@ type judge struct {
 	appends map[int][]*tracked
 	sent    map[Message]*tracked
 
+	syncing    *syncInProgress
+	truncating *Event // the Truncating event of a call that may yet return
+
 	worst          severity // the severest since the last recovery
 	damaged        bool
 	damageReported bool
@@ -73,13 +76,18 @@ type judge struct {
 	lostFailedSync bool
 }
 
-// queueState follows one queue from a recovery on.
+// queueState follows one queue from a recovery on. Its end is at least resumed, and at
+// most sent above that.
 type queueState struct {
-	everSent     int64 // messages, in the whole history
-	expiredBelow int64 // offsets that the store was asked to drop
-	resumed      int64 // the max offset that the recovery reported
-	sent         int64 // messages sent since
-	occupant     map[int64]*tracked
+	everSent       int64 // messages, in the whole history
+	expiredBelow   int64 // offsets that the store was asked to drop
+	resumed        int64 // the max offset that the recovery reported, or that a truncation set
+	sent           int64 // messages that may have taken offsets from there on
+	unacknowledged int64 // messages sent since the recovery that may still land late
+	occupant       map[int64]*tracked
+
+	truncated bool       // resumed comes from a truncation
+	doomed    []*tracked // what truncations that have not returned were to cut
 }
 
 func (j *judge) claims(claim store.Claim) bool { return slices.Contains(j.rules.Claims, claim) }
@@ -112,6 +120,18 @@ func (j *judge) validate(e *Event) error {
 		if j.appends[e.Append] == nil {
 			return fmt.Errorf("append %d was not sent", e.Append)
 		}
+	case Truncating:
+		if e.Queue < 0 || e.Queue >= len(j.queues) || e.Offset < 0 {
+			return fmt.Errorf("there is no offset %d of queue %d", e.Offset, e.Queue)
+		}
+	case Truncated:
+		if j.truncating == nil {
+			return errors.New("no truncation had begun")
+		}
+	case SyncEnded:
+		if j.syncing == nil {
+			return errors.New("no sync had begun")
+		}
 	case Expiring:
 		if len(e.Before) != len(j.queues) {
 			return fmt.Errorf("%d offsets for %d queues", len(e.Before), len(j.queues))
@@ -120,7 +140,7 @@ func (j *judge) validate(e *Event) error {
 		if len(e.Queues) != len(j.queues) {
 			return fmt.Errorf("%d queues where the store has %d", len(e.Queues), len(j.queues))
 		}
-	case Synced, Closed, Killed, PowerCut, SyncFailed, WriteFailed, Damaged, OpenFailed:
+	case Synced, SyncBegan, Closed, Killed, PowerCut, SyncFailed, WriteFailed, Damaged, OpenFailed:
 	default:
 		return errors.New("unknown kind of event")
 	}
@@ -138,7 +158,16 @@ func (j *judge) apply(e *Event) *finding {
 	case Seen:
 		return j.blame(j.see(e))
 	case Synced:
-		j.sync()
+		j.beginSync()
+		j.endSync()
+	case SyncBegan:
+		j.beginSync()
+	case SyncEnded:
+		j.endSync()
+	case Truncating:
+		j.beginTruncation(e)
+	case Truncated:
+		j.endTruncation()
 	case Expiring:
 		j.expire(e.Before)
 	case Closed:
@@ -177,6 +206,7 @@ func (j *judge) send(e *Event) {
 		j.sent[content] = m
 	}
 	q.sent += int64(len(e.Messages))
+	q.unacknowledged += int64(len(e.Messages))
 	q.everSent += int64(len(e.Messages))
 }
 
@@ -191,9 +221,11 @@ func (j *judge) acknowledge(e *Event) *finding {
 			invariant = Stable
 		}
 		return &finding{invariant: invariant, symptom: "wrong-next-offset", message: fmt.Sprintf(
-			"%s: an append was given offset %d, but the queue ended at %d when the store opened, and %d other messages have been sent to it since",
-			j.name(queue), e.Offset, q.resumed, highest-q.resumed)}
+			"%s: an append was given offset %d, but %s, and %d other messages have been sent to it since",
+			j.name(queue), e.Offset, q.origin(), highest-q.resumed)}
 	}
+	q.unacknowledged -= int64(len(batch))
+	q.overwrite(e.Offset, outlasts[j.rules.Promise])
 	for i, m := range batch {
 		if f := j.place(m, e.Offset+int64(i)); f != nil {
 			return f
@@ -202,6 +234,14 @@ func (j *judge) acknowledge(e *Event) *finding {
 		m.mustStay(outlasts[j.rules.Promise], j.because(acknowledged))
 	}
 	return nil
+}
+
+// origin says where the queue's count of offsets starts.
+func (q *queueState) origin() string {
+	if q.truncated {
+		return fmt.Sprintf("the queue was cut back to end at %d", q.resumed)
+	}
+	return fmt.Sprintf("the queue ended at %d when the store opened", q.resumed)
 }
 
 // place records that a running store has put m at offset.
@@ -259,27 +299,10 @@ func (j *judge) expire(before []int64) {
 	}
 }
 
-// sync makes all that the store owes now into what it owes after a power cut.
-func (j *judge) sync() {
-	for _, m := range j.all {
-		switch m.stays[noCrash].reason {
-		case noReason:
-			if m.absent[noCrash] {
-				m.mustBeAbsent(powerLoss)
-			}
-		case recovered:
-			m.mustStay(powerLoss, j.because(recovered))
-		default:
-			if m.acknowledged {
-				m.mustStay(powerLoss, j.because(synced))
-			}
-		}
-	}
-}
-
 // applyCrash releases the store from whatever it did not promise to carry through the crash.
 func (j *judge) applyCrash(crash severity) {
 	j.worst = max(j.worst, crash)
+	j.syncing, j.truncating = nil, nil
 	j.writeFailed = false // unlike a failed sync, it cannot explain what the next process loses
 	for _, m := range j.all {
 		m.applyCrash(crash)
@@ -288,6 +311,7 @@ func (j *judge) applyCrash(crash severity) {
 
 func (j *judge) inspect(e *Event) *finding {
 	scan := j.examine(e)
+	scan.checkTruncatedEnds()
 	if f := scan.verdict(); f != nil {
 		return f
 	}
@@ -317,6 +341,7 @@ func (j *judge) recover(e *Event) *finding {
 		case served:
 			m.offset = offset
 			m.mustStay(binding, j.because(recovered))
+			m.escapedCut(binding)
 		case !expired && !j.damaged:
 			// Its offset may now be given to another message, so it must not return.
 			m.mustBeAbsent(binding)

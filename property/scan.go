@@ -24,6 +24,9 @@ func (j *judge) examine(e *Event) *examination {
 	for _, m := range j.all {
 		x.checkObligation(m)
 	}
+	if j.claims(store.AtomicBatches) && !j.damaged {
+		x.checkBatches(e.Kind == Scanned)
+	}
 	return x
 }
 
@@ -114,6 +117,10 @@ func (x *examination) reportStranger(queue int, served Served) {
 }
 
 func (j *judge) returned(m *tracked, offset int64) finding {
+	if m.cut {
+		return finding{invariant: Stable, symptom: "truncated-returned", message: fmt.Sprintf(
+			"%s: %v, which a truncation cut off, is served at offset %d", j.name(m.queue), m, offset)}
+	}
 	return finding{invariant: Stable, symptom: "dropped-returned", message: fmt.Sprintf(
 		"%s: %v, which an earlier recovery dropped, is back at offset %d", j.name(m.queue), m, offset)}
 }
@@ -158,7 +165,7 @@ var wording = map[reason]struct {
 
 func (x *examination) checkObligation(m *tracked) {
 	offset, served := x.offsets[m]
-	if !m.placed() || served && offset == m.offset {
+	if !m.placed() || served && offset == m.offset || !served && m.mayBeCut[noCrash] {
 		return
 	}
 	q, owed := x.queues[m.queue], m.stays[noCrash]

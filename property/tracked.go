@@ -47,6 +47,11 @@ type tracked struct {
 	offset int64                     // It is exact while the message is placed, and otherwise a lower bound.
 	stays  [powerLoss + 1]obligation // Why it must be at offset after a crash of each severity.
 	absent [powerLoss + 1]bool       // Whether it must be absent after one.
+
+	// mayBeCut says whether, after one, a truncation that did not return excuses its absence.
+	mayBeCut [powerLoss + 1]bool
+	cut      bool // A truncation took it for certain.
+	reached  bool // Some truncation may have reached it, and so may have divided its batch.
 }
 
 func (m *tracked) String() string { return fmt.Sprintf("message %d", m.number+1) }
@@ -71,11 +76,19 @@ func (m *tracked) mustBeAbsent(through severity) {
 	}
 }
 
+// escapedCut records that a truncation has left m in place, for every crash up to this severity.
+func (m *tracked) escapedCut(through severity) {
+	for s := noCrash; s <= through; s++ {
+		m.mayBeCut[s] = false
+	}
+}
+
 // applyCrash leaves only the obligations that outlast a crash: what held after one
 // of this severity is now what holds at all.
 func (m *tracked) applyCrash(crash severity) {
 	for lesser := noCrash; lesser < crash; lesser++ {
 		m.stays[lesser] = m.stays[crash]
 		m.absent[lesser] = m.absent[crash]
+		m.mayBeCut[lesser] = m.mayBeCut[crash]
 	}
 }

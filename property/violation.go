@@ -18,12 +18,13 @@ const (
 	SeenStays   Invariant = "seen-stays"
 	Stable      Invariant = "stable"
 	Dense       Invariant = "dense"
+	Atomic      Invariant = "atomic"
 	IndexAgrees Invariant = "index-agrees"
 )
 
 // precedence picks what to report when one scan breaks several invariants: a
 // lost message also leaves a hole and a wrong index, but the loss is the news.
-var precedence = []Invariant{Opens, Intact, Durable, Honest, SeenStays, Stable, Dense, IndexAgrees}
+var precedence = []Invariant{Opens, Intact, Durable, Honest, SeenStays, Stable, Dense, Atomic, IndexAgrees}
 
 // Violation is a broken invariant.
 type Violation struct {

@@ -63,6 +63,8 @@ type checkTally struct {
 
 func (t *checkTally) add(result conform.Result) {
 	switch {
+	case result.Unclaimed:
+		fmt.Fprintf(t.out, "-     %s: %s\n", result.Check, result.Skipped)
 	case result.Skipped != "":
 		t.skipped++
 		t.whySkipped = result.Skipped

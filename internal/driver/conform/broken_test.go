@@ -23,7 +23,10 @@ import (
 
 // The test binary is also each driver under test: a sound one, or a relay that
 // stands in front of a sound one and spoils what passes.
-const sound = "sound"
+const (
+	sound      = "sound"
+	unclaiming = "unclaiming" // It makes no claims, and dies of what belongs to one.
+)
 
 func TestMain(m *testing.M) {
 	switch name := driver.AskedToServe(); name {
@@ -31,13 +34,33 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	case sound:
 		driver.ServeBuiltin(map[string]func() store.Driver{sound: soundDriver})
+	case unclaiming:
+		relay(defect{
+			line: func(request string) {
+				diesOn(`"truncate"`)(request)
+				diesOn(`"maintenance"`)(request)
+			},
+			reply: func(_ protocol.Request, r *protocol.Reply) {
+				for promise := range r.Promises {
+					r.Promises[promise] = protocol.Offer{}
+				}
+			},
+		})
 	default:
 		relay(defects[name])
 	}
 }
 
 func soundDriver() store.Driver {
-	return store.Driver{Name: sound, Promises: []store.Promise{store.Power, store.None}, Open: store.FromLog(openJSONLog)}
+	return store.Driver{
+		Name: sound, Promises: []store.Promise{store.Power, store.None}, Open: store.FromLog(openJSONLog),
+		Describe: func(config store.Config) (store.Offer, error) {
+			if len(config.Options) > 0 {
+				return store.Offer{}, errors.New("there are no options")
+			}
+			return store.Offer{Claims: []store.Claim{store.Overlap, store.Truncate, store.AtomicBatches}}, nil
+		},
+	}
 }
 
 // jsonLog is kept in memory, and saved whole by Sync and Close.
@@ -63,7 +86,18 @@ func (l *jsonLog) Append(entries [][]byte) (int64, error) {
 	return int64(len(l.Entries) - len(entries)), nil
 }
 
-func (l *jsonLog) Read(index int64) ([]byte, error)    { return l.Entries[index], nil }
+func (l *jsonLog) Read(index int64) ([]byte, error) {
+	if index < l.Low {
+		return nil, errors.New("expired")
+	}
+	return l.Entries[index], nil
+}
+
+func (l *jsonLog) Truncate(end int64) error {
+	l.Entries = l.Entries[:end]
+	return l.Sync()
+}
+
 func (l *jsonLog) Bounds() (low, end int64, err error) { return l.Low, int64(len(l.Entries)), nil }
 func (l *jsonLog) Expire(before int64) error           { l.Low = before; return nil }
 func (l *jsonLog) Close() error                        { return l.Sync() }
@@ -154,6 +188,14 @@ func diesOn(text string) func(string) {
 	return func(request string) {
 		if strings.Contains(request, text) {
 			lastWords("cannot handle " + text)
+		}
+	}
+}
+
+func replaceOp(op, with protocol.Op) func(*protocol.Request) {
+	return func(r *protocol.Request) {
+		if r.Op == op {
+			r.Op = with
 		}
 	}
 }
@@ -251,7 +293,37 @@ var defects = map[string]defect{
 			r.Before[i]++
 		}
 	}},
-	"stores outside dir": {check: "reopening", says: "with the folder moved", request: func(r *protocol.Request) { r.Dir += ".data" }},
+	"ignores maintenance": {check: "maintenance during a run", says: "4 tasks, and wrote 0", request: func(r *protocol.Request) { r.Maintenance = nil }},
+	"no begin event": {check: "maintenance during a run", says: "where the begin of task 0 was next", event: func(e *protocol.Event) bool {
+		return e.Kind != protocol.EventBegin
+	}},
+	"one task's index": {check: "maintenance during a run", says: "of task 1 was next", event: func(e *protocol.Event) bool { e.Task = 0; return true }},
+	"maintains first": {check: "maintenance during a run", says: "was to wait for 10", request: func(r *protocol.Request) {
+		if len(r.Maintenance) > 0 {
+			r.Producers = nil
+		}
+	}},
+	"a task expires too much": {check: "maintenance during a run", says: "queue 4 has min 1", request: func(r *protocol.Request) {
+		if len(r.Maintenance) > 1 {
+			r.Maintenance[1].Before[4]++
+		}
+	}},
+	"an overtaken consumer fails": {check: "expiry overtakes a consumer", says: "expired", request: func(r *protocol.Request) {
+		for i := range r.Maintenance {
+			clear(r.Maintenance[i].Before)
+		}
+	}},
+	"an overtaken consumer skips": {check: "expiry overtakes a consumer", says: "offset 95 of queue 0, where 0 was next", request: func(r *protocol.Request) {
+		if len(r.Consumers) > 0 {
+			r.Consumers[0].From[0] = 95
+		}
+	}},
+	"claims truncate, and has none": {check: "truncate", says: "unknown op", request: replaceOp(protocol.OpTruncate, "cut")},
+	"ignores truncate":              {check: "truncate", says: "queue 0 has max 40", request: replaceOp(protocol.OpTruncate, protocol.OpSync)},
+	"inclusive end":                 {check: "truncate", says: "queue 0 has max 40", request: func(r *protocol.Request) { r.End++ }},
+	"truncates one queue":           {check: "truncate", says: "queue 0 has max 3,", request: func(r *protocol.Request) { r.Queue = 0 }},
+	"keeps part of a batch":         {check: "a refused batch", says: "holds 1 of a batch's 4", request: eachRecord(func(r *protocol.Record) { r.Count = 1 })},
+	"stores outside dir":            {check: "reopening", says: "with the folder moved", request: func(r *protocol.Request) { r.Dir += ".data" }},
 	"keeps its first folder": {check: "many opens", says: "new folder 2", request: func(r *protocol.Request) {
 		r.Dir = filepath.Join(filepath.Dir(r.Dir), "data")
 	}},

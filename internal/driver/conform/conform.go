@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/store"
+	"example.com/commitlab/store/protocol"
 )
 
 // Result is the outcome of one check.
@@ -15,6 +17,9 @@ type Result struct {
 	Check   string
 	Problem error  // nil unless the check failed
 	Skipped string // why the check was not made, if it was not
+
+	// Unclaimed says that it was skipped only because the driver does not make its claim.
+	Unclaimed bool
 }
 
 type check struct {
@@ -24,6 +29,9 @@ type check struct {
 	basic bool
 	// writes is set if the check reads nothing back, and so suits a write-only store.
 	writes bool
+	// claim, if set, is what a driver must claim to get the check, which then
+	// gets a new store of tiny files under each promise that has the claim.
+	claim store.Claim
 }
 
 var checks = []check{
@@ -53,6 +61,10 @@ var checks = []check{
 	{name: "digests", run: checkDigests},
 	{name: "scan to a pipe", run: checkScanToPipe},
 	{name: "expire", run: checkExpire},
+	{name: "maintenance during a run", run: checkMaintenance, claim: store.Overlap},
+	{name: "expiry overtakes a consumer", run: checkOvertaken, claim: store.Overlap},
+	{name: "truncate", run: checkTruncate, claim: store.Truncate},
+	{name: "a refused batch", run: checkRefusedBatch, claim: store.AtomicBatches},
 	{name: "reopening", run: checkReopening},
 	{name: "many opens", run: checkManyOpens},
 	{name: "end of input", run: checkEndOfInput, writes: true},
@@ -77,7 +89,7 @@ func runChecks(s *tester, checks []check, report func(Result)) error {
 			result.Skipped = "the store is write-only"
 		}
 		if result.Skipped == "" {
-			result.Problem = s.attempt(c.run)
+			result = s.perform(c)
 		}
 		if err := errors.Join(context.Cause(s.ctx), s.ownFailure); err != nil {
 			return err
@@ -93,4 +105,28 @@ func runChecks(s *tester, checks []check, report func(Result)) error {
 		report(result)
 	}
 	return nil
+}
+
+func (s *tester) perform(c check) Result {
+	result := Result{Check: c.name}
+	if c.claim == "" {
+		result.Problem = s.attempt(c.run)
+		return result
+	}
+	claimed := false
+	result.Problem = s.attempt(func(s *tester) {
+		for _, promise := range s.offered() {
+			if driver.Claims(s.drivers.Hello(), promise, c.claim) {
+				claimed = true
+				s.during = "under " + string(promise)
+				s.createUnder(promise, tinySizes)
+				c.run(s)
+				s.release(protocol.OpAbandon)
+			}
+		}
+	})
+	if !claimed && result.Problem == nil {
+		result.Skipped, result.Unclaimed = "the store does not claim "+string(c.claim), true
+	}
+	return result
 }

@@ -36,7 +36,7 @@ func runAll(t *testing.T, spec driver.Spec) (results []Result) {
 func requireAllPass(t *testing.T, spec driver.Spec) {
 	t.Helper()
 	for _, result := range runAll(t, spec) {
-		if result.Problem != nil || result.Skipped != "" {
+		if result.Problem != nil || result.Skipped != "" && !result.Unclaimed {
 			t.Errorf("%+v", result)
 		}
 	}
@@ -53,6 +53,15 @@ func TestPythonExamplePasses(t *testing.T) {
 		t.Skip("needs Python 3.10")
 	}
 	requireAllPass(t, must(driver.Resolve("exec:python3 -B ../../../examples/python/driver.py")))
+}
+
+func TestADriverMeetsNothingThatItDidNotClaim(t *testing.T) {
+	t.Parallel()
+	for i, result := range runAll(t, specOf(unclaiming)) {
+		if result.Problem != nil || result.Unclaimed != (checks[i].claim != "") {
+			t.Errorf("%+v", result)
+		}
+	}
 }
 
 func TestEveryCheckHasADefect(t *testing.T) {

@@ -35,14 +35,18 @@ func (s *tester) requireSeen(run protocol.Run, o outcome) {
 		want, consumed := next[seen.Queue]
 		s.require(consumed, "a seen event for queue %d, which no consumer has", seen.Queue)
 		sent := s.stored[seen.Queue]
+		if seen.Offset > want && seen.Offset <= expiredBy(run, seen.Queue) {
+			want = seen.Offset
+		}
 		s.require(seen.Offset == want, "a seen event for offset %d of queue %d, where %d was next", seen.Offset, seen.Queue, want)
 		s.require(want < int64(len(sent)), "a seen event for offset %d of queue %d, which has %d messages", want, seen.Queue, len(sent))
 		crc := crc32.ChecksumIEEE(sent[want].Body)
 		s.require(seen.CRC == crc, "the seen event for offset %d of queue %d has crc %d, and its body's is %d", want, seen.Queue, seen.CRC, crc)
-		next[seen.Queue]++
+		next[seen.Queue] = want + 1
 	}
 	for queue, sent := range s.stored {
 		stopped, consumed := next[queue]
+		stopped = max(stopped, expiredBy(run, queue))
 		s.require(!consumed || stopped == int64(len(sent)), "the consumer of queue %d stopped before offset %d, and there are %d messages", queue, stopped, len(sent))
 	}
 }

@@ -103,10 +103,14 @@ type outcome struct {
 	startNS, endNS int64
 	acks           [][]protocol.Event // of each producer
 	seen           []protocol.Event
+
+	tasks    []protocol.Task // as the run asked for them
+	brackets int             // begin and end events so far
+	answered int64           // ack events so far
 }
 
 func (s *tester) run(run protocol.Run, producers ...producer) outcome {
-	o := outcome{acks: make([][]protocol.Event, len(producers))}
+	o := outcome{acks: make([][]protocol.Event, len(producers)), tasks: run.Maintenance}
 	var onEvent func(protocol.Event) error
 	if run.Stream {
 		onEvent = func(event protocol.Event) error { return o.add(event, producers) }
@@ -118,6 +122,7 @@ func (s *tester) run(run protocol.Run, producers ...producer) outcome {
 	for i, p := range producers {
 		s.require(!run.Stream || int64(len(o.acks[i])) == p.Appends, "producer %d was to make %d appends, and wrote %d ack events", i, p.Appends, len(o.acks[i]))
 	}
+	s.require(!run.Stream || o.brackets == 2*len(o.tasks), "the run had %d tasks, and wrote %d begin and end events", len(o.tasks), o.brackets)
 	return o
 }
 
@@ -126,6 +131,8 @@ const maxSeen = 10_000
 
 func (o *outcome) add(event protocol.Event, producers []producer) error {
 	switch i := event.Producer; {
+	case event.Kind == protocol.EventBegin || event.Kind == protocol.EventEnd:
+		return o.addBracket(event, producers)
 	case event.Kind == protocol.EventSeen && len(o.seen) == maxSeen:
 		return fmt.Errorf("more than %d seen events", maxSeen)
 	case event.Kind == protocol.EventSeen:
@@ -136,6 +143,7 @@ func (o *outcome) add(event protocol.Event, producers []producer) error {
 		return fmt.Errorf("more acks than producer %d's %d appends", i, producers[i].Appends)
 	default:
 		o.acks[i] = append(o.acks[i], event)
+		o.answered++
 	}
 	return nil
 }
