@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/hjson/hjson-go/v4"
-
 	"example.com/commitlab/internal/rocketmq/ondisk"
 )
 
@@ -39,42 +37,38 @@ func (c *config) declared(topic string) ondisk.Kind {
 	return ondisk.Simple
 }
 
-// decode takes in one file. The broker writes integer keys without quotes,
-// which Hjson allows and JSON does not.
+// decode takes in one file, which the caller has turned into strict JSON.
 func (c *config) decode(name string, data []byte) error {
 	switch name {
 	case "topics.json":
-		file, err := parse[topicsFile](data, json.Unmarshal)
+		file, err := parse[topicsFile](data)
 		c.topics = file.TopicConfigTable
 		c.topicsChangedAt = file.DataVersion.Timestamp
 		return err
-	case "subscriptionGroup.json":
-		_, err := parse[struct{}](data, json.Unmarshal)
-		return err
 	case "consumerOffset.json":
-		file, err := parse[struct{ OffsetTable map[string]map[string]int64 }](data, hjson.Unmarshal)
+		file, err := parse[struct{ OffsetTable map[string]map[string]int64 }](data)
 		c.consumerOffsets = file.OffsetTable
 		return err
 	case "delayOffset.json":
-		file, err := parse[struct{ OffsetTable map[string]int64 }](data, hjson.Unmarshal)
+		file, err := parse[struct{ OffsetTable map[string]int64 }](data)
 		c.delayOffsets = file.OffsetTable
 		return err
 	case "topicQueueMapping.json":
-		file, err := parse[struct{ TopicQueueMappingInfoMap map[string]struct{} }](data, hjson.Unmarshal)
+		file, err := parse[struct{ TopicQueueMappingInfoMap map[string]struct{} }](data)
 		c.staticTopics = file.TopicQueueMappingInfoMap
 		return err
 	}
-	_, err := parse[struct{}](data, hjson.Unmarshal)
+	_, err := parse[struct{}](data)
 	return err
 }
 
-func parse[T any](data []byte, unmarshal func([]byte, any) error) (value T, err error) {
-	// Hjson would take a bare word, or an object without braces.
+func parse[T any](data []byte) (value T, err error) {
+	// Unmarshal would take a bare null for an empty object.
 	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
 		return value, errors.New("it does not start with {")
 	}
 	var parsed T
-	if err := unmarshal(data, &parsed); err != nil {
+	if err := json.Unmarshal(data, &parsed); err != nil {
 		return value, err
 	}
 	return parsed, nil
