@@ -49,6 +49,8 @@ const (
 	SyncFailed Kind = "sync-failed"
 	// WriteFailed: a write or an allocation was made to fail.
 	WriteFailed Kind = "write-failed"
+	// CallFailed: another call on the folder, such as a read or a rename, was made to fail.
+	CallFailed Kind = "call-failed"
 	// Damaged: the folder was damaged while the store was down.
 	Damaged Kind = "damaged"
 
@@ -56,6 +58,9 @@ const (
 	Recovered Kind = "recovered"
 	// OpenFailed: the store refused to open or died trying, as Detail says.
 	OpenFailed Kind = "open-failed"
+	// Unavailable: a store that had recovered refused a request or died, as Detail
+	// says, with no fault to excuse it.
+	Unavailable Kind = "unavailable"
 )
 
 // Event is one step of a history.

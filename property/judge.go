@@ -140,7 +140,7 @@ func (j *judge) validate(e *Event) error {
 		if len(e.Queues) != len(j.queues) {
 			return fmt.Errorf("%d queues where the store has %d", len(e.Queues), len(j.queues))
 		}
-	case Synced, SyncBegan, Closed, Killed, PowerCut, SyncFailed, WriteFailed, Damaged, OpenFailed:
+	case Synced, SyncBegan, Closed, Killed, PowerCut, SyncFailed, WriteFailed, CallFailed, Damaged, OpenFailed, Unavailable:
 	default:
 		return errors.New("unknown kind of event")
 	}
@@ -180,7 +180,7 @@ func (j *judge) apply(e *Event) *finding {
 		j.applyCrash(powerLoss)
 	case SyncFailed:
 		j.syncFailed = true
-	case WriteFailed:
+	case WriteFailed, CallFailed:
 		j.writeFailed = true
 	case Damaged:
 		j.damaged = true
@@ -193,6 +193,10 @@ func (j *judge) apply(e *Event) *finding {
 			return &finding{invariant: Opens, symptom: symptomOf(e.Detail), message: "the store did not open: " + e.Detail}
 		}
 		j.damageReported = true
+	case Unavailable:
+		if !j.damaged {
+			return &finding{invariant: Live, symptom: symptomOf(e.Detail), message: "the store opened, but then " + e.Detail}
+		}
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ const (
 	Honest      Invariant = "honest"
 	SeenStays   Invariant = "seen-stays"
 	Stable      Invariant = "stable"
+	Live        Invariant = "live"
 	Dense       Invariant = "dense"
 	Atomic      Invariant = "atomic"
 	IndexAgrees Invariant = "index-agrees"
@@ -24,7 +25,7 @@ const (
 
 // precedence picks what to report when one scan breaks several invariants: a
 // lost message also leaves a hole and a wrong index, but the loss is the news.
-var precedence = []Invariant{Opens, Intact, Durable, Honest, SeenStays, Stable, Dense, Atomic, IndexAgrees}
+var precedence = []Invariant{Opens, Intact, Durable, Honest, SeenStays, Stable, Dense, Atomic, IndexAgrees, Live}
 
 // Violation is a broken invariant.
 type Violation struct {

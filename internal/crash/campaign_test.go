@@ -91,13 +91,12 @@ func TestWhatCannotBeJudgedIsUndecided(t *testing.T) {
 		"a hang":        {"hangs", target.Kill, "did not answer in time"},
 		"a panic":       {"dies", target.Kill, "died"},
 		"no ack":        {"refuses", target.Kill, "acknowledged no append"},
-		"refusals":      {"sulks", target.Kill, "no fault to explain it: read-only"},
 		"nothing fires": {"modest", target.Damage, "no checksum coverage"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := config(t, c.store, 30, c.fault)
 			if c.store == "hangs" {
-				config.OpTimeout, config.Jobs = time.Second, 4
+				config.OpTimeout, config.Jobs, config.Unshrunk = time.Second, 4, true
 			}
 			wantVerdict(t, runOne(t, config), crashresult.Undecided, c.reason)
 		})
@@ -197,5 +196,38 @@ func TestAStoreWithAPidFileIsCrashedForReal(t *testing.T) {
 	wantVerdict(t, result, crashresult.Held, "no violation")
 	if !strings.Contains(strings.Join(result.Notes, " "), "each crash was given a new one") {
 		t.Errorf("the notes are %q", result.Notes)
+	}
+}
+
+func TestAStoreThatOpensAndTakesNothingBreaksLive(t *testing.T) {
+	c := config(t, "sulks", 10_000, target.Kill)
+	c.FirstOnly = true
+	result := runOne(t, c)
+	wantVerdict(t, result, crashresult.Violated, "live")
+	v := result.Violations[0]
+	saved, err := repro.Read(filepath.Join(c.Out, v.Replay))
+	if err != nil || v.Signature != "live/refused-an-append-read-only" {
+		t.Fatalf("got %s, %v", v.Signature, err)
+	}
+	outcome, err := saved.Replay(t.Context(), repro.Config{Store: c.Stores[0], OpTimeout: c.OpTimeout})
+	if err != nil || outcome.Verdict != crashresult.Violated {
+		t.Errorf("its replay gave %+v, %v", outcome, err)
+	}
+}
+
+func TestAHangIsSavedAndStaysUndecided(t *testing.T) {
+	c := config(t, "hangs", 30, target.Kill)
+	c.OpTimeout, c.Unshrunk = time.Second, true
+	result := runOne(t, c)
+	if result.Hang == nil || len(result.Hang.Timeline) == 0 || len(result.Violations) > 0 {
+		t.Fatalf("got %+v", result)
+	}
+	saved, err := repro.Read(filepath.Join(c.Out, result.Hang.Replay))
+	if err != nil {
+		t.Fatal(err)
+	}
+	outcome, err := saved.Replay(t.Context(), repro.Config{Store: c.Stores[0], OpTimeout: c.OpTimeout})
+	if err != nil || outcome.Verdict != crashresult.Undecided || !strings.Contains(outcome.Notes[0], "did not answer in time") {
+		t.Errorf("its replay gave %+v, %v", outcome, err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 func explorerFor(tb testing.TB, t *target.Target) *explore.Explorer {
 	tb.Helper()
-	explorer, err := explore.New(t, tb.TempDir(), &explore.Isolation{})
+	explorer, err := explore.New(t, tb.TempDir(), &explore.Shared{})
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -22,6 +22,9 @@ type findings struct {
 	bySignature map[string]*group
 	overflowed  bool
 
+	hangClaimed bool
+	hang        *crashresult.Violation
+
 	// needSurvivor has the signatures that showed only because a crashed process was
 	// kept alive. Scenarios that began before that was known may still report them.
 	needSurvivor map[string]bool
@@ -100,6 +103,28 @@ func (fs *findings) endTriage(f *explore.Finding, r ruling) {
 	if r.doubt != "" {
 		g.doubt = r.doubt + ": " + f.Violation.Message
 	}
+}
+
+// claimHang reports whether the caller has the first hang, which is the one to be kept.
+func (fs *findings) claimHang() bool {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	first := !fs.hangClaimed
+	fs.hangClaimed = true
+	return first
+}
+
+func (fs *findings) keepHang(example crashresult.Violation) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	example.Occurrences = 0 // Hangs are not counted.
+	fs.hang = &example
+}
+
+func (fs *findings) savedHang() *crashresult.Violation {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return fs.hang
 }
 
 // confirmed lists the violations in the order of their signatures.

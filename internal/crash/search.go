@@ -5,11 +5,15 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash/explore"
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/scenario"
@@ -38,14 +42,16 @@ type search struct {
 	index, of int // Its place among the campaign's searches.
 
 	generator  *scenario.Generator
+	guide      *guide
+	large      largeTurns
 	scaledDown []string // How the scenarios are smaller than the workload.
 	quick      numbering
 	slow       numbering
 
-	tally     *tally
-	findings  *findings
-	doubts    doubts
-	isolation explore.Isolation
+	tally    *tally
+	findings *findings
+	doubts   doubts
+	shared   explore.Shared
 
 	began   time.Time
 	elapsed time.Duration
@@ -57,6 +63,7 @@ type search struct {
 func newSearch(c Config, t *target.Target, scratch string) *search {
 	s := &search{config: c, target: t, scratch: scratch, tally: newTally(t), findings: newFindings()}
 	s.generator, s.scaledDown = scenario.NewGenerator(c.Workload, t.ScenarioFaults())
+	s.guide = newGuide(s.generator, t.ScenarioFaults())
 	// Quick scenarios have even numbers and slow ones odd, and the shards take
 	// turns at both, so that no two workers or shards ever run the same one.
 	first, step := 2*uint64(c.Shard-1), 2*uint64(c.Shards)
@@ -132,19 +139,15 @@ func (s *search) work(p phases, slow bool) (err error) {
 	if p.searching.Err() != nil {
 		return nil // An explorer may cost a loop device and a file system.
 	}
-	explorer, err := explore.New(s.target, s.scratch, &s.isolation)
+	explorer, err := explore.New(s.target, s.scratch, &s.shared)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, explorer.Close()) }()
-	numbers := &s.quick
-	if slow {
-		numbers = &s.slow
-	}
 	failed, barren := 0, 0
 	for p.searching.Err() == nil {
 		statesBefore := s.tally.stateCount()
-		err := s.runScenario(p, explorer, s.generator.Generate(numbers.nextSeed(s.config.Seed), slow))
+		err := s.runNext(p, explorer, slow)
 		switch {
 		case session.Interrupted(p.searching, err):
 		case session.Interrupted(p.calls, err) && !errors.Is(err, driver.ErrTimeout):
@@ -170,16 +173,33 @@ func (s *search) work(p phases, slow bool) (err error) {
 	return nil
 }
 
-func (s *search) runScenario(p phases, explorer *explore.Explorer, next scenario.Scenario) error {
+func (s *search) runNext(p phases, explorer *explore.Explorer, slow bool) error {
+	if slow {
+		return s.runScenario(p, explorer, s.generator.Generate(s.slow.nextSeed(s.config.Seed), true), s.budget())
+	}
+	seed := s.quick.nextSeed(s.config.Seed)
+	if way, due := s.large.begin(s.tally.stateCount(), time.Since(s.began), s.scratch); due {
+		return s.runLarge(p, explorer, s.generator.GenerateLarge(seed, way))
+	}
+	return s.runScenario(p, explorer, s.guide.next(seed), s.budget())
+}
+
+func (s *search) budget() explore.Budget {
 	// Kills and I/O errors come only from the chains, and a class that never fired
 	// leaves the target undecided. So until they have, little time goes on branches.
-	budget := explore.Broadly
 	if s.tally.lacks(target.Kill, target.IO) {
-		budget = explore.Briefly
+		return explore.Briefly
 	}
-	for found, err := range explorer.Explore(p.searching, next, budget, s.tally) {
+	return explore.Broadly(s.tally.stateCount())
+}
+
+func (s *search) runScenario(p phases, explorer *explore.Explorer, next scenario.Scenario, budget explore.Budget) error {
+	for found, err := range explorer.Explore(p.searching, next, budget, learner{s.tally, s.guide}) {
 		if err != nil {
 			return err
+		}
+		if found.Hang {
+			return s.triageHang(p.triage, explorer, found)
 		}
 		if err := s.triage(p.triage, explorer, found); err != nil {
 			return err
@@ -188,12 +208,60 @@ func (s *search) runScenario(p phases, explorer *explore.Explorer, next scenario
 	return nil
 }
 
+// runLarge runs a large scenario. Its violations count like any other, but if it fails
+// to run, hangs or meets a limit of the machine, it is only listed as not covered.
+func (s *search) runLarge(p phases, explorer *explore.Explorer, large scenario.Scenario) error {
+	began := time.Now()
+	var misfit, fatal error
+	for found, err := range explorer.Explore(p.searching, large, explore.Briefly, s.tally) {
+		switch {
+		case err != nil:
+			misfit = err
+		case found.Hang || meetsALimit(found):
+			misfit = errors.New(found.Violation.Message)
+		default:
+			fatal = s.triage(p.triage, explorer, found)
+		}
+		if misfit != nil || fatal != nil {
+			break
+		}
+	}
+	finished := p.searching.Err() == nil
+	if !finished {
+		misfit = nil
+	}
+	s.large.end(large.Large, time.Since(began), finished, misfit)
+	return fatal
+}
+
+// meetsALimit reports whether a store ran out of descriptors or memory with none withheld by us.
+func meetsALimit(f *explore.Finding) bool {
+	message := strings.ToLower(f.Violation.Message)
+	ranOut := strings.Contains(message, syscall.EMFILE.Error()) || strings.Contains(message, syscall.ENOMEM.Error())
+	return ranOut && !f.History.HasIOError()
+}
+
+// learner is the tally, and also shows the guide what the scenario's own sessions did.
+type learner struct {
+	*tally
+	guide *guide
+}
+
+func (l learner) Ran(folder *disk.Folder, d session.Description, outcome session.Outcome) {
+	l.tally.Ran(folder, d, outcome)
+	index := slices.IndexFunc(d.Scenario.Sessions, func(plan scenario.Session) bool { return plan.Seed == d.Plan.Seed })
+	// A scenario that mostly sleeps would be slow to return to.
+	if index >= 0 && d.Scenario.Pauses() < time.Second {
+		l.guide.learn(d.Scenario, index, outcome.Trace)
+	}
+}
+
 func (s *search) result(cutShort bool) crashresult.Target {
 	if cutShort {
 		s.doubts.add("the campaign was cut short")
 	}
-	s.doubts.add(s.findings.doubts(s.config.Known)...)
 	s.doubts.add(s.tally.doubts()...)
+	s.doubts.add(s.findings.doubts(s.config.Known)...)
 
 	t := s.target
 	result := crashresult.Target{
@@ -206,10 +274,12 @@ func (s *search) result(cutShort bool) crashresult.Target {
 	for _, note := range s.scaledDown {
 		result.NotCovered = append(result.NotCovered, "the workload's full size: "+note)
 	}
+	result.NotCovered = append(result.NotCovered, s.large.notCovered()...)
+	result.Hang = s.findings.savedHang()
 	for _, name := range s.tally.withheldFeatures() {
 		result.Notes = append(result.Notes, fmt.Sprintf("the store asked for %s, which the supervisor cannot follow; it was refused with ENOSYS, as by a kernel without it", name))
 	}
-	if s.isolation.On() {
+	if s.shared.Isolated() {
 		result.Notes = append(result.Notes, "the store can tell whether its earlier process lives, so each crash was given a new one")
 	}
 	result.Hits, result.Failpoints = s.tally.counts()

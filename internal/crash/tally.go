@@ -65,7 +65,7 @@ func (t *tally) hasFaults() bool { return len(t.hits) > 0 }
 func (t *tally) IsNew(c explore.TestCase) bool {
 	var promised []byte
 	if len(c.Sessions) > 0 || c.History.Has(property.Sent) {
-		promised = binary.LittleEndian.AppendUint64(promised, c.Scenario.Seed)
+		promised = binary.LittleEndian.AppendUint64(promised, c.Scenario.Sessions[len(c.Scenario.Sessions)-1].Seed)
 		promised = binary.LittleEndian.AppendUint32(promised, uint32(len(c.History.Events)))
 		promised = append(promised, byte(len(c.Sessions)))
 	}
@@ -75,7 +75,8 @@ func (t *tally) IsNew(c explore.TestCase) bool {
 }
 
 // Ran counts a session's faults, and the folder that it was given if that was judged.
-func (t *tally) Ran(folder *disk.Folder, before session.History, outcome session.Outcome) {
+func (t *tally) Ran(folder *disk.Folder, d session.Description, outcome session.Outcome) {
+	before := d.History
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.acknowledged = t.acknowledged || outcome.Acknowledged

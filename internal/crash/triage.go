@@ -2,6 +2,7 @@ package crash
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -40,10 +41,12 @@ func (s *search) triage(ctx context.Context, explorer *explore.Explorer, f *expl
 func (s *search) followUp(ctx context.Context, explorer *explore.Explorer, f *explore.Finding) (ruling, error) {
 	confirmation, err := explorer.Confirm(ctx, f)
 	switch {
-	case err != nil:
+	case session.Interrupted(ctx, err):
 		return ruling{}, err
-	case confirmation == explore.NotShown:
-		return ruling{doubt: explore.WhyNotShown}, nil
+	case err != nil:
+		return ruling{doubt: "it could not be run again"}, err
+	case confirmation.Doubt() != "":
+		return ruling{doubt: confirmation.Doubt()}, nil
 	case confirmation == explore.NeedsSurvivor:
 		return ruling{needsSurvivor: true}, nil
 	}
@@ -70,6 +73,26 @@ func (s *search) followUp(ctx context.Context, explorer *explore.Explorer, f *ex
 		err = fmt.Errorf("%w: saving a replay file: %w", session.ErrCannotRun, err)
 	}
 	return ruling{violation: &violation}, err
+}
+
+// triageHang saves the search's first hang, shrunk if there is time. It returns the
+// hang as an error, which makes it a doubt.
+func (s *search) triageHang(ctx context.Context, explorer *explore.Explorer, f *explore.Finding) error {
+	hang := errors.New(f.Violation.Message)
+	if !s.findings.claimHang() {
+		return hang
+	}
+	repeats := false
+	if !s.config.Unshrunk {
+		f, repeats = explorer.Shrink(ctx, f, shrinkTime(ctx))
+	}
+	file := repro.New(s.target, f, repeats)
+	example := file.Violation
+	if !s.config.OutIsKept { // A slow machine must not leave a test behind that fails for good.
+		example.Replay, _ = s.save(file) // The hang is reported with or without its file.
+	}
+	s.findings.keepHang(example)
+	return hang
 }
 
 // shrinkTime leaves most of what time there is to the search, and to other violations.

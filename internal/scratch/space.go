@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 // Roomy is the free space with which a campaign on any ordinary store has no worry.
@@ -75,4 +77,19 @@ func Used(dir string) Space {
 		return nil
 	})
 	return used
+}
+
+// Usable returns the bytes that a run may write to dir, or 0 if that cannot be told.
+// A tmpfs may be allowed more than the machine or the container has, so the limit on
+// memory counts too. That errs on the safe side for a folder on a disk.
+func Usable(dir string) int64 {
+	free, err := Free(dir)
+	if err != nil {
+		return 0
+	}
+	memory, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+	if err != nil {
+		return 0
+	}
+	return min(free.Bytes, int64(memory/2))
 }

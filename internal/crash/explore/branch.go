@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/commitlab/faults/damage"
+	"example.com/commitlab/faults/disk"
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/session"
@@ -18,24 +19,37 @@ import (
 type branch struct {
 	testCase TestCase
 	session  int          // The index of the session that it branches off.
-	cut      *modelledCut // It is nil for damage.
+	cut      *modelledCut // It is nil for a kill, and for damage.
 }
 
 // branches lets the moments take turns, so that stopping early leaves none of them out.
 func (e *Explorer) branches(s *scenario.Scenario, points []branchPoint, focused bool) iter.Seq[branch] {
 	rng := rand.New(rand.NewPCG(s.Seed, s.Sessions[len(s.Sessions)-1].Seed))
-	var sources []iter.Seq[branch]
+	type source struct {
+		branches iter.Seq[branch]
+		tried    int // So many states have come from moments like its own.
+	}
+	var sources []source
+	// A kill loses nothing. If the store must survive power cuts too, those tell more.
+	killOneIn := 1
+	if e.target.Uses(target.Power) && e.target.Promise == store.Power && !focused {
+		killOneIn = 4
+	}
 	for _, point := range points {
 		if point.synced != nil && e.target.Uses(target.Damage) {
 			// Damage gets several turns, or the many moments would crowd it out.
 			for range 1 + len(point.moments)/2 {
-				sources = append(sources, e.damages(s, point, rng))
+				sources = append(sources, source{e.damages(s, point, rng), 0})
 			}
 		}
 		for _, moment := range point.moments {
+			tried := e.shared.novelty.count(momentClass(moment))
 			// Under io alone, the power is cut only to see what an error did.
-			if e.target.Uses(target.Power) || moment.History.HasIOError() {
-				sources = append(sources, e.cuts(s, point.session, moment, rng, focused))
+			if e.target.Uses(target.Power) || e.target.CutsPower() && moment.History.HasIOError() {
+				sources = append(sources, source{e.cuts(s, point.session, moment, rng, focused), tried})
+			}
+			if e.target.Uses(target.Kill) && rng.IntN(killOneIn) == 0 {
+				sources = append(sources, source{e.kill(s, point.session, moment, rng, focused), tried})
 			}
 		}
 	}
@@ -43,9 +57,34 @@ func (e *Explorer) branches(s *scenario.Scenario, points []branchPoint, focused 
 	slices.Reverse(sources)
 	if !focused {
 		rng.Shuffle(len(sources), func(i, j int) { sources[i], sources[j] = sources[j], sources[i] })
+		slices.SortStableFunc(sources, func(a, b source) int { return a.tried - b.tried })
 	}
-	return inTurns(sources)
+	turns := make([]iter.Seq[branch], len(sources))
+	for i, source := range sources {
+		turns[i] = source.branches
+	}
+	return inTurns(turns)
 }
+
+// consider decides whether to check a state, and which follow-up workload to run on it.
+func (e *Explorer) consider(s *scenario.Scenario, moment session.Moment, state *disk.State, rng *rand.Rand, focused bool) (followUp []scenario.Session, taken bool) {
+	earlier := 0
+	if !focused {
+		earlier, taken = e.shared.novelty.take(moment, state, rng)
+		if !taken {
+			return nil, false
+		}
+	}
+	// Stale bytes beyond a gap do their harm only once new writes have filled the gap.
+	gap := state != nil && state.HasGap()
+	if len(s.FollowUps) > 0 && (focused || gap || rng.IntN(3+min(earlier, 3)) == 0) {
+		followUp = s.FollowUps[rng.IntN(len(s.FollowUps))]
+	}
+	return followUp, true
+}
+
+// A source yields one of these for a state that it passes over, to give up its turn.
+var passedOver branch
 
 func (e *Explorer) cuts(s *scenario.Scenario, index int, moment session.Moment, rng *rand.Rand, focused bool) iter.Seq[branch] {
 	return func(yield func(branch) bool) {
@@ -56,19 +95,27 @@ func (e *Explorer) cuts(s *scenario.Scenario, index int, moment session.Moment, 
 			stride = []int{1, 1, 3, 10}[rng.IntN(4)]
 		}
 		for state := range e.cutter.States(moment, rng.Uint64()) {
-			// Stale bytes beyond a gap do their harm only once new writes have filled
-			// the gap. So such a state is never skipped, and always written to.
-			gap := state.HasGap()
-			if rng.IntN(stride) > 0 && !gap {
+			if rng.IntN(stride) > 0 && !state.HasGap() {
 				continue
 			}
-			cut := &modelledCut{moment: moment, state: state}
-			if len(s.FollowUps) > 0 && (focused || gap || rng.IntN(5) == 0) {
-				cut.followUp = s.FollowUps[rng.IntN(len(s.FollowUps))]
+			next := passedOver
+			if followUp, taken := e.consider(s, moment, state, rng, focused); taken {
+				cut := &modelledCut{moment, state, followUp}
+				next = branch{cut.testCase(s), index, cut}
 			}
-			if !yield(branch{cut.testCase(s), index, cut}) {
+			if !yield(next) {
 				return
 			}
+		}
+	}
+}
+
+// kill yields the folder that a kill at the moment would have left. Every thread was
+// stopped for the moment, so this is that very kill, for the price of one recovery.
+func (e *Explorer) kill(s *scenario.Scenario, index int, moment session.Moment, rng *rand.Rand, focused bool) iter.Seq[branch] {
+	return func(yield func(branch) bool) {
+		if followUp, taken := e.consider(s, moment, nil, rng, focused); taken {
+			yield(branch{testCase: TestCase{Scenario: s, Folder: moment.Disk.Live(), History: moment.AfterKill(), Sessions: followUp}, session: index})
 		}
 	}
 }
@@ -81,7 +128,8 @@ func (e *Explorer) damages(s *scenario.Scenario, point branchPoint, rng *rand.Ra
 		if e.target.Claims(store.FullChecksums) {
 			harm = damage.Anywhere
 		}
-		for range Broadly.most {
+		const mostActs = 250
+		for range mostActs {
 			folder, act, ok := harm(whole.Folder, rng.Uint64(), bodies)
 			if !ok {
 				return

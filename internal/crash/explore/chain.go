@@ -25,7 +25,8 @@ type chain struct {
 	coverage   Coverage
 	room       *room
 	supervised bool
-	density    int // See Budget.
+	density    int      // See Budget.
+	novelty    *novelty // If it is set, moments of rare kinds are preferred.
 
 	dir      string
 	recorder *disk.Recorder // It outlives a kill, so what that left unsynced stays at risk.
@@ -55,18 +56,22 @@ func (c *chain) run(ctx context.Context, testCase TestCase) (found *Finding, poi
 	}
 	plans := withLastRecovery(testCase.Sessions)
 	for i, plan := range plans {
-		outcome, err := c.sessions.Run(ctx, session.Description{
+		description := session.Description{
 			Scenario: testCase.Scenario, Plan: plan, Dir: c.dir, History: c.start.History,
-			Recorder: c.recorder, Sampler: c.cutter.Sampler(plan.Seed, c.density),
-		})
-		c.coverage.Ran(c.start.Folder, c.start.History, outcome)
+			Recorder: c.recorder, Sampler: c.sampler(plan),
+		}
+		if plan.IsBare() && i == len(plans)-1 {
+			description.Recorder = nil // Nothing branches off the last recovery, so it need not be watched.
+		}
+		outcome, err := c.sessions.Run(ctx, description)
+		c.coverage.Ran(c.start.Folder, description, outcome)
 		if err == nil {
 			err = c.room.afterSession(c.dir, plan, outcome)
 		}
 		switch {
 		case err != nil:
 			return nil, points, err
-		case outcome.Ending == session.Violated:
+		case outcome.Violation != nil:
 			return c.finding(testCase, plans[:i+1], outcome), points, nil
 		case i == len(plans)-1:
 			return nil, points, nil
@@ -81,6 +86,16 @@ func (c *chain) run(ctx context.Context, testCase TestCase) (found *Finding, poi
 		}
 	}
 	return nil, points, nil
+}
+
+func (c *chain) sampler(plan scenario.Session) session.Sampler {
+	switch {
+	case !c.cutter.UsesMoments():
+		return session.NoMoments{}
+	case c.novelty == nil:
+		return session.RandomMoments(plan.Seed, c.density, nil)
+	}
+	return session.RandomMoments(plan.Seed, c.density, c.novelty.weight)
 }
 
 // withLastRecovery adds an empty session if the last one ends in a crash or a close,
@@ -136,6 +151,7 @@ func (c *chain) finding(whole TestCase, plans []scenario.Session, outcome sessio
 	}
 	found := &Finding{
 		Violation: *outcome.Violation, History: outcome.History, Operations: *whole.Scenario,
+		Hang: outcome.Ending == session.Hung, slowestCall: outcome.SlowestCall,
 		Case: TestCase{Scenario: whole.Scenario, Folder: c.start.Folder, History: c.start.History, Sessions: needed, Isolated: whole.Isolated},
 	}
 	all := slices.Concat(earlier, needed)

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -20,9 +21,9 @@ type Checker interface {
 type Coverage interface {
 	// IsNew reports whether a test case differs from those that it was asked about before.
 	IsNew(TestCase) bool
-	// Ran reports a session that was given folder after this history. The outcome
-	// may be that of a session which failed half-way.
-	Ran(folder *disk.Folder, before session.History, outcome session.Outcome)
+	// Ran reports a session that began with this folder. The outcome may be that of
+	// a session which failed half-way.
+	Ran(*disk.Folder, session.Description, session.Outcome)
 }
 
 // Uncounted is the coverage of work that is no part of a search, such as shrinking.
@@ -32,7 +33,18 @@ type Uncounted struct{}
 func (Uncounted) IsNew(TestCase) bool { return true }
 
 // Ran implements [Coverage].
-func (Uncounted) Ran(*disk.Folder, session.History, session.Outcome) {}
+func (Uncounted) Ran(*disk.Folder, session.Description, session.Outcome) {}
+
+// Refusals is [Uncounted], except that it keeps the first refusal that nothing excused.
+type Refusals struct {
+	Uncounted
+	First string
+}
+
+// Ran implements [Coverage].
+func (r *Refusals) Ran(_ *disk.Folder, _ session.Description, outcome session.Outcome) {
+	r.First = cmp.Or(r.First, outcome.Refusal)
+}
 
 // storeChecker has the store recover the folder, and package property judge what it serves.
 type storeChecker struct {
@@ -43,7 +55,7 @@ type storeChecker struct {
 
 func (c storeChecker) Check(ctx context.Context, testCase TestCase, coverage Coverage) (*Finding, error) {
 	// Most test cases have no fault at a system call, and run faster unsupervised.
-	supervised := slices.ContainsFunc(testCase.Sessions, scenario.Session.FaultsCalls)
+	supervised := slices.ContainsFunc(testCase.Sessions, scenario.Session.NeedsSupervisor)
 	checking := chain{sessions: c.sessions, cutter: c.cutter, coverage: coverage, room: c.room, supervised: supervised}
 	found, _, err := checking.run(ctx, testCase)
 	return found, err

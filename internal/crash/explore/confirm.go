@@ -2,22 +2,18 @@ package explore
 
 import (
 	"context"
-	"sync/atomic"
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/property"
 )
 
-// Isolation says whether a target's processes are ended at every crash.
+// Isolated reports whether the target's processes are ended at every crash.
 //
 // Starting a process costs more than checking a state, so at first the one that
 // "lost power" is kept for the next session. A store can tell, if it keeps a pid
 // file: it finds the owner alive, and rightly refuses to open. Once [Explorer.Confirm]
 // has caught a store telling, the target's processes die as they really would.
-type Isolation struct{ on atomic.Bool }
-
-// On reports whether processes are ended at every crash.
-func (i *Isolation) On() bool { return i.on.Load() }
+func (s *Shared) Isolated() bool { return s.isolated.Load() }
 
 // Confirmation is what a second look at a finding showed.
 type Confirmation uint8
@@ -31,10 +27,20 @@ const (
 	// NeedsSurvivor means that it shows every time while the process from before the
 	// crash lives, and never once that has gone. No real crash is like that.
 	NeedsSurvivor
+	// NeedsNoCrash means that the store fails the same requests in an empty folder.
+	NeedsNoCrash
 )
 
-// WhyNotShown explains a finding whose confirmation is [NotShown].
-const WhyNotShown = "a fresh process did not show it again"
+// Doubt says why a finding with this confirmation leaves the verdict open, if it does.
+func (c Confirmation) Doubt() string {
+	switch c {
+	case NotShown:
+		return "a fresh process did not show it again"
+	case NeedsNoCrash:
+		return "the store fails in the same way with no crash"
+	}
+	return ""
+}
 
 // Confirm runs a finding's test case again, as it would be after a real crash: in a
 // fresh process, with none of the earlier ones alive.
@@ -43,6 +49,11 @@ func (e *Explorer) Confirm(ctx context.Context, f *Finding) (Confirmation, error
 	// a survivor: whatever its odds, it does so less than once in 7,000 times.
 	const withSurvivors, withoutSurvivors = 3, 20
 
+	if f.Violation.Invariant == property.Live {
+		if works, err := e.worksWhenEmpty(ctx, f); !works {
+			return NeedsNoCrash, err
+		}
+	}
 	steady := false
 	if !f.Case.Isolated {
 		shown, err := e.showsInARow(ctx, f, withSurvivors)
@@ -62,10 +73,17 @@ func (e *Explorer) Confirm(ctx context.Context, f *Finding) (Confirmation, error
 	case shown:
 		return Confirmed, nil
 	case steady:
-		e.isolation.on.Store(true)
+		e.shared.isolated.Store(true)
 		return NeedsSurvivor, nil
 	}
 	return NotShown, nil
+}
+
+// worksWhenEmpty runs the steps that a recovered store failed at, in an empty folder.
+func (e *Explorer) worksWhenEmpty(ctx context.Context, f *Finding) (bool, error) {
+	var refusals Refusals
+	_, err := e.checker.Check(ctx, TestCase{Scenario: f.Case.Scenario, Folder: &disk.Folder{}, Sessions: f.Case.Sessions}, &refusals)
+	return err == nil && refusals.First == "", err
 }
 
 // showsInARow reports whether the violation shows each time, with the processes as they are.

@@ -16,8 +16,8 @@ type PowerCutter interface {
 	// It never uses a path twice, in case an abandoned store still has work in hand.
 	Place(folder *disk.Folder) (dir string, err error)
 
-	// Sampler returns the sampler for one session. The density is that of a [Budget].
-	Sampler(seed uint64, density int) session.Sampler
+	// UsesMoments reports whether it is worth stopping a store to take moments.
+	UsesMoments() bool
 
 	// Cut returns the one state with which a chain goes on after a session that
 	// ran in dir and ended in a power cut. No recorder may be following dir.
@@ -57,9 +57,7 @@ func (c *modelCutter) Place(folder *disk.Folder) (string, error) {
 	return dir, folder.WriteTo(dir) // A recorder takes what it first finds as durable.
 }
 
-func (*modelCutter) Sampler(seed uint64, density int) session.Sampler {
-	return session.RandomMoments(seed, density)
-}
+func (*modelCutter) UsesMoments() bool { return true }
 
 func (c *modelCutter) States(moment session.Moment, seed uint64) iter.Seq[*disk.State] {
 	return moment.Disk.States(c.model, seed)

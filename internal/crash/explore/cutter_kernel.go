@@ -39,7 +39,7 @@ func syncPath(path string) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
-func (*kernelCutter) Sampler(uint64, int) session.Sampler { return session.NoMoments{} }
+func (*kernelCutter) UsesMoments() bool { return false }
 
 // States yields nothing, because a real disk cannot go back to an earlier moment.
 func (*kernelCutter) States(session.Moment, uint64) iter.Seq[*disk.State] {

@@ -15,6 +15,7 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"example.com/commitlab/faults/disk"
@@ -44,9 +45,23 @@ type Budget struct {
 // The budgets.
 var (
 	Briefly = Budget{fewest: 8, most: 8, density: 2}
-	Broadly = Budget{fewest: 16, most: 250, timeFactor: 6, density: 10}
 	Closely = Budget{fewest: 24, most: 120, timeFactor: 4, density: 30, focused: true}
 )
+
+// Broadly returns the budget for a search that has checked so many states. A new scenario
+// tells more than another state of the last one, but also costs more. So a search begins
+// with many scenarios of few states, and takes more from each as it runs out of news.
+func Broadly(statesSoFar int64) Budget {
+	const fewest, most = 8, 250
+	states := int(min(fewest+statesSoFar/5, most))
+	return Budget{fewest: fewest, most: states, timeFactor: 2, density: min(2+states/24, 6)}
+}
+
+// Shared is what the explorers of one target learn together. The zero value knows nothing.
+type Shared struct {
+	isolated atomic.Bool
+	novelty  novelty
+}
 
 // Explorer does one thing at a time, with drivers and a folder of its own.
 type Explorer struct {
@@ -55,15 +70,15 @@ type Explorer struct {
 	cutter   PowerCutter
 	checker  Checker
 
-	isolation *Isolation
-	room      *room
-	home      string
-	realDisk  *kernel.Disk // It is nil under a disk model.
+	shared   *Shared
+	room     *room
+	home     string
+	realDisk *kernel.Disk // It is nil under a disk model.
 }
 
 // New returns an explorer that works in a new folder inside scratch. The explorers
-// of one target share their isolation. It must be closed.
-func New(t *target.Target, scratch string, isolation *Isolation) (*Explorer, error) {
+// of one target have one Shared. It must be closed.
+func New(t *target.Target, scratch string, shared *Shared) (*Explorer, error) {
 	home, err := os.MkdirTemp(scratch, "worker")
 	if err != nil {
 		return nil, err
@@ -71,7 +86,7 @@ func New(t *target.Target, scratch string, isolation *Isolation) (*Explorer, err
 	sessions := session.NewRunner(t, home)
 	// A crashed folder is only bytes, so it is checked outside the real disk even if it came from there.
 	model := &modelCutter{model: disk.Model(t.Disk), paths: paths{parent: home}}
-	e := &Explorer{target: t, sessions: sessions, cutter: model, isolation: isolation, room: &room{dir: home}, home: home}
+	e := &Explorer{target: t, sessions: sessions, cutter: model, shared: shared, room: &room{dir: home}, home: home}
 	e.checker = storeChecker{sessions, model, e.room}
 	if t.OnKernel() {
 		e.realDisk, err = kernel.New(home, kernel.FileSystem(t.FileSystem))
@@ -96,7 +111,7 @@ func (e *Explorer) Close() error {
 
 // Check judges one test case, outside any search.
 func (e *Explorer) Check(ctx context.Context, testCase TestCase) (*Finding, error) {
-	testCase.Isolated = testCase.Isolated || e.isolation.On()
+	testCase.Isolated = testCase.Isolated || e.shared.Isolated()
 	return e.checker.Check(ctx, testCase, Uncounted{})
 }
 
@@ -108,10 +123,15 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 			if found == nil && err == nil {
 				return true
 			}
-			return yield(found, err) && err == nil
+			// A store that has hung once would do so in state after state, each time for a whole timeout.
+			return yield(found, err) && err == nil && !found.Hang
+		}
+		if s.Large != "" {
+			// The room that this folder takes says nothing about what the others need.
+			defer func(usual room) { *e.room = usual }(*e.room)
 		}
 		began := time.Now()
-		isolated := e.isolation.On()
+		isolated := e.shared.Isolated()
 		found, points, err := e.runChain(ctx, TestCase{Scenario: &s, Folder: &disk.Folder{}, Sessions: s.Sessions, Isolated: isolated}, budget, coverage)
 		if !goOn(found, err) {
 			return
@@ -119,7 +139,7 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 		deadline := time.Now().Add(budget.timeFactor * (time.Since(began) - s.Pauses()))
 		checked := 0
 		for b := range e.branches(&s, points, budget.focused) {
-			if !budget.focused && !coverage.IsNew(b.testCase) {
+			if b.testCase.Folder == nil || !budget.focused && !coverage.IsNew(b.testCase) {
 				continue
 			}
 			b.testCase.Isolated = isolated
@@ -138,6 +158,9 @@ func (e *Explorer) runChain(ctx context.Context, whole TestCase, budget Budget, 
 	main := chain{
 		sessions: e.sessions, cutter: e.cutter, coverage: coverage, room: e.room, density: budget.density,
 		supervised: e.target.Supervised() || slices.ContainsFunc(whole.Sessions, scenario.Session.FaultsCalls),
+	}
+	if !budget.focused {
+		main.novelty = &e.shared.novelty
 	}
 	found, points, err := main.run(ctx, whole)
 	if found != nil {
@@ -159,9 +182,9 @@ func (e *Explorer) checkBranch(ctx context.Context, b branch, coverage Coverage)
 	if found == nil {
 		return nil, err
 	}
-	followUp := found.Operations.Sessions
+	followUp := slices.Concat(found.Operations.Sessions, slices.Concat(found.Operations.FollowUps...))
 	found.branchAt(b.testCase.Scenario.Sessions[:b.session+1], followUp)
-	if b.cut != nil {
+	if b.cut != nil && found.cut == nil { // After a second cut, that is the one to shrink.
 		found.cut = &modelledCut{b.cut.moment, b.cut.state, followUp}
 	}
 	return found, err

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"slices"
+	"time"
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash/scenario"
@@ -18,7 +19,7 @@ type TestCase struct {
 	History  session.History
 	Sessions []scenario.Session
 
-	// Isolated ends the store's process with each session; see [Isolation].
+	// Isolated ends the store's process with each session; see [Shared.Isolated].
 	Isolated bool
 }
 
@@ -43,6 +44,11 @@ type Finding struct {
 
 	// EndedChain says that it stopped the scenario's own sessions, not a branch off them.
 	EndedChain bool
+
+	// Hang says that the store gave no answer. That is no violation, as a slow machine
+	// looks the same, but it is shrunk and saved like one.
+	Hang        bool
+	slowestCall time.Duration
 
 	// cut is the last modelled power cut on the way, if there was one.
 	cut *modelledCut

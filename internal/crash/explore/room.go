@@ -74,7 +74,7 @@ func (r *room) afterSession(dir string, plan scenario.Session, outcome session.O
 	if complaint == "" {
 		return nil
 	}
-	if !outcome.History.Has(property.WriteFailed) {
+	if !outcome.History.Has(property.WriteFailed, property.CallFailed) {
 		r.listen(complaint)
 	}
 	return r.recentShortage()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
 )
 
 // ShrinkLimit is the longest time worth spending on one violation.
@@ -19,6 +20,9 @@ const ShrinkLimit = time.Minute
 // The state is shrunk first, which is quick and helps even if time then runs out.
 // Shrinking the operations finds a new crash state, so that is shrunk in its turn.
 func (e *Explorer) Shrink(ctx context.Context, f *Finding, limit time.Duration) (smallest *Finding, repeats bool) {
+	if f.Hang {
+		ctx = session.WithPatience(ctx, min(e.target.OpTimeout, max(2*time.Second, 10*f.slowestCall)))
+	}
 	began := time.Now()
 	until := func(share float64, shrink func(context.Context, *Finding) *Finding, f *Finding) *Finding {
 		phase, cancel := context.WithDeadline(ctx, began.Add(time.Duration(share*float64(limit))))

@@ -30,6 +30,10 @@ func Print(w io.Writer, result crashresult.Crash, dir string) {
 			fmt.Fprintln(w)
 			PrintViolation(w, v, dir)
 		}
+		if target.Hang != nil {
+			fmt.Fprintln(w)
+			printExample(w, "UNDECIDED", *target.Hang, dir)
+		}
 		fmt.Fprintln(w)
 	}
 	if remarks := Remarks(result); len(remarks) > 0 {
@@ -54,6 +58,10 @@ func PrintViolation(w io.Writer, v crashresult.Violation, dir string) {
 	if v.Known {
 		heading = "KNOWN VIOLATION"
 	}
+	printExample(w, heading, v, dir)
+}
+
+func printExample(w io.Writer, heading string, v crashresult.Violation, dir string) {
 	fmt.Fprintf(w, "%s %s\n", heading, plain.Line(v.Signature))
 	for _, line := range wrap(v.Invariant + ": " + v.Message) {
 		fmt.Fprintf(w, "  %s\n", line)

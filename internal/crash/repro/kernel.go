@@ -43,6 +43,9 @@ func (r *File) showOnKernel(ctx context.Context, t *target.Target, explorer *exp
 		cuts++
 		for found, err := range explorer.Explore(ctx, cutAt(r.Operations, atCall, rng), explore.Closely, &calls) {
 			confirmation := explore.NotShown
+			if err == nil && found.Hang {
+				return undecided(found.Violation.Message), nil
+			}
 			if err == nil {
 				confirmation, err = explorer.Confirm(ctx, found)
 			}
@@ -86,7 +89,7 @@ type callCount struct {
 	inLastSession int
 }
 
-func (c *callCount) Ran(_ *disk.Folder, _ session.History, outcome session.Outcome) {
+func (c *callCount) Ran(_ *disk.Folder, _ session.Description, outcome session.Outcome) {
 	c.sessionsLeft--
 	if c.sessionsLeft == 0 {
 		c.inLastSession = max(c.inLastSession, len(outcome.Trace))

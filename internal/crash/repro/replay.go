@@ -73,7 +73,7 @@ func (r *File) replay(ctx context.Context, c Config) (outcome Outcome, err error
 		return outcome, err
 	}
 	defer func() { err = errors.Join(err, remove()) }()
-	explorer, err := explore.New(t, dir, &explore.Isolation{})
+	explorer, err := explore.New(t, dir, &explore.Shared{})
 	if err != nil {
 		return outcome, err
 	}
@@ -132,6 +132,9 @@ func (r *File) recoverState(ctx context.Context, t *target.Target, explorer *exp
 		}
 		if found == nil {
 			continue
+		}
+		if found.Hang {
+			return undecided(found.Violation.Message), nil
 		}
 		violation := describe(t, found)
 		// The file has only the crashed folder, from which these cannot be worked out again.

@@ -7,9 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash/explore"
-	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/internal/crash/target"
 )
 
@@ -24,7 +22,7 @@ const (
 
 // rerun runs the saved operations from an empty folder, and checks their crash states.
 func (r *File) rerun(ctx context.Context, t *target.Target, explorer *explore.Explorer, known []string) (Outcome, error) {
-	var refusals firstRefusal
+	var refusals explore.Refusals // A store must not pass for fixed by refusing the appends.
 	var doubt string
 	complete := 0 // Runs that no known violation ended early.
 	began := time.Now()
@@ -36,6 +34,9 @@ func (r *File) rerun(ctx context.Context, t *target.Target, explorer *explore.Ex
 		for found, err := range explorer.Explore(ctx, explore.Varied(r.Operations, try), explore.Closely, &refusals) {
 			if err != nil {
 				return Outcome{}, err
+			}
+			if found.Hang {
+				return undecided(found.Violation.Message), nil
 			}
 			excused := slices.Contains(known, found.Violation.Signature)
 			confirmation := explore.NotShown
@@ -49,8 +50,8 @@ func (r *File) rerun(ctx context.Context, t *target.Target, explorer *explore.Ex
 				if found.EndedChain {
 					complete--
 				}
-			case confirmation == explore.NotShown:
-				doubt = fmt.Sprintf("they show %s, but %s", found.Violation.Signature, explore.WhyNotShown)
+			case confirmation.Doubt() != "":
+				doubt = fmt.Sprintf("they show %s, but %s", found.Violation.Signature, confirmation.Doubt())
 			case found.Unprovable() != "":
 				doubt = fmt.Sprintf("they show %s, but %s", found.Violation.Signature, found.Unprovable())
 			default:
@@ -59,7 +60,7 @@ func (r *File) rerun(ctx context.Context, t *target.Target, explorer *explore.Ex
 			}
 		}
 	}
-	doubt = cmp.Or(refusals.text, doubt)
+	doubt = cmp.Or(refusals.First, doubt)
 	if complete < rerunFewest {
 		doubt = fmt.Sprintf("a known violation ended all but %d of their runs", complete)
 	}
@@ -67,14 +68,4 @@ func (r *File) rerun(ctx context.Context, t *target.Target, explorer *explore.Ex
 		return undecided(fmt.Sprintf("The saved operations cannot confirm a fix: %s.", doubt)), nil
 	}
 	return held(fmt.Sprintf("The saved operations hold, in %d runs.", complete)), nil
-}
-
-// firstRefusal keeps a store that was "fixed" by refusing the appends from passing.
-type firstRefusal struct {
-	explore.Uncounted
-	text string
-}
-
-func (r *firstRefusal) Ran(_ *disk.Folder, _ session.History, outcome session.Outcome) {
-	r.text = cmp.Or(r.text, outcome.Refusal)
 }

@@ -77,7 +77,7 @@ func (b *timelineBuilder) take(e *property.Event, first bool) {
 		b.say(crashresult.EventClose, "Close returned")
 	case property.Killed:
 		b.say(crashresult.EventKill, "killed "+e.Detail)
-	case property.SyncFailed, property.WriteFailed:
+	case property.SyncFailed, property.WriteFailed, property.CallFailed:
 		b.say(crashresult.EventIOError, e.Detail)
 	case property.PowerCut:
 		b.sayWithLosses(crashresult.EventPowerCut, "the power went "+e.Detail)

@@ -60,6 +60,10 @@ type Target struct {
 	// Doubts are the reasons why a campaign with no new violation is undecided.
 	Doubts []string `json:"doubts,omitempty"`
 
+	// Hang tells how the store was brought to give no answer, if it was. That is a
+	// doubt and no violation, since a slow machine looks the same.
+	Hang *Violation `json:"hang,omitempty"`
+
 	StoreVersion string            `json:"store_version,omitempty"`
 	RanUnder     string            `json:"ran_under"` // the promise whose settings were used
 	Options      map[string]string `json:"options,omitempty"`

@@ -247,6 +247,10 @@ func (s *shardSum) campaign() Target {
 		sum.Doubts = []string{doubt}
 	}
 	for _, target := range s.targets {
+		if target.Hang != nil {
+			sum.Hang = new(*target.Hang)
+			sum.Hang.Replay = "" // Its file stays with its shard.
+		}
 		sum.States += target.States
 		sum.Seconds += target.Seconds
 		sum.Scenarios = append(sum.Scenarios, target.Scenarios...)

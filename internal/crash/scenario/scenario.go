@@ -18,6 +18,9 @@ type Scenario struct {
 	LogFileBytes     int64         `json:"log_file_bytes"`
 	QueueFileEntries int           `json:"queue_file_entries"`
 
+	// Large says in which way the scenario is far larger than the usual ones, if it is.
+	Large Large `json:"large,omitempty"`
+
 	Sessions []Session `json:"sessions"`
 
 	// FollowUps are short workloads that are run on some of the crash states which
@@ -60,6 +63,7 @@ type Trigger struct {
 	Skip      int     `json:"skip,omitempty"`    // hits of the failpoint to let pass
 	Acks      int     `json:"acks,omitempty"`    // after this many answered appends
 	Call      int     `json:"call,omitempty"`    // on entering this file system call, counted from 1
+	At        string  `json:"at,omitempty"`      // if set, Call counts only calls of this kind
 	Opening   float64 `json:"opening,omitempty"` // after this share of the usual time to open
 }
 
@@ -69,6 +73,7 @@ type IOError struct {
 	Skip   int         `json:"skip,omitempty"`    // calls to let pass first
 	Count  int         `json:"count"`             // consecutive calls that fail
 	InOpen bool        `json:"in_open,omitempty"` // whether calls made while opening count
+	At     string      `json:"at,omitempty"`      // if set, only calls of this kind count
 }
 
 // FailingCall is a way for a system call to fail.
@@ -76,10 +81,20 @@ type FailingCall string
 
 // The failures.
 const (
-	FailedSync  FailingCall = "sync"        // EIO
-	FailedWrite FailingCall = "write"       // ENOSPC, from an allocation too
-	ShortWrite  FailingCall = "short-write" // a short count, then ENOSPC
+	FailedSync     FailingCall = "sync"        // EIO
+	FailedWrite    FailingCall = "write"       // ENOSPC, from an allocation too
+	ShortWrite     FailingCall = "short-write" // a short count, then ENOSPC
+	FailedRead     FailingCall = "read"        // of a file, or of a folder's names
+	FailedOpen     FailingCall = "open"        // or the mapping of a file
+	FailedCreate   FailingCall = "create"      // of a file, a folder or a link
+	FailedRename   FailingCall = "rename"
+	FailedRemove   FailingCall = "remove"
+	FailedTruncate FailingCall = "truncate"
 )
+
+var failingCalls = []FailingCall{
+	FailedSync, FailedWrite, ShortWrite, FailedRead, FailedOpen, FailedCreate, FailedRename, FailedRemove, FailedTruncate,
+}
 
 // Op is a kind of step.
 type Op string
@@ -100,6 +115,7 @@ type Step struct {
 	Producers [][]Append `json:"producers,omitempty"` // Write: each producer's appends
 	Consume   bool       `json:"consume,omitempty"`   // Write: a consumer follows every queue
 	Share     float64    `json:"share,omitempty"`     // Expire: how much of each queue may go
+	Spare     int        `json:"spare,omitempty"`     // Expire: this queue, counted from 1, keeps all that it has
 	Millis    int        `json:"millis,omitempty"`    // Pause
 }
 
@@ -144,6 +160,13 @@ func (a Append) Messages(seed uint64) []store.Message {
 		}
 	}
 	return messages
+}
+
+// MayRefuse reports whether a sound store may turn an append down: a batch, an empty
+// body, or one that is large in itself or beside a log file.
+func (s Scenario) MayRefuse(a Append) bool {
+	tooLarge := a.Size > maxBodyBytes || s.LogFileBytes > 0 && int64(a.Size) > s.LogFileBytes/4
+	return a.Count > 1 || a.Size == 0 || tooLarge
 }
 
 // Queues returns how many queues the scenario's topics have.
@@ -191,7 +214,16 @@ func (s Session) Failpoint() string {
 	return s.Kill.Failpoint
 }
 
-// FaultsCalls reports whether the session has a fault that only the supervisor can inject.
+// IsBare reports whether the session only opens the store, with no fault.
+func (s Session) IsBare() bool {
+	return len(s.Steps) == 0 && s.End == Leave && s.Kill == nil && s.Error == nil
+}
+
+// NeedsSupervisor reports whether the session has a fault that the supervisor must inject,
+// or a power cut that it must prepare for.
+func (s Session) NeedsSupervisor() bool { return s.FaultsCalls() || s.End == Power }
+
+// FaultsCalls reports whether the session has a fault at a system call.
 func (s Session) FaultsCalls() bool { return s.Error != nil || s.Kill != nil && s.Kill.Call > 0 }
 
 // Pauses returns how long the sessions spend in their Pause steps.

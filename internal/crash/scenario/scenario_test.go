@@ -1,6 +1,7 @@
 package scenario_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 	"example.com/commitlab/workloads"
 )
 
-var allFaults = scenario.Faults{Kill: true, Power: true, IO: true, Damage: true, Supervised: true, Failpoints: []string{"close/x", "expire/x", "recover/x"}}
+var allFaults = scenario.Faults{Kill: true, Power: true, IO: true, Damage: true, Supervised: true, CutsPower: true, Failpoints: []string{"close/x", "expire/x", "recover/x"}}
 
 func generator(t *testing.T, name string, faults scenario.Faults) *scenario.Generator {
 	t.Helper()
@@ -31,20 +32,34 @@ func TestScenariosAreRepeatableValidAndSendNoMessageTwice(t *testing.T) {
 			if diff := cmp.Diff(s, g.Generate(seed, seed%5 == 0)); diff != "" {
 				t.Fatalf("%s, seed %d: %s", name, seed, diff)
 			}
-			if err := s.Validate(nil); err != nil {
-				t.Fatalf("%s, seed %d: %v", name, seed, err)
+			site := scenario.Site{Scenario: s, Step: len(s.Sessions[0].Steps) - 1, Kind: "k", Times: 2}
+			kin := []scenario.Scenario{s, g.Vary(site, seed), g.Aim(site, scenario.FailedSync, 1, seed), g.Aim(site, "", 0, seed)}
+			if ways := scenario.AllLarge(); int(seed) < len(ways) {
+				kin = append(kin, g.GenerateLarge(seed, ways[seed]))
 			}
-			sent := map[property.Message]bool{}
-			for _, a := range scenario.Appends(slices.Concat(s.Sessions, slices.Concat(s.FollowUps...))) {
-				for _, m := range a.Messages(seed) {
-					if sent[property.Fingerprint(m)] || len(m.Body) != a.Size {
-						t.Fatalf("%s, seed %d: append %+v repeats a message, or has the wrong size", name, seed, a)
-					}
-					sent[property.Fingerprint(m)] = true
+			for i, s := range kin {
+				if err := checkSound(s); err != nil {
+					t.Fatalf("%s, seed %d, scenario %d: %v", name, seed, i, err)
 				}
+			}
+			if diff := cmp.Diff(s, g.Generate(seed, seed%5 == 0)); diff != "" {
+				t.Fatalf("%s, seed %d: varying changed the original: %s", name, seed, diff)
 			}
 		}
 	}
+}
+
+func checkSound(s scenario.Scenario) error {
+	sent := map[property.Message]bool{}
+	for _, a := range scenario.Appends(slices.Concat(s.Sessions, slices.Concat(s.FollowUps...))) {
+		for _, m := range a.Messages(s.Seed) {
+			if sent[property.Fingerprint(m)] || len(m.Body) != a.Size {
+				return fmt.Errorf("append %+v repeats a message, or has the wrong size", a)
+			}
+			sent[property.Fingerprint(m)] = true
+		}
+	}
+	return s.Validate(nil)
 }
 
 func TestOnlyTheFaultsAskedForAreUsed(t *testing.T) {
@@ -74,7 +89,8 @@ func TestShrinkingEndsAtOneAppendAndLeavesTheOriginalAlone(t *testing.T) {
 				if err := smaller.Validate(nil); err != nil {
 					t.Fatalf("seed %d: %v", seed, err)
 				}
-				if shrunk = slices.ContainsFunc(scenario.Appends(smaller.Sessions), func(a scenario.Append) bool { return a.ID == culprit }); shrunk {
+				shrunk = slices.ContainsFunc(scenario.Appends(smaller.Sessions), func(a scenario.Append) bool { return a.ID == culprit })
+				if shrunk {
 					s = smaller
 					break
 				}

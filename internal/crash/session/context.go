@@ -3,6 +3,10 @@ package session
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
+
+	"example.com/commitlab/internal/driver"
 )
 
 type callsKey struct{}
@@ -23,6 +27,30 @@ func finishing(ctx context.Context, call func(context.Context) error) error {
 		return call(calls)
 	}
 	return call(ctx)
+}
+
+type patienceKey struct{}
+
+// WithPatience returns a context in which a call to a driver counts as hung after
+// limit. It lets a hang be shrunk, which takes many hangs.
+func WithPatience(ctx context.Context, limit time.Duration) context.Context {
+	return context.WithValue(ctx, patienceKey{}, limit)
+}
+
+// call makes a call to the driver, under the limits that ctx carries.
+func (s *session) call(ctx context.Context, call func(context.Context) error) error {
+	if limit, ok := ctx.Value(patienceKey{}).(time.Duration); ok {
+		hung := fmt.Errorf("%s: the driver %w: no answer within %v", s.target.Spec.Name, driver.ErrTimeout, limit)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, hung)
+		defer cancel()
+	}
+	began := time.Now()
+	err := finishing(ctx, call)
+	if err == nil {
+		s.outcome.SlowestCall = max(s.outcome.SlowestCall, time.Since(began))
+	}
+	return err
 }
 
 // Interrupted reports whether err only says that ctx has ended.

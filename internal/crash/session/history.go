@@ -40,8 +40,10 @@ func (h History) Has(kinds ...property.Kind) bool {
 	return slices.ContainsFunc(h.Events, func(e property.Event) bool { return slices.Contains(kinds, e.Kind) })
 }
 
-// HasIOError reports whether a write or a sync was made to fail.
-func (h History) HasIOError() bool { return h.Has(property.SyncFailed, property.WriteFailed) }
+// HasIOError reports whether a system call was made to fail.
+func (h History) HasIOError() bool {
+	return h.Has(property.SyncFailed, property.WriteFailed, property.CallFailed)
+}
 
 // FullySynced reports whether the store has synced or closed since it last wrote,
 // with no I/O error on the way. Only then is it fair to damage the folder: at any

@@ -8,32 +8,6 @@ import (
 	"example.com/commitlab/internal/crash/scenario"
 )
 
-// Call is a system call on the store's folder.
-type Call struct {
-	Op             supervisor.Op
-	Path           string
-	Offset, Length int64
-	Opening        bool // The store had not yet opened and been judged.
-	Infallible     bool // It has no way to report an error, as sync(2) has not.
-}
-
-func callOf(held supervisor.Call) Call {
-	return Call{Op: held.Op, Path: held.Path, Offset: held.Offset, Length: held.Length, Infallible: held.Infallible}
-}
-
-var callNames = map[supervisor.Op]string{
-	supervisor.Sync:     "a sync of",
-	supervisor.Write:    "a write to",
-	supervisor.Create:   "the creation of",
-	supervisor.Mkdir:    "the creation of",
-	supervisor.Rename:   "the renaming of",
-	supervisor.Remove:   "the removal of",
-	supervisor.Truncate: "the truncation of",
-	supervisor.Allocate: "an allocation in",
-}
-
-func (c Call) String() string { return callNames[c.Op] + " " + c.Path }
-
 // Injector says what becomes of each call of a session. It is asked about one call
 // at a time, so it can count calls with no lock.
 //
@@ -48,7 +22,7 @@ type Injector interface {
 func InjectorFor(plan scenario.Session) Injector {
 	var injectors FirstOf
 	if plan.Kill != nil && plan.Kill.Call > 0 {
-		injectors = append(injectors, &killAtCall{number: plan.Kill.Call})
+		injectors = append(injectors, &killAtCall{number: plan.Kill.Call, kind: plan.Kill.At})
 	}
 	if plan.Error != nil {
 		injectors = append(injectors, &failCalls{plan: *plan.Error})
@@ -80,10 +54,17 @@ func (injectors FirstOf) String() string {
 	return strings.Join(parts, "; ")
 }
 
-// killAtCall kills the store as it enters the call with this number, counted from 1.
-type killAtCall struct{ number, seen int }
+// killAtCall kills the store as it enters the call with this number, counted from 1
+// among the calls of this kind, or else among all that change the folder.
+type killAtCall struct {
+	number, seen int
+	kind         string
+}
 
-func (k *killAtCall) Inject(Call) supervisor.Answer {
+func (k *killAtCall) Inject(call Call) supervisor.Answer {
+	if !call.Changes() || k.kind != "" && k.kind != call.Kind {
+		return supervisor.Proceed
+	}
 	k.seen++
 	if k.seen != k.number {
 		return supervisor.Proceed
@@ -91,7 +72,16 @@ func (k *killAtCall) Inject(Call) supervisor.Answer {
 	return supervisor.Kill
 }
 
-func (k *killAtCall) String() string { return fmt.Sprintf("kill on entering call %d", k.number) }
+func (k *killAtCall) String() string {
+	return fmt.Sprintf("kill on entering call %d", k.number) + ofKind(k.kind)
+}
+
+func ofKind(kind string) string {
+	if kind == "" {
+		return ""
+	}
+	return fmt.Sprintf(" of the kind %q", kind)
+}
 
 // failCalls lets some calls of one kind pass, and fails the next ones.
 type failCalls struct {
@@ -100,7 +90,7 @@ type failCalls struct {
 }
 
 func (f *failCalls) Inject(call Call) supervisor.Answer {
-	if call.Opening && !f.plan.InOpen || !f.aimsAt(call) {
+	if call.opening() && !f.plan.InOpen || !f.aimsAt(call) {
 		return supervisor.Proceed
 	}
 	f.seen++
@@ -120,14 +110,17 @@ func (f *failCalls) Inject(call Call) supervisor.Answer {
 }
 
 func (f *failCalls) aimsAt(call Call) bool {
-	if f.plan.Call == scenario.FailedSync {
-		return call.Op == supervisor.Sync && !call.Infallible
+	wanted := f.plan.Call
+	if wanted == scenario.ShortWrite {
+		wanted = scenario.FailedWrite
 	}
-	return call.Op == supervisor.Write || call.Op == supervisor.Allocate
+	// The kind only says where the trouble starts. A full disk then fails every write.
+	begun := f.seen > f.plan.Skip
+	return call.Failure() == wanted && !call.Infallible && (f.plan.At == "" || f.plan.At == call.Kind || begun)
 }
 
 func (f *failCalls) String() string {
-	text := fmt.Sprintf("%s error on %d calls after %d", f.plan.Call, f.plan.Count, f.plan.Skip)
+	text := fmt.Sprintf("%s error on %d calls after %d", f.plan.Call, f.plan.Count, f.plan.Skip) + ofKind(f.plan.At)
 	if f.plan.InOpen {
 		text += ", counting those of the recovery"
 	}

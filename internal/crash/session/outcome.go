@@ -9,6 +9,8 @@ package session
 
 import (
 	"errors"
+	"slices"
+	"time"
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash/scenario"
@@ -51,10 +53,12 @@ const (
 	// Stopped means that the store gave up, and had a right to: its folder was
 	// damaged, or a call had been made to fail.
 	Stopped
+	// Hung means that a call got no answer in time, and the process was killed.
+	Hung
 )
 
 func (e Ending) String() string {
-	return [...]string{"running", "completed", "killed", "copied", "violated", "stopped"}[e]
+	return [...]string{"running", "completed", "killed", "copied", "violated", "stopped", "hung"}[e]
 }
 
 // Outcome is what happened in a session.
@@ -69,7 +73,7 @@ type Outcome struct {
 	// been judged, and held. A violation is then one of the steps.
 	Recovered bool
 
-	Violation *property.Violation // It is set if the ending is Violated.
+	Violation *property.Violation // It is set if the ending is Violated or Hung.
 	Copy      *disk.Folder        // It is set if the ending is Copied.
 
 	// A supervised session has its Moments, in the order of the history, and a
@@ -78,6 +82,9 @@ type Outcome struct {
 	Trace   []Call
 
 	Delivered Delivered
+
+	// SlowestCall is the longest that the driver took over a call which it answered.
+	SlowestCall time.Duration
 
 	// Withheld names what the store asked the kernel for, and the supervisor said
 	// that there is none of, such as io_uring.
@@ -101,7 +108,16 @@ type Delivered struct {
 type Moment struct {
 	Disk    *disk.Moment // What was durable, and what was at risk.
 	History History      // What the store had been sent, and had answered.
+	Kind    string       // Moments of one kind are at the same place in the store's code, as far as can be told.
 	Where   string       // The instant in words, such as "on entering a sync of log".
+}
+
+// AfterKill returns the history in which the process is killed at this moment. That
+// leaves the live folder, so it can be tested with no process dying for it.
+func (m Moment) AfterKill() History {
+	history := m.History
+	history.Events = append(slices.Clip(history.Events), property.Event{Kind: property.Killed, Detail: m.Where})
+	return history
 }
 
 // After returns the history in which the power goes at this moment and leaves state.

@@ -55,7 +55,7 @@ func (s *session) recover(ctx context.Context) (Ending, error) {
 
 func (s *session) open(ctx context.Context) error {
 	began := time.Now()
-	err := finishing(ctx, func(ctx context.Context) error {
+	err := s.call(ctx, func(ctx context.Context) error {
 		_, err := s.driver.Open(ctx, protocol.Open{
 			Dir: s.Dir, Promise: string(s.target.RanUnder), Topics: s.Scenario.Topics, Options: s.target.Options,
 			LogFileBytes: s.Scenario.LogFileBytes, QueueFileEntries: s.Scenario.QueueFileEntries,

@@ -34,19 +34,17 @@ type driverProcess struct {
 // must call EndProcesses when it is done.
 func NewRunner(t *target.Target, home string) *Runner {
 	r := &Runner{target: t, home: home, plain: newDriverProcess(t), supervised: newDriverProcess(t)}
-	if t.Supervised() {
-		// The plain driver then only recovers states, beside one for each other
-		// core. A Go runtime with more would spend its time waking threads.
-		r.plain.keeper.Env = append(r.plain.keeper.Env, "GOMAXPROCS=1")
-	}
-	options := supervisor.Options{Writes: t.Uses(target.IO), RealSyncs: t.OnKernel()}
+	options := supervisor.Options{Writes: t.Uses(target.IO) || t.Uses(target.Kill), Reads: t.Uses(target.IO), RealSyncs: t.OnKernel()}
 	r.supervised.keeper.Supervise = func(cmd *exec.Cmd) (release func(), err error) {
 		started, err := supervisor.Start(cmd, options)
 		if err != nil {
 			return nil, err
 		}
 		r.supervised.supervisor = started
-		return started.Close, nil
+		return func() {
+			started.Kill() // This also reaches a daemon that has left the driver's process group.
+			started.Close()
+		}, nil
 	}
 	return r
 }
@@ -80,7 +78,7 @@ func (r *Runner) Run(ctx context.Context, d Description) (Outcome, error) {
 	process.openTime = s.openTime
 
 	// A process that has met a fault may be in any state, or about to die.
-	reusable := err == nil && d.Plan.Failpoint() == "" && !s.hadIOError() && s.faults.killed() == ""
+	reusable := err == nil && outcome.Ending != Hung && d.Plan.Failpoint() == "" && !s.hadIOError() && s.faults.killed() == ""
 	if reusable && s.isOpen && started.Alive() {
 		err = s.do(ctx, protocol.OpAbandon)
 		reusable = err == nil

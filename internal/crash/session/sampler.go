@@ -9,7 +9,8 @@ import (
 // Sampler chooses the moments of a session. It is asked one question at a time.
 type Sampler interface {
 	// AtCall reports whether to take a moment before this call has any effect.
-	AtCall(Call) bool
+	// The moment would have this Kind.
+	AtCall(call Call, kind string) bool
 	// BetweenSteps reports whether to take a moment after the open and after each
 	// step, and when the process has died.
 	BetweenSteps() bool
@@ -19,7 +20,7 @@ type Sampler interface {
 type NoMoments struct{}
 
 // AtCall implements [Sampler].
-func (NoMoments) AtCall(Call) bool { return false }
+func (NoMoments) AtCall(Call, string) bool { return false }
 
 // BetweenSteps implements [Sampler].
 func (NoMoments) BetweenSteps() bool { return false }
@@ -30,26 +31,32 @@ func (NoMoments) BetweenSteps() bool { return false }
 // A moment stops the store and reads its folder, and a session's length is not
 // known in advance. So the chance of taking the n-th call falls as density/n: each
 // doubling of the session's length then costs about the same number of moments.
-func RandomMoments(seed uint64, density int) Sampler {
-	return &randomMoments{rng: rand.New(rand.NewPCG(seed, 0)), density: density}
+// If weight is not nil, it scales the chance for each kind of moment.
+func RandomMoments(seed uint64, density int, weight func(kind string) float64) Sampler {
+	return &randomMoments{rng: rand.New(rand.NewPCG(seed, 0)), density: float64(density), weight: weight}
 }
 
 type randomMoments struct {
-	rng        *rand.Rand
-	density    int
-	candidates int
+	rng     *rand.Rand
+	density float64
+	weight  func(kind string) float64
+	calls   float64
 }
 
-func (s *randomMoments) AtCall(call Call) bool {
+func (s *randomMoments) AtCall(call Call, kind string) bool {
 	// Writes are most of the calls, and the moments at two in a row differ little.
-	const writesPerCandidate = 4
-	if call.Op == supervisor.Write && s.rng.IntN(writesPerCandidate) > 0 {
-		return false
+	share := 1.0
+	if call.Op == supervisor.Write {
+		share = 0.25
 	}
 	// Counting from here, and not from 0, keeps the first calls from all being taken.
 	const headStart = 20
-	s.candidates++
-	return s.rng.IntN(headStart+s.candidates) < s.density
+	s.calls += share
+	chance := share * s.density / (headStart + s.calls)
+	if s.weight != nil {
+		chance *= s.weight(kind)
+	}
+	return s.rng.Float64() < chance
 }
 
 func (*randomMoments) BetweenSteps() bool { return true }

@@ -61,15 +61,25 @@ func (s *session) watch(sup *supervisor.Supervisor) {
 	s.watcher = &watcher{
 		supervisor: sup, syncDelay: time.Duration(s.Plan.SyncMicros) * time.Microsecond,
 		faults: &s.faults, history: s.history, drain: s.driver.Drain,
-		injector: InjectorFor(s.Plan), sampler: s.Sampler,
+		injector: InjectorFor(s.Plan), sampler: s.Sampler, step: -1, phase: FirstOpen,
+	}
+	if len(s.History.Events) > 0 {
+		s.watcher.phase = Recovery
 	}
 	sup.Attach(supervisor.Watcher{Recorder: s.Recorder, Decide: s.watcher.decide, Delivered: s.watcher.delivered})
 }
 
+// HangSignature groups the hangs. One is no violation, since a slow machine looks the same.
+const HangSignature = "live/hang"
+
 // run carries out the session. It may leave the store open, for the caller to let go.
 func (s *session) run(ctx context.Context) (Outcome, error) {
 	ending, err := s.perform(ctx)
-	if err == nil && ending != Violated {
+	switch {
+	case errors.Is(err, driver.ErrTimeout):
+		s.outcome.Violation = &property.Violation{Invariant: property.Live, Signature: HangSignature, Message: s.relative(err.Error())}
+		ending, err = Hung, nil
+	case err == nil && ending != Violated:
 		ending, err = s.conclude(ending)
 	}
 	err = errors.Join(err, s.stopWatching())
@@ -112,7 +122,10 @@ func (s *session) perform(ctx context.Context) (Ending, error) {
 	if ending, err := s.recover(ctx); ending != running || err != nil {
 		return ending, err
 	}
-	for _, step := range s.Plan.Steps {
+	for i, step := range s.Plan.Steps {
+		if s.watcher != nil {
+			s.watcher.begin(i, string(step.Op))
+		}
 		if ending, err := s.step(ctx, step); ending != running || err != nil {
 			return ending, err
 		}

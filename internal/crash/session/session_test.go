@@ -112,6 +112,18 @@ func TestASessionSaysHowItEnded(t *testing.T) {
 		"a refused append": {
 			plan: plan{Steps: steps{write}}, driver: scriptedDriver{refusal: "read-only"}, ending: Completed, events: "recovered sent refused sent refused", refused: true,
 		},
+		"a refusal after a crash": {
+			before: property.Killed, plan: plan{Steps: steps{write}}, driver: scriptedDriver{refusal: "read-only"}, ending: Violated,
+			events: "killed recovered sent refused unavailable sent refused unavailable", signature: "live/refused-an-append-read-only",
+		},
+		"a death after a crash": {
+			before: property.Killed, plan: plan{Steps: steps{sync}}, driver: scriptedDriver{failOn: protocol.OpSync, failure: driver.ErrDied},
+			ending: Violated, events: "killed recovered unavailable", signature: "live/died",
+		},
+		"a hang": {
+			plan: plan{Steps: steps{sync}}, driver: scriptedDriver{failOn: protocol.OpSync, failure: driver.ErrTimeout},
+			ending: Hung, events: "recovered", signature: HangSignature,
+		},
 		"a death with no fault": {plan: plan{Steps: steps{sync}}, driver: scriptedDriver{failOn: protocol.OpSync, failure: driver.ErrDied}, events: "recovered", err: "died"},
 		"a kill by another": {
 			before: property.Killed, driver: scriptedDriver{failOn: protocol.OpOpen, failure: driver.ErrDied, bySignal: true}, events: "killed", err: "something else killed",

@@ -29,19 +29,46 @@ func (s *session) step(ctx context.Context, step scenario.Step) (ending Ending, 
 	case scenario.Scan:
 		_, ending, err = s.inspect(ctx)
 	case scenario.Expire:
-		ending, err = s.expire(ctx, step.Share)
+		ending, err = s.expire(ctx, step)
 	case scenario.Pause:
 		err = pause(ctx, time.Duration(step.Millis)*time.Millisecond)
 	case scenario.Close:
 		err = s.request(ctx, protocol.OpClose, property.Closed)
 	}
 	switch {
+	case err == nil:
+		return ending, nil
 	case !s.explained(err):
-		return ending, err
+		return s.failedUnprovoked(step.Op, err)
 	case errors.Is(err, driver.ErrRefused):
 		return running, nil
 	}
 	return Stopped, nil
+}
+
+// mustWork reports whether the store has reopened a folder, and has no excuse for
+// failing a request. In an empty folder, a failure says nothing about crashes.
+func (s *session) mustWork() bool {
+	return len(s.History.Events) > 0 && !s.damaged() && !s.hadIOError() && s.faults.killed() == ""
+}
+
+// failedUnprovoked puts a step's failure to the judge, if it shows that the store came
+// back from a crash unable to work. A store that cannot expire or close still works.
+func (s *session) failedUnprovoked(op scenario.Op, err error) (Ending, error) {
+	failure, fromDriver := errors.AsType[*driver.Error](err)
+	var detail string
+	switch {
+	case !fromDriver || !s.mustWork():
+		return running, err
+	case errors.Is(err, driver.ErrDied) && !s.driver.Killed():
+		detail = fmt.Sprintf("died\nduring %s: %s\n%s", failure.Op, failure.Detail, failure.Output)
+	case errors.Is(err, driver.ErrRefused) && op != scenario.Expire && op != scenario.Close && failure.Op != protocol.OpScan:
+		detail = fmt.Sprintf("refused to %s: %s", op, failure.Detail)
+	default:
+		return running, err
+	}
+	s.history.add(property.Event{Kind: property.Unavailable, Detail: s.relative(detail)})
+	return s.judge()
 }
 
 func pause(ctx context.Context, length time.Duration) error {
@@ -54,7 +81,7 @@ func pause(ctx context.Context, length time.Duration) error {
 }
 
 func (s *session) do(ctx context.Context, op protocol.Op) error {
-	return finishing(ctx, func(ctx context.Context) error { return s.driver.Do(ctx, op) })
+	return s.call(ctx, func(ctx context.Context) error { return s.driver.Do(ctx, op) })
 }
 
 // request makes a call with no arguments, and records its success as an event.
@@ -82,7 +109,7 @@ func (s *session) floodLimit() int {
 func (s *session) scan(ctx context.Context) ([]property.Queue, error) {
 	out := filepath.Join(s.home, "scan")
 	var bounds []protocol.Queue
-	err := finishing(ctx, func(ctx context.Context) (err error) {
+	err := s.call(ctx, func(ctx context.Context) (err error) {
 		bounds, err = s.driver.Scan(ctx, out, s.Scenario.Queues(), false, false)
 		return err
 	})
@@ -139,20 +166,23 @@ func (s *session) inspect(ctx context.Context) ([]property.Queue, Ending, error)
 	return queues, ending, err
 }
 
-// expire lets the store drop this share of each queue, and judges what is left.
-func (s *session) expire(ctx context.Context, share float64) (Ending, error) {
+// expire lets the store drop a share of each queue, and judges what is left.
+func (s *session) expire(ctx context.Context, step scenario.Step) (Ending, error) {
 	queues, ending, err := s.inspect(ctx)
 	if queues == nil || ending != running || err != nil {
 		return ending, err
 	}
 	before := make([]int64, len(queues))
 	for i, q := range queues {
-		before[i] = q.Min + int64(share*float64(q.Max-q.Min))
+		before[i] = q.Min
+		if i+1 != step.Spare {
+			before[i] += int64(step.Share * float64(q.Max-q.Min))
+		}
 		s.unread[i] = max(s.unread[i], before[i])
 	}
 	// The event comes first, because a crash may interrupt the call with its work half done.
 	s.history.add(property.Event{Kind: property.Expiring, Before: before})
-	if err := finishing(ctx, func(ctx context.Context) error { return s.driver.Expire(ctx, before) }); err != nil {
+	if err := s.call(ctx, func(ctx context.Context) error { return s.driver.Expire(ctx, before) }); err != nil {
 		return running, err
 	}
 	_, ending, err = s.inspect(ctx)

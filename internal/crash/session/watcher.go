@@ -11,6 +11,7 @@ import (
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/property"
 )
 
@@ -29,7 +30,9 @@ type watcher struct {
 	mu       sync.Mutex
 	injector Injector
 	sampler  Sampler
-	opened   bool
+	step     int
+	phase    string
+	lastKind string // That of the latest call which changed the folder.
 	trace    []Call
 	moments  []Moment
 	err      error // The first failure to take a moment.
@@ -44,16 +47,24 @@ func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	call := callOf(held)
-	call.Opening = !w.opened
+	call := callOf(held, w.phase)
+	call.Step, call.AfterError = w.step, w.faults.sawIOError()
 	if len(w.trace) < maxTrace {
 		w.trace = append(w.trace, call)
 	}
 	answer := w.injector.Inject(call)
 	if answer == supervisor.Kill {
 		w.faults.killing("on entering " + call.String())
-	} else if w.sampler.AtCall(call) {
-		w.keep(w.observe(held.Observe, "on entering "+call.String()))
+		return answer
+	}
+	if !call.Changes() {
+		return answer
+	}
+	kind := w.lastKind + ", " + call.Kind
+	w.lastKind = call.Kind
+	if w.sampler.AtCall(call, kind) {
+		moment, err := w.observe(held.Observe, "on entering "+call.String())
+		w.keep(moment, kind, err)
 	}
 	return answer
 }
@@ -61,10 +72,13 @@ func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 // delivered records a fault just before the store sees it, so that it comes before
 // whatever the store does about it.
 func (w *watcher) delivered(fault supervisor.Fault) {
-	call := callOf(fault.Call)
-	event := property.Event{Kind: property.WriteFailed, Detail: call.String() + " failed with " + unix.ErrnoName(fault.Errno)}
-	if call.Op == supervisor.Sync {
+	call := callOf(fault.Call, "")
+	event := property.Event{Kind: property.CallFailed, Detail: call.String() + " failed with " + unix.ErrnoName(fault.Errno)}
+	switch call.Failure() {
+	case scenario.FailedSync:
 		event.Kind = property.SyncFailed
+	case scenario.FailedWrite:
+		event.Kind = property.WriteFailed
 	}
 	if fault.Errno == 0 {
 		event.Detail = call.String() + " was cut short"
@@ -92,11 +106,12 @@ func (w *watcher) observe(stopAndObserve func(whileStopped func()) (*disk.Moment
 }
 
 // keep needs the lock.
-func (w *watcher) keep(moment Moment, err error) {
+func (w *watcher) keep(moment Moment, kind string, err error) {
 	if err != nil {
 		w.err = cmp.Or(w.err, err)
 		return
 	}
+	moment.Kind = kind
 	w.moments = append(w.moments, moment)
 }
 
@@ -112,13 +127,17 @@ func (w *watcher) betweenSteps(where string) {
 	moment, err := w.observe(w.supervisor.Observe, where)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.keep(moment, err)
+	w.keep(moment, w.lastKind+", "+where, err)
+}
+
+func (w *watcher) begin(step int, phase string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.step, w.phase = step, phase
 }
 
 func (w *watcher) storeOpened() {
-	w.mu.Lock()
-	w.opened = true
-	w.mu.Unlock()
+	w.begin(-1, string(scenario.Pause))
 	w.betweenSteps("just after it opened")
 }
 

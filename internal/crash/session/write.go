@@ -44,7 +44,7 @@ func (s *session) write(ctx context.Context, step scenario.Step) (Ending, error)
 		}
 		return s.seen(e)
 	}
-	err = finishing(ctx, func(ctx context.Context) error {
+	err = s.call(ctx, func(ctx context.Context) error {
 		_, _, err := s.driver.Run(ctx, run, onEvent)
 		return err
 	})
@@ -72,13 +72,12 @@ func (s *session) answered(e protocol.Event, pending [][]pendingAppend) error {
 	pending[e.Producer] = rest
 
 	answer := property.Event{Kind: property.Acknowledged, Append: done.plan.ID, Offset: e.Offset}
+	events := []property.Event{answer}
 	if e.Error == "" {
 		s.outcome.Acknowledged = true
 	} else {
-		answer = property.Event{Kind: property.Refused, Append: done.plan.ID, Detail: s.relative(e.Error)}
-		s.refused(done.plan, answer.Detail)
+		events = s.refused(done.plan, s.relative(e.Error))
 	}
-	events := []property.Event{answer}
 	if len(rest) > 0 {
 		events = append(events, rest[0].sent)
 	}
@@ -91,14 +90,19 @@ func (s *session) answered(e protocol.Event, pending [][]pendingAppend) error {
 	return nil
 }
 
-// refused notes a refusal that nothing excuses. It breaks no invariant, but a
-// store that takes nothing after a crash must not pass for one that loses nothing.
-func (s *session) refused(a scenario.Append, why string) {
-	mayRefuse := a.Count > 1 || a.Size == 0 || int64(a.Size) > s.Scenario.LogFileBytes/4
-	if mayRefuse || s.hadIOError() || s.faults.killed() != "" || s.outcome.Refusal != "" {
-		return
+// refused returns the events for a refused append. A store that takes nothing must not
+// pass for one that loses nothing, so a refusal that nothing excuses is noted: as a
+// violation if it follows a recovery, and otherwise as a doubt.
+func (s *session) refused(a scenario.Append, why string) []property.Event {
+	events := []property.Event{{Kind: property.Refused, Append: a.ID, Detail: why}}
+	switch {
+	case s.Scenario.MayRefuse(a), s.hadIOError(), s.faults.killed() != "":
+	case s.mustWork():
+		events = append(events, property.Event{Kind: property.Unavailable, Detail: "refused an append: " + why})
+	case s.outcome.Refusal == "":
+		s.outcome.Refusal = fmt.Sprintf("the store refused a message of %d bytes, with no fault to explain it: %s", a.Size, why)
 	}
-	s.outcome.Refusal = fmt.Sprintf("the store refused a message of %d bytes, with no fault to explain it: %s", a.Size, why)
+	return events
 }
 
 func (s *session) seen(e protocol.Event) error {

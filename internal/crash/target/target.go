@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/commitlab/faults/disk"
@@ -108,13 +109,21 @@ func (t *Target) Rules(topics []store.Topic) property.Rules {
 // Exemption says why a fault class cannot be held against this store, or is empty.
 func (t *Target) Exemption(class string) string {
 	switch {
-	case (class == Power || class == IO) && t.Promise != store.Power && t.Claims(store.NoPowerSafety):
+	case class == Power && !t.survivesPowerCuts():
 		return "the store declares that these settings do not survive power loss"
 	case class == Damage && !t.Claims(store.BodyChecksums) && !t.Claims(store.FullChecksums):
 		return "the store declares no checksum coverage"
 	}
 	return ""
 }
+
+func (t *Target) survivesPowerCuts() bool {
+	return t.Promise == store.Power || !t.Claims(store.NoPowerSafety)
+}
+
+// CutsPower reports whether scenarios cut the power. Under io they do even if power was
+// not asked for, because only a cut shows what a failed sync has cost.
+func (t *Target) CutsPower() bool { return t.Uses(Power) || t.Uses(IO) && t.survivesPowerCuts() }
 
 // Uses reports whether a fault class was asked for and applies.
 func (t *Target) Uses(class string) bool {
@@ -126,14 +135,20 @@ func (t *Target) OnKernel() bool { return t.Disk == DiskKernel }
 
 // Supervised reports whether scenarios run under the system call supervisor.
 func (t *Target) Supervised() bool {
-	return t.Uses(IO) || t.Uses(Power) && !t.OnKernel()
+	return t.needsSupervisor() || t.Uses(Kill) && !t.OnKernel() && supervisorProblem() == nil
 }
+
+// needsSupervisor is false for kills, which can do with the driver's answers and a timer.
+func (t *Target) needsSupervisor() bool { return t.Uses(IO) || t.Uses(Power) && !t.OnKernel() }
+
+// supervisorProblem asks only once, because asking starts a process.
+var supervisorProblem = sync.OnceValue(supervisor.Check)
 
 // ScenarioFaults tells the generator which faults its scenarios may have.
 func (t *Target) ScenarioFaults() scenario.Faults {
 	faults := scenario.Faults{
 		Kill: t.Uses(Kill), Power: t.Uses(Power), IO: t.Uses(IO), Damage: t.Uses(Damage),
-		Supervised: t.Supervised(),
+		Supervised: t.Supervised(), CutsPower: t.CutsPower(),
 	}
 	if faults.Kill {
 		faults.Failpoints = t.Hello.Failpoints
@@ -151,6 +166,9 @@ func (t *Target) NotCovered() []string {
 			notes = append(notes, class+" faults: "+exemption)
 		}
 	}
+	if t.Uses(Kill) && !t.OnKernel() && !t.Supervised() {
+		notes = append(notes, fmt.Sprintf("kills on entering a system call: they need the supervisor (%v)", supervisorProblem()))
+	}
 	if t.Uses(Damage) && !t.Claims(store.FullChecksums) {
 		notes = append(notes, "damage outside message bodies: the store declares no checksum for it")
 	}
@@ -167,8 +185,8 @@ func (t *Target) NotCovered() []string {
 // without them would pass a store that was never tested.
 func (t *Target) CheckMachine() error {
 	var problems []error
-	if t.Supervised() {
-		if err := supervisor.Check(); err != nil {
+	if t.needsSupervisor() {
+		if err := supervisorProblem(); err != nil {
 			problems = append(problems, fmt.Errorf("power and io faults need the syscall supervisor (--faults kill,damage does not): %w", err))
 		}
 	}

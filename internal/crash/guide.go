@@ -1,0 +1,150 @@
+package crash
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
+)
+
+// guide chooses a search's next scenario from what the store has been seen to do.
+//
+// Chance alone spends its faults on a store's commonest calls, and seldom returns to a
+// corner that it once stumbled into. So the guide keeps a site for each kind of call, and
+// for each pair of kinds in a row. A third of the scenarios are fresh from the generator.
+// The others go back to the site that has had the least attention: to inject a fault
+// there, each once at every kind before any twice, as SQLite's I/O error tests do; or
+// to go on from there in another way. It is safe for concurrent use.
+type guide struct {
+	generator *scenario.Generator
+	faults    scenario.Faults
+
+	mu     sync.Mutex
+	sites  map[string]*scenario.Site // The key is a kind, or a pair of kinds.
+	aims   []*visit
+	varies []*visit
+}
+
+// visit is one thing to do at a site, and how often it has been done.
+type visit struct {
+	site    *scenario.Site
+	failure scenario.FailingCall // For an aim, no failure means a kill.
+	rounds  int
+}
+
+// maxSites bounds memory and the time to choose, should a store give each file a name
+// that is like no other.
+const maxSites = 4096
+
+func newGuide(generator *scenario.Generator, faults scenario.Faults) *guide {
+	return &guide{generator: generator, faults: faults, sites: map[string]*scenario.Site{}}
+}
+
+// learn takes in the calls of one of a scenario's own sessions.
+func (g *guide) learn(s *scenario.Scenario, index int, trace []session.Call) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	previous := ""
+	for i, call := range trace {
+		if call.AfterError {
+			break // A scenario that is aimed or varied has lost that error, and would not come here.
+		}
+		site := func(key string) (known *scenario.Site, isNew bool) {
+			known = g.sites[key]
+			if known != nil || len(g.sites) == maxSites {
+				return known, false
+			}
+			g.sites[key] = new(siteOf(s, index, trace[i:]))
+			return g.sites[key], true
+		}
+		if known, isNew := site(call.Kind); isNew {
+			g.addAims(known, call)
+		} else if known != nil && movesTo(known, index) && firstOfItsKind(trace, i) {
+			*known = siteOf(s, index, trace[i:])
+		}
+		if !call.Changes() {
+			continue
+		}
+		if known, isNew := site(previous + ", " + call.Kind); isNew {
+			g.varies = append(g.varies, &visit{site: known})
+		}
+		previous = call.Kind
+	}
+}
+
+// A site moves to a scenario that reaches it in fewer sessions, as each of those must be
+// run again for every visit. Among cheap ones it also moves now and then, so that the
+// faults at one kind of call meet different folders.
+const (
+	cheapSession = 1
+	replaceOneIn = 8
+)
+
+func movesTo(site *scenario.Site, session int) bool {
+	return session < site.Session || session <= cheapSession && rand.IntN(replaceOneIn) == 0
+}
+
+// firstOfItsKind looks only a little way back, so that learning stays linear in the trace.
+func firstOfItsKind(trace []session.Call, i int) bool {
+	const lookBack = 16
+	return !slices.ContainsFunc(trace[max(0, i-lookBack):i], func(c session.Call) bool { return c.Kind == trace[i].Kind })
+}
+
+// siteOf describes the first call of a trace.
+func siteOf(s *scenario.Scenario, index int, trace []session.Call) scenario.Site {
+	site := scenario.Site{Scenario: *s, Session: index, Step: trace[0].Step, Kind: trace[0].Kind}
+	for _, call := range trace {
+		if call.Step != site.Step {
+			break
+		}
+		if call.Kind == site.Kind {
+			site.Times++
+		}
+	}
+	return site
+}
+
+func (g *guide) addAims(site *scenario.Site, call session.Call) {
+	if g.faults.IO && !call.Infallible {
+		g.aims = append(g.aims, &visit{site: site, failure: call.Failure()})
+		if call.Op == supervisor.Write {
+			g.aims = append(g.aims, &visit{site: site, failure: scenario.ShortWrite})
+		}
+	}
+	// The folder that a kill at this call leaves is also checked as a branch, at far
+	// less cost. A real kill adds only what follows it, so it waits a round.
+	if g.faults.Kill && call.Changes() {
+		g.aims = append(g.aims, &visit{site: site, rounds: 1})
+	}
+}
+
+// next returns the scenario for a seed.
+func (g *guide) next(seed uint64) scenario.Scenario {
+	rng := rand.New(rand.NewPCG(seed, 3))
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch n := rng.IntN(6); {
+	case n < 3 && len(g.aims) > 0:
+		v := leastVisited(g.aims, rng)
+		return g.generator.Aim(*v.site, v.failure, v.rounds-1, seed)
+	case n < 4 && len(g.varies) > 0:
+		return g.generator.Vary(*leastVisited(g.varies, rng).site, seed)
+	}
+	return g.generator.Generate(seed, false)
+}
+
+// leastVisited picks at random among those with the fewest rounds, and counts one more for it.
+func leastVisited(visits []*visit, rng *rand.Rand) *visit {
+	start := rng.IntN(len(visits))
+	least := visits[start]
+	for i := range visits {
+		if v := visits[(start+i)%len(visits)]; v.rounds < least.rounds {
+			least = v
+		}
+	}
+	least.rounds++
+	return least
+}

@@ -1,0 +1,83 @@
+package scenario
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// Site is a kind of system call that one session of a scenario was seen to make.
+type Site struct {
+	Scenario Scenario
+	Session  int
+	Step     int // The first such call came in this step, or in the open if it is -1.
+
+	Kind  string
+	Times int // So many calls of the kind came in that step.
+}
+
+// resume returns a draft that goes on in a scenario's style, and the scenario up to and
+// including one session. The sessions before that one stay as they are, since they
+// built the folder in which the store did something of interest.
+func (g *Generator) resume(s Scenario, session int, seed uint64) (*draft, Scenario) {
+	d := g.newDraft(s.Seed)
+	d.rng = rand.New(rand.NewPCG(seed, 1))
+	s.Sessions = slices.Clone(s.Sessions[:session+1])
+	for _, a := range Appends(s.Sessions) {
+		d.nextID = max(d.nextID, a.ID+a.Count)
+	}
+	last := &s.Sessions[session]
+	last.Seed = d.rng.Uint64()
+	last.Steps = slices.Clone(last.Steps)
+	return d, s
+}
+
+// Vary returns a scenario that reaches a site as before, and then goes on differently.
+func (g *Generator) Vary(site Site, seed uint64) Scenario {
+	d, s := g.resume(site.Scenario, site.Session, seed)
+	last := &s.Sessions[site.Session]
+	last.Steps = last.Steps[:site.Step+1]
+	if !last.Closes() {
+		for range d.rng.IntN(3) {
+			last.Steps = append(last.Steps, d.steps()...)
+		}
+		last.End, last.Kill, last.Error = Leave, nil, nil
+		d.finish(last, site.Session > 0)
+	}
+	// A chain that is varied again and again must not grow without end.
+	const longest = 4
+	if len(s.Sessions) < longest && d.chance(0.7) {
+		s.Sessions = append(s.Sessions, d.session(true))
+	}
+	return d.complete(s)
+}
+
+// Aim returns a scenario that reaches a site as before, and fails a call there in this
+// way. With no way to fail, it kills the store there. The round counts the earlier
+// times: the first error is a passing one, which is the kind that gets overlooked.
+func (g *Generator) Aim(site Site, failure FailingCall, round int, seed uint64) Scenario {
+	d, s := g.resume(site.Scenario, site.Session, seed)
+	last := &s.Sessions[site.Session]
+	last.Steps = last.Steps[:site.Step+1]
+	last.Kill, last.Error = nil, nil
+	skip := d.rng.IntN(site.Times)
+	if failure == "" {
+		last.End, last.Kill = Kill, &Trigger{Call: skip + 1, At: site.Kind}
+	} else {
+		last.End = oneOf(d.rng, d.crashes()...)
+		last.Error = &IOError{Call: failure, At: site.Kind, Skip: skip, Count: 1, InOpen: site.Step < 0}
+		if round > 0 {
+			last.Error.Count = oneOf(d.rng, 1, 1, 3, lastingError)
+		}
+	}
+	// The harm of an error that was overlooked shows in what the store vouches for next.
+	if !last.Closes() {
+		last.Steps = append(last.Steps, d.write(2+d.few(4), d.style.producers), Step{Op: Sync})
+	}
+	// And that of a store which gave up shows in what its next recovery takes for durable.
+	next := Session{Seed: d.rng.Uint64(), Steps: []Step{d.write(1+d.few(2), 1), {Op: Sync}}, End: Copy}
+	if d.faults.CutsPower {
+		next.End = Power
+	}
+	s.Sessions = append(s.Sessions, next)
+	return d.complete(s)
+}

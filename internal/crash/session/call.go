@@ -1,0 +1,87 @@
+package session
+
+import (
+	"strings"
+
+	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/scenario"
+)
+
+// The phases in which a store is opening. The others are named after the steps.
+const (
+	FirstOpen = "first-open"
+	Recovery  = "recovery"
+)
+
+// Call is a system call on the store's folder.
+type Call struct {
+	Op             supervisor.Op
+	Path           string
+	Offset, Length int64
+	Phase          string // It is what the store had last been asked to do.
+	Step           int    // It is the index of that step, or -1 while the store opens.
+	AfterError     bool   // An earlier call of the session was made to fail.
+	Infallible     bool   // It has no way to report an error, as sync(2) has not.
+
+	// Kind is equal for calls that most likely come from the same line of the store's
+	// code: the same operation, on the same kind of file, in the same phase.
+	Kind string
+}
+
+// ops gives each operation a word for kinds, a phrase for people, and its way of failing.
+var ops = map[supervisor.Op]struct {
+	word, phrase string
+	failure      scenario.FailingCall
+}{
+	supervisor.Sync:     {"sync", "a sync of", scenario.FailedSync},
+	supervisor.Write:    {"write", "a write to", scenario.FailedWrite},
+	supervisor.Allocate: {"allocate", "an allocation in", scenario.FailedWrite},
+	supervisor.Create:   {"create", "the creation of", scenario.FailedCreate},
+	supervisor.Mkdir:    {"mkdir", "the creation of", scenario.FailedCreate},
+	supervisor.Rename:   {"rename", "the renaming of", scenario.FailedRename},
+	supervisor.Remove:   {"remove", "the removal of", scenario.FailedRemove},
+	supervisor.Truncate: {"truncate", "the truncation of", scenario.FailedTruncate},
+	supervisor.Read:     {"read", "a read of", scenario.FailedRead},
+	supervisor.Open:     {"open", "the opening of", scenario.FailedOpen},
+	supervisor.Map:      {"map", "the mapping of", scenario.FailedOpen},
+}
+
+func callOf(held supervisor.Call, phase string) Call {
+	return Call{
+		Op: held.Op, Path: held.Path, Offset: held.Offset, Length: held.Length, Phase: phase, Infallible: held.Infallible,
+		Kind: phase + " " + ops[held.Op].word + " " + FileKind(held.Path),
+	}
+}
+
+func (c Call) String() string { return ops[c.Op].phrase + " " + c.Path }
+
+// Failure returns the way in which the call can be made to fail.
+func (c Call) Failure() scenario.FailingCall { return ops[c.Op].failure }
+
+// Changes reports whether the call can change what a crash leaves.
+func (c Call) Changes() bool {
+	return c.Failure() != scenario.FailedRead && c.Failure() != scenario.FailedOpen
+}
+
+func (c Call) opening() bool { return c.Phase == FirstOpen || c.Phase == Recovery }
+
+// FileKind reduces a path to what files with the same job share. Stores tell such
+// files apart by numbers or by random names, so each word with a digit in it becomes #.
+func FileKind(path string) string {
+	var kind strings.Builder
+	for path != "" {
+		end := strings.IndexAny(path, "/.-_")
+		if end < 0 {
+			end = len(path)
+		}
+		if strings.ContainsAny(path[:end], "0123456789") {
+			kind.WriteByte('#')
+		} else {
+			kind.WriteString(path[:end])
+		}
+		next := min(end+1, len(path))
+		kind.WriteString(path[end:next])
+		path = path[next:]
+	}
+	return kind.String()
+}
