@@ -14,11 +14,12 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 )
 
-//go:embed bugs/*.txtar
+//go:embed bugs/*.txtar sets/*/bugs/*.txtar
 var bugFiles embed.FS
 
-// bug is a mistake, as edits to refstore's source. The zero bug is the control.
+// bug is a mistake, as edits to a store's source. One with no number is the control.
 type bug struct {
+	set    string // the blind set whose store it is in, or empty for refstore
 	number int
 	title  string
 	note   string // how the edits differ from the title, where refstore's design forces that
@@ -28,6 +29,9 @@ type bug struct {
 // edit replaces the one occurrence of old in a file of the module.
 type edit struct{ file, old, new string }
 
+// isAdapted is false in a blind set, whose notes only say when a bug bites.
+func (b bug) isAdapted() bool { return b.set == "" && b.note != "" }
+
 func (b bug) name() string {
 	if b.number == 0 {
 		return "control"
@@ -35,9 +39,26 @@ func (b bug) name() string {
 	return fmt.Sprintf("bug-%02d", b.number)
 }
 
-// loadBugs returns the bugs with these numbers, or all if there are none.
-func loadBugs(numbers []int) ([]bug, error) {
-	paths, err := fs.Glob(bugFiles, "bugs/*")
+// blindSets lists the stores that were written, with their bugs, without sight of the campaign.
+func blindSets() []string {
+	entries, _ := bugFiles.ReadDir("sets") // It is embedded, so it is there.
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// loadBugs returns a set's bugs with these numbers, or all if there are none.
+func loadBugs(set string, numbers []int) ([]bug, error) {
+	pattern := "bugs/*"
+	if set != "" {
+		if !slices.Contains(blindSets(), set) {
+			return nil, fmt.Errorf("--set %q is none of %s", set, strings.Join(blindSets(), ", "))
+		}
+		pattern = "sets/" + set + "/bugs/*"
+	}
+	paths, err := fs.Glob(bugFiles, pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +72,7 @@ func loadBugs(numbers []int) ([]bug, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
+		b.set = set
 		all = append(all, b)
 	}
 	for _, number := range numbers {
@@ -96,7 +118,7 @@ func (b bug) apply(root string) (map[string]string, error) {
 			text = string(source)
 		}
 		if n := strings.Count(text, e.old); n != 1 {
-			return nil, fmt.Errorf("%s no longer fits: %s has this text %d times, not once; update it in internal/tools/mutants/bugs\n\t%s", b.name(), e.file, n, e.old)
+			return nil, fmt.Errorf("%s no longer fits: %s has this text %d times, not once; update its file below internal/tools/mutants\n\t%s", b.name(), e.file, n, e.old)
 		}
 		edited[e.file] = strings.Replace(text, e.old, e.new, 1)
 	}

@@ -42,7 +42,7 @@ func (b bug) writeOverlay(root, dir string) (string, error) {
 	return path, os.WriteFile(path, encoded, 0o644)
 }
 
-// build makes dir, and in it a refstore driver that has the bug.
+// build makes dir, and in it a driver that has the bug.
 func (b bug) build(ctx context.Context, root, dir string) (program string, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
@@ -52,7 +52,11 @@ func (b bug) build(ctx context.Context, root, dir string) (program string, err e
 		return "", err
 	}
 	program = filepath.Join(dir, "driver")
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-w", "-overlay", overlay, "-o", program, "./internal/tools/mutants/driver")
+	source := "./internal/tools/mutants/driver"
+	if b.set != "" {
+		source = "./internal/tools/mutants/sets/" + b.set
+	}
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-w", "-overlay", overlay, "-o", program, source)
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%s does not build: %w\n%s", b.name(), err, output)

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"example.com/commitlab/faults/disk"
@@ -16,21 +18,47 @@ import (
 	"example.com/commitlab/workloads"
 )
 
-// roundTime is short, so that a bug which needs the last setting is not kept waiting.
+// roundTime is the shortest round.
 const roundTime = 2 * time.Second
 
-// settings take turns, a round each. They are the same for every bug.
-var settings = []struct {
+// setting is what one round of a hunt runs under.
+type setting struct {
 	promise store.Promise
 	model   disk.Model
-}{
-	{store.Power, disk.Linux},
-	{store.Kill, disk.Posix},
-	{store.Power, disk.Posix},
-	{store.Kill, disk.Linux},
 }
 
-// hunter runs the ordinary campaign against one build of refstore.
+// method is how bugs are hunted. It is the same for every bug of a set.
+type method struct {
+	settings []setting // They take turns, a round each.
+	faults   []string
+	// roundTime gives the length of a round, counted from 0, in a hunt of this length.
+	roundTime func(round int, limit time.Duration) time.Duration
+}
+
+// everything tries each promise and model in short rounds, so that a bug which needs the
+// last is not kept waiting. Rounds double in length when each setting has had a turn,
+// since a slow machine spends a short one on starting up.
+var everything = method{
+	settings:  []setting{{store.Power, disk.Linux}, {store.Kill, disk.Posix}, {store.Power, disk.Posix}, {store.Kill, disk.Linux}},
+	faults:    target.Classes(),
+	roundTime: func(round int, _ time.Duration) time.Duration { return roundTime << (round / 4) },
+}
+
+// defaults is `crashtest run` with no flag but a duration, which is what a user would try.
+var defaults = method{
+	settings:  []setting{{store.Power, disk.Linux}, {store.Kill, disk.Linux}},
+	faults:    target.DefaultClasses(),
+	roundTime: func(_ int, limit time.Duration) time.Duration { return limit / 2 },
+}
+
+func (b bug) method() method {
+	if b.set != "" {
+		return defaults
+	}
+	return everything
+}
+
+// hunter runs the ordinary campaign against one build of a store.
 type hunter struct {
 	bug      bug
 	program  string
@@ -43,7 +71,7 @@ type hunter struct {
 type outcome struct {
 	bug     bug
 	seed    uint64
-	states  int64
+	states  int64 // up to the first finding
 	elapsed time.Duration
 
 	violation *crashresult.Violation // the first, or nil
@@ -58,17 +86,17 @@ func newOutcome(b bug, seed uint64) outcome {
 }
 
 // hunt runs rounds until the first violation or the limit; the control may stop
-// once it has held for enough. Rounds double in length when each setting has had
-// a turn, since a slow machine spends a short one on starting up.
-func (h hunter) hunt(ctx context.Context, seed uint64, enough, limit time.Duration) (outcome, error) {
+// once it has held for enough.
+func (h hunter) hunt(ctx context.Context, seed uint64, length, enough, limit time.Duration) (outcome, error) {
 	o := newOutcome(h.bug, seed)
+	m := h.bug.method()
 	began := time.Now()
 	for i := 0; o.violation == nil && limit-o.elapsed > roundTime/2 && (o.elapsed < enough || !o.passed()); i++ {
-		setting := settings[i%len(settings)]
+		setting := m.settings[i%len(m.settings)]
 		result, err := crash.Run(ctx, crash.Config{
 			Stores: []driver.Spec{{Name: h.bug.name(), Argv: []string{h.program}}}, Workload: h.workload,
-			Promises: []store.Promise{setting.promise}, Disk: string(setting.model), Faults: target.Classes(),
-			Duration: min(roundTime<<(i/len(settings)), limit-o.elapsed), Seed: keyed.Sum(seed, fmt.Append(nil, "round ", i)),
+			Promises: []store.Promise{setting.promise}, Disk: string(setting.model), Faults: m.faults,
+			Duration: min(m.roundTime(i, length), limit-o.elapsed), Seed: keyed.Sum(seed, fmt.Append(nil, "round ", i)),
 			Shard: 1, Shards: 1, Jobs: h.jobs, OpTimeout: crash.DefaultOpTimeout,
 			FirstOnly: true, Unshrunk: true, Out: filepath.Join(h.out, fmt.Sprint("seed-", seed)),
 		})
@@ -86,17 +114,21 @@ func (h hunter) hunt(ctx context.Context, seed uint64, enough, limit time.Durati
 
 // add takes in a round. One that is undecided only because it was too short for
 // every fault to fire is no trouble: other rounds can make up for it.
-func (o *outcome) add(row crashresult.Target) {
-	o.states += row.States
-	if row.Verdict == crashresult.Violated {
-		o.violation, o.promise = &row.Violations[0], row.Promise
-	} else if len(row.Doubts) > 0 {
-		o.doubt = row.Doubts[0]
+func (o *outcome) add(result crashresult.Target) {
+	if result.Verdict == crashresult.Violated {
+		first := slices.MinFunc(result.Violations, func(a, b crashresult.Violation) int { return cmp.Compare(a.FirstState, b.FirstState) })
+		o.violation, o.promise = &first, result.Promise
+		o.states += first.FirstState
+		return
 	}
-	if row.States > 0 {
-		o.tried[row.Promise+" "+row.Disk] = true
+	o.states += result.States
+	if len(result.Doubts) > 0 {
+		o.doubt = result.Doubts[0]
 	}
-	for class, hits := range row.Hits {
+	if result.States > 0 {
+		o.tried[result.Promise+" "+result.Disk] = true
+	}
+	for class, hits := range result.Hits {
 		if hits > 0 {
 			o.fired[class] = true
 		}
@@ -105,8 +137,8 @@ func (o *outcome) add(row crashresult.Target) {
 
 // passed reports whether a bug was caught, or the control held.
 func (o outcome) passed() bool {
-	if o.bug.number == 0 {
-		return o.violation == nil && o.doubt == "" && len(o.tried) == len(settings) && len(o.fired) == len(target.Classes())
+	if m := o.bug.method(); o.bug.number == 0 {
+		return o.violation == nil && o.doubt == "" && len(o.tried) == len(m.settings) && len(o.fired) == len(m.faults)
 	}
 	return o.violation != nil
 }

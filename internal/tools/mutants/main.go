@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,12 +23,17 @@ import (
 )
 
 type options struct {
+	set            string
+	misses         int
 	numbers        []int
 	seeds          []uint
 	limit, control time.Duration
 	jobs           int
 	markdown, keep string
 }
+
+// blindLimit is the time in which a blind set is scored.
+const blindLimit = 20 * time.Second
 
 func main() {
 	supervisor.Main()
@@ -42,6 +48,9 @@ func command() *cobra.Command {
 		Long: `Each bug is a source edit, applied with go build -overlay. Every build meets the
 same generated campaign, over all fault classes, both promises and both disk models.
 
+--set takes the bugs of a blind set, in that set's own store. Those meet only the
+default campaign, for 20 s.
+
 Exit codes: 0 all caught and the control held, 1 not so, 2 could not run.`,
 		Example: `  go run ./internal/tools/mutants --seeds 1,2,3 --markdown mutants.md
   go run ./internal/tools/mutants --bugs 15 --control 0 --keep /tmp/planted`,
@@ -50,9 +59,11 @@ Exit codes: 0 all caught and the control held, 1 not so, 2 could not run.`,
 	}
 	flags := cmd.Flags()
 	flags.IntSliceVar(&o.numbers, "bugs", nil, "the numbers of the bugs to plant (default all)")
+	flags.StringVar(&o.set, "set", "", "plant the bugs of a blind set: "+strings.Join(blindSets(), " or "))
+	flags.IntVar(&o.misses, "misses", 0, "pass even if this many bugs are missed")
 	flags.UintSliceVar(&o.seeds, "seeds", []uint{1}, "run the campaign once with each of these seeds")
 	flags.DurationVar(&o.limit, "limit", time.Minute, "how long to look for one bug with one seed")
-	flags.DurationVar(&o.control, "control", 24*time.Second, "how long refstore with no bug must hold at least; 0 skips that")
+	flags.DurationVar(&o.control, "control", 24*time.Second, "how long the store with no bug must hold at least; 0 skips that")
 	flags.IntVar(&o.jobs, "jobs", runtime.GOMAXPROCS(0), "scenarios to run at once")
 	flags.StringVar(&o.markdown, "markdown", "", "also write the table to this file")
 	flags.StringVar(&o.keep, "keep", "", "leave each bug's driver, overlay and replay files in a new folder inside this one")
@@ -63,12 +74,18 @@ func (o options) run(cmd *cobra.Command) (err error) {
 	if o.limit < roundTime || o.control < 0 || len(o.seeds) == 0 {
 		return fmt.Errorf("--limit must be at least %v, --control not negative, and --seeds not empty", roundTime)
 	}
-	bugs, err := loadBugs(o.numbers)
+	if o.set != "" && !cmd.Flags().Changed("limit") {
+		o.limit = blindLimit
+	}
+	if o.set != "" && !cmd.Flags().Changed("jobs") {
+		o.jobs = crash.DefaultJobs()
+	}
+	bugs, err := loadBugs(o.set, o.numbers)
 	if err != nil {
 		return err
 	}
 	if o.control > 0 {
-		bugs = append([]bug{{}}, bugs...)
+		bugs = append([]bug{{set: o.set}}, bugs...)
 	}
 	dir, remove, err := scratch.New(cmp.Or(o.keep, os.TempDir()))
 	if err != nil {
@@ -91,7 +108,7 @@ func (o options) run(cmd *cobra.Command) (err error) {
 			return err
 		}
 	}
-	if !outcomes.passed() {
+	if !outcomes.passed(o.misses) {
 		return cli.ErrViolated
 	}
 	return nil
@@ -110,7 +127,8 @@ func (o options) huntAll(cmd *cobra.Command, bugs []bug, dir string) (report, er
 	var outcomes report
 	for _, b := range bugs {
 		h := hunter{bug: b, workload: workload, jobs: o.jobs, out: filepath.Join(dir, b.name())}
-		if h.program, err = b.build(ctx, root, h.out); err != nil {
+		h.program, err = b.build(ctx, root, h.out)
+		if err != nil {
 			return nil, err
 		}
 		seeds, limit := o.seeds, o.limit
@@ -118,7 +136,7 @@ func (o options) huntAll(cmd *cobra.Command, bugs []bug, dir string) (report, er
 			seeds, limit = seeds[:1], o.control+o.limit
 		}
 		for _, seed := range seeds {
-			found, err := h.hunt(ctx, uint64(seed), o.control, limit)
+			found, err := h.hunt(ctx, uint64(seed), o.limit, o.control, limit)
 			if err != nil {
 				return nil, err
 			}

@@ -10,21 +10,27 @@ import (
 	"example.com/commitlab/internal/crash/target"
 )
 
-func TestEveryEditStillFitsRefstore(t *testing.T) {
-	bugs, err := loadBugs(nil)
-	if err != nil || len(bugs) == 0 {
-		t.Fatalf("%d bugs, %v", len(bugs), err)
-	}
-	for i, b := range bugs {
-		if b.number != i+1 {
-			t.Errorf("%s is number %d in the folder: numbers must not repeat or skip", b.name(), i+1)
+func TestEveryEditStillFitsItsStore(t *testing.T) {
+	for _, set := range append(blindSets(), "") {
+		bugs, err := loadBugs(set, nil)
+		if err != nil || len(bugs) == 0 {
+			t.Fatalf("%d bugs, %v", len(bugs), err)
 		}
-		if _, err := b.apply("../../.."); err != nil {
-			t.Error(err)
+		source := "refstore/"
+		if set != "" {
+			source = "internal/tools/mutants/sets/" + set + "/"
 		}
-		for _, e := range b.edits {
-			if !strings.HasPrefix(e.file, "refstore/") || e.old == e.new {
-				t.Errorf("%s: the edit of %s must change refstore, and nothing else", b.name(), e.file)
+		for i, b := range bugs {
+			if b.number != i+1 {
+				t.Errorf("%s is number %d in the folder: numbers must not repeat or skip", b.name(), i+1)
+			}
+			if _, err := b.apply("../../.."); err != nil {
+				t.Error(err)
+			}
+			for _, e := range b.edits {
+				if !strings.HasPrefix(e.file, source) || e.old == e.new {
+					t.Errorf("%s: the edit of %s must change %s, and nothing else", b.name(), e.file, source)
+				}
 			}
 		}
 	}
@@ -61,7 +67,7 @@ func TestMalformedBugsAreRefused(t *testing.T) {
 			t.Errorf("%s was accepted", name)
 		}
 	}
-	if _, err := loadBugs([]int{1, 999}); err == nil {
+	if _, err := loadBugs("", []int{1, 999}); err == nil {
 		t.Error("bug 999 was found")
 	}
 }
@@ -70,10 +76,10 @@ func TestOnlyAViolationCatchesAndOnlyHeldHolds(t *testing.T) {
 	var (
 		brief     = crashresult.Target{Verdict: crashresult.Undecided, Reason: "no io fault fired"}
 		undecided = crashresult.Target{Verdict: crashresult.Undecided, States: 10, Reason: "the driver timed out", Doubts: []string{"the driver timed out"}}
-		violated  = crashresult.Target{Verdict: crashresult.Violated, States: 5, Violations: []crashresult.Violation{{Invariant: "durable", Needs: "posix"}}}
+		violated  = crashresult.Target{Verdict: crashresult.Violated, States: 5, Violations: []crashresult.Violation{{Invariant: "durable", Needs: "posix", FirstState: 3}}}
 	)
 	var held []crashresult.Target
-	for i, s := range settings {
+	for i, s := range everything.settings {
 		held = append(held, crashresult.Target{
 			Verdict: crashresult.Held, Promise: string(s.promise), Disk: string(s.model), States: 1, Hits: map[string]int64{target.Classes()[i]: 1},
 		})
@@ -90,15 +96,15 @@ func TestOnlyAViolationCatchesAndOnlyHeldHolds(t *testing.T) {
 		passed bool
 		want   string
 	}{
-		{report{rounds(0, append(held, brief)...), rounds(1, undecided, violated)}, true, "| durable | - | posix | 15 |"},
+		{report{rounds(0, append(held, brief)...), rounds(1, undecided, violated)}, true, "| durable | - | posix | 13 |"},
 		{report{rounds(0, held...), rounds(1, held[0], undecided)}, false, "MISSED: the driver timed out"},
 		{report{rounds(1, violated), rounds(1, held...), rounds(2, violated)}, false, "Caught 1 of 2"},
 		{report{rounds(0, held[1:]...), rounds(1, violated)}, false, "did NOT hold"},
 		{report{rounds(0, append(held, undecided)...), rounds(1, violated)}, false, "did NOT hold"},
 		{report{rounds(0, append(held, violated)...), rounds(1, violated)}, false, "did NOT hold"},
 	} {
-		if text := c.report.markdown(); c.report.passed() != c.passed || !strings.Contains(text, c.want) {
-			t.Errorf("passed is %v; want %v, and %q in\n%s", c.report.passed(), c.passed, c.want, text)
+		if text := c.report.markdown(); c.report.passed(0) != c.passed || !strings.Contains(text, c.want) {
+			t.Errorf("passed is %v; want %v, and %q in\n%s", c.report.passed(0), c.passed, c.want, text)
 		}
 	}
 }

@@ -19,7 +19,7 @@ func (o outcome) cells() []string {
 	if o.bug.number == 0 {
 		number, title = "-", "None: the control"
 	}
-	if o.bug.note != "" {
+	if o.bug.isAdapted() {
 		title += " (see below)"
 	}
 	needs := "-"
@@ -56,15 +56,27 @@ func (o outcome) detail() string {
 // report is every outcome, the control's first.
 type report []outcome
 
-func (r report) passed() bool {
-	return !slices.ContainsFunc(r, func(o outcome) bool { return !o.passed() })
+// missed returns the numbers of the bugs that some seed did not catch.
+func (r report) missed() map[int]bool {
+	missed := map[int]bool{}
+	for _, o := range r {
+		if o.bug.number != 0 && !o.passed() {
+			missed[o.bug.number] = true
+		}
+	}
+	return missed
+}
+
+func (r report) passed(allowedMisses int) bool {
+	controlFailed := slices.ContainsFunc(r, func(o outcome) bool { return o.bug.number == 0 && !o.passed() })
+	return !controlFailed && len(r.missed()) <= allowedMisses
 }
 
 // remarks lists the bugs that were planted in a nearest form, and what went wrong.
 func (r report) remarks() []string {
 	var remarks []string
 	for _, o := range r {
-		if o.bug.note != "" {
+		if o.bug.isAdapted() {
 			remarks = append(remarks, fmt.Sprintf("Bug %d: %s", o.bug.number, o.bug.note))
 		}
 	}
@@ -78,7 +90,8 @@ func (r report) remarks() []string {
 
 // summary counts a bug as caught only if every seed caught it.
 func (r report) summary() string {
-	planted, missed := map[int]bool{}, map[int]bool{}
+	planted := map[int]bool{}
+	var states []int64
 	control := "The control was not run."
 	for _, o := range r {
 		switch {
@@ -87,12 +100,16 @@ func (r report) summary() string {
 		case o.bug.number == 0:
 			control = "The control did NOT hold, so the catches prove nothing."
 		default:
-			if planted[o.bug.number] = true; !o.passed() {
-				missed[o.bug.number] = true
-			}
+			planted[o.bug.number] = true
+			states = append(states, o.states)
 		}
 	}
-	return fmt.Sprintf("Caught %d of %d planted bugs on every seed. %s", len(planted)-len(missed), len(planted), control)
+	summary := fmt.Sprintf("Caught %d of %d planted bugs on every seed. %s", len(planted)-len(r.missed()), len(planted), control)
+	if len(states) == 0 {
+		return summary
+	}
+	slices.Sort(states)
+	return fmt.Sprintf("%s The median took %d states, counting a miss as the states tried.", summary, states[len(states)/2])
 }
 
 func (r report) print(w io.Writer) error {
