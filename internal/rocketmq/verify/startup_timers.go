@@ -41,7 +41,8 @@ type timerCheckpoint struct {
 
 func (c *checker) checkTimers(access *accessCheck) error {
 	logDir, wheel, checkpointPath := c.inStore("timerlog"), c.inStore("timerwheel"), c.inStore("config", "timercheck")
-	if c.switchedOff("timerWheelEnable", true) || !slices.ContainsFunc([]string{logDir, wheel, checkpointPath}, exists) {
+	hasTimerFiles := slices.ContainsFunc([]string{logDir, wheel, checkpointPath}, exists)
+	if c.switchedOff("timerWheelEnable", true) || c.Broker == nil && !hasTimerFiles {
 		return nil
 	}
 	access.opensOrMakes(wheel)
@@ -189,5 +190,5 @@ func (c *checker) fitsTimerBuffer(unit []byte) bool {
 	}
 	// Without the broker's settings, a record of that size shows that maxMessageSize was raised.
 	position := int64(be.Uint64(unit[timerRecordSizeAt-8:]))
-	return c.Broker == nil && size > 0 && position >= c.Log.Start && int64(c.Folder.RecordAt(position).Size) == size
+	return c.Broker == nil && size > 0 && position >= c.Log.Start && c.Folder.RecordAt(position).Size == size
 }

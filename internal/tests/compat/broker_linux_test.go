@@ -86,7 +86,7 @@ func TestBrokerBearsOutStartupDamage(t *testing.T) {
 // The other effects of such damage are borne out on the store alone, in package verify.
 func TestBrokerStartsAfterRepair(t *testing.T) {
 	b := newBrokers(t)
-	repaired := 0
+	mendable := 0
 	for _, harm := range fixture.Harms() {
 		damaged := fixture.StartupCase{Damage: []fixture.Edit{func(tb testing.TB, dir string) {
 			victim, _ := fixture.NewVictim(tb, dir, "consumequeue/orders/0")
@@ -95,6 +95,9 @@ func TestBrokerStartsAfterRepair(t *testing.T) {
 		dir := damaged.Unpack(t)
 		if _, blocked := predict(t, dir); !blocked && harm.Name != "queue deleted" {
 			continue
+		}
+		if harm.Mendable {
+			mendable++
 		}
 		t.Run(harm.Name, func(t *testing.T) {
 			b.bearOut(t, "", dir)
@@ -107,8 +110,9 @@ func TestBrokerStartsAfterRepair(t *testing.T) {
 			if b.bearOut(t, "", dir) != verify.Consistent {
 				t.Error("repair did not mend it")
 			}
-			repaired++
 		})
 	}
-	t.Logf("a broker started after %d repairs", repaired)
+	if mendable < 2 {
+		t.Errorf("only %d of the harms called for a repair", mendable)
+	}
 }
