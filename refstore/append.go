@@ -57,24 +57,22 @@ func (s *Store) Append(topic string, queueID int32, message Message) (Receipt, e
 // AppendBatch stores messages as adjacent records at consecutive offsets:
 // RocketMQ's client batch. A crash before it returns may keep any prefix.
 func (s *Store) AppendBatch(topic string, queueID int32, messages []Message) (Receipt, error) {
-	q, err := s.queues.obtain(topic, queueID)
-	if err != nil {
-		return Receipt{}, err
-	}
+	name := queueName{topic, queueID}
+	q := s.queues.find(topic, queueID)
 	if len(messages) == 1 && len(messages[0].Properties) == 0 {
 		// The usual append needs no buffer, and so does not pay for taking one from the pool.
 		var single [1]draft
-		if err := s.draft(&single[0], q, &messages[0], nil); err != nil {
+		if err := s.draft(&single[0], name, &messages[0], nil); err != nil {
 			return Receipt{}, err
 		}
-		return s.commit(q, single[:])
+		return s.commit(q, name, single[:])
 	}
-	b := s.newBatch(q)
+	b := s.newBatch(name)
 	defer b.free()
 	if err := b.addAll(messages); err != nil {
 		return Receipt{}, err
 	}
-	return s.commit(q, b.records)
+	return s.commit(q, b.queue, b.records)
 }
 
 // AppendInnerBatch stores messages inside one record, which takes as many
@@ -82,14 +80,16 @@ func (s *Store) AppendBatch(topic string, queueID int32, messages []Message) (Re
 // [BatchQueue]. The record has the flag and origin of the first message, and
 // no tag of its own.
 func (s *Store) AppendInnerBatch(topic string, queueID int32, messages []Message) (Receipt, error) {
-	q, err := s.queues.obtain(topic, queueID)
-	if err != nil {
-		return Receipt{}, err
+	q := s.queues.find(topic, queueID)
+	if q == nil || q.topic.queueType != BatchQueue {
+		if err := checkQueueName(topic, queueID); err != nil {
+			return Receipt{}, err
+		}
+		if queueType := s.queues.typeOf(topic); queueType != BatchQueue {
+			return Receipt{}, fmt.Errorf("%w: an inner batch needs a %v topic, and %q is %v", ErrQueueType, BatchQueue, topic, queueType)
+		}
 	}
-	if q.topic.queueType != BatchQueue {
-		return Receipt{}, fmt.Errorf("%w: an inner batch needs a %v topic, and %q is %v", ErrQueueType, BatchQueue, topic, q.topic.queueType)
-	}
-	b := s.newBatch(q)
+	b := s.newBatch(queueName{topic, queueID})
 	defer b.free()
 	if err := b.addAll(messages); err != nil {
 		return Receipt{}, err
@@ -97,13 +97,16 @@ func (s *Store) AppendInnerBatch(topic string, queueID int32, messages []Message
 	if err := b.wrap(); err != nil {
 		return Receipt{}, err
 	}
-	return s.commit(q, b.records)
+	return s.commit(q, b.queue, b.records)
 }
 
 // commit writes the records of one append, and waits for whatever the flush mode promises.
-func (s *Store) commit(q *queue, records []draft) (Receipt, error) {
-	if s.dispatcher.overrun.Load() {
-		if err := s.dispatch(); err != nil {
+// The queue is nil if it does not exist yet.
+func (s *Store) commit(q *queue, name queueName, records []draft) (Receipt, error) {
+	if q == nil || s.dispatcher.overrun.Load() || s.dispatcher.holding.Load() || s.paused.Load() {
+		var err error
+		q, err = s.admit(q, name, records)
+		if err != nil {
 			return Receipt{}, err
 		}
 	}
@@ -130,10 +133,7 @@ func (s *Store) commit(q *queue, records []draft) (Receipt, error) {
 
 // write is the part of an append that holds the writer lock.
 func (s *Store) write(q *queue, records []draft) (Receipt, error) {
-	if s.closed.Load() {
-		return Receipt{}, ErrClosed
-	}
-	if err := s.disk.Err(); err != nil {
+	if err := s.refusal(); err != nil {
 		return Receipt{}, err
 	}
 	w := &s.writer

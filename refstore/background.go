@@ -54,7 +54,7 @@ func (s *Store) startBackground() {
 	s.start(&all.dispatch, min(dispatchPause, s.options.FlushInterval/4), 0, func() error {
 		all.flush.kick()
 		defer all.checkpoint.kick()
-		return s.dispatch()
+		return s.catchUp()
 	})
 	s.start(&all.flush, s.options.FlushInterval, 0, s.flushAndMark)
 	s.start(&all.checkpoint, s.options.CheckpointInterval, checkpointRest, s.Checkpoint)

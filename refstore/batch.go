@@ -11,16 +11,16 @@ import (
 // A batch is reusable space for the drafts of one append.
 type batch struct {
 	store   *Store
-	queue   *queue
+	queue   queueName
 	records []draft
 	encoded []byte // the records' properties, and the body of an inner batch
 }
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
-func (s *Store) newBatch(q *queue) *batch {
+func (s *Store) newBatch(name queueName) *batch {
 	b := batches.Get().(*batch)
-	b.store, b.queue = s, q
+	b.store, b.queue = s, name
 	return b
 }
 

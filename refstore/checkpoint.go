@@ -1,6 +1,7 @@
 package refstore
 
 import (
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -26,21 +27,23 @@ func (s *Store) Sync() error {
 	if s.log.end.Load()-s.currentMarks().IndexSynced < replayPerSync*int64(len(s.queues.list())+fixedSyncs) {
 		return nil
 	}
-	if err := s.dispatch(); err != nil {
-		return err
-	}
-	return s.Checkpoint()
+	s.dispatch()
+	return unlessFull(s.Checkpoint())
 }
 
 // Checkpoint syncs the queue entries written so far, so that recovery need not
 // replay their records. The store also does this in the background.
 func (s *Store) Checkpoint() error {
-	s.maintenance.Lock()
-	defer s.maintenance.Unlock()
-	if s.closed.Load() {
-		return ErrClosed
-	}
-	return s.checkpoint(s.snapshot())
+	return s.maintain(func() error {
+		if err := s.dispatcher.writeAllHeld(); err != nil {
+			return err
+		}
+		shot := s.snapshot()
+		if shot.whyHeld != nil {
+			return shot.whyHeld // the index mark stays where it is, and so needs no rebuild
+		}
+		return s.checkpoint(shot)
+	})
 }
 
 func (s *Store) flush() error {
@@ -57,42 +60,38 @@ func (s *Store) flushAndMark() error {
 	return s.updateMarks(func(m *meta.Marks) { m.LogSynced = s.log.synced.Load() })
 }
 
-func (s *Store) currentMarks() meta.Marks {
-	s.marks.Lock()
-	defer s.marks.Unlock()
-	return s.marks.file.Marks()
-}
-
-func (s *Store) updateMarks(change func(*meta.Marks)) error {
-	s.marks.Lock()
-	defer s.marks.Unlock()
-	marks := s.marks.file.Marks()
-	change(&marks)
-	return s.marks.file.Save(marks)
-}
-
 // A snapshot is every queue as it stood at one position of the log.
 type snapshot struct {
 	logStart, reached int64
 	queues            []*queue
 	extents           []meta.Extent
-	rebuilt           bool // the saved table is out of date, even if the positions are not
+
+	// These describe the entries that were held in memory.
+	holds     []bool // by queue
+	firstHeld int64  // the lowest position that one points at
+	whyHeld   error  // nil if there were none
 }
 
-func (s *Store) snapshot() snapshot {
+func (s *Store) snapshot() *snapshot {
 	s.dispatcher.Lock()
 	defer s.dispatcher.Unlock()
-	shot := snapshot{logStart: s.log.start.Load(), reached: s.dispatcher.reached.Load(), queues: s.queues.list()}
+	shot := &snapshot{logStart: s.log.start.Load(), reached: s.dispatcher.reached.Load(), queues: s.queues.list()}
 	shot.extents = make([]meta.Extent, len(shot.queues))
+	shot.holds = make([]bool, len(shot.queues))
+	shot.firstHeld, shot.whyHeld = math.MaxInt64, s.dispatcher.whyHeld()
 	for i, q := range shot.queues {
 		shot.extents[i] = q.extent()
+		if held := q.held.Load(); held != nil {
+			shot.holds[i] = true
+			shot.firstHeld = min(shot.firstHeld, q.layout.Decode(held.encoded, held.firstSlot).Position)
+		}
 	}
 	return shot
 }
 
 // checkpoint makes a snapshot durable: first the log, then the queues, and last
 // the marks that vouch for both. The caller holds the maintenance lock.
-func (s *Store) checkpoint(shot snapshot) error {
+func (s *Store) checkpoint(shot *snapshot) error {
 	if err := s.disk.Err(); err != nil {
 		return err
 	}
@@ -106,11 +105,11 @@ func (s *Store) checkpoint(shot snapshot) error {
 	return s.saveSnapshot(shot)
 }
 
-func (s *Store) syncQueues(shot snapshot) error {
+func (s *Store) syncQueues(shot *snapshot) error {
 	var dirty []int
 	var parents []string // of queues whose own folders may be new
 	for i, q := range shot.queues {
-		if shot.extents[i].EndSlot == q.syncedSlot && !q.inherited {
+		if shot.holds[i] || shot.extents[i].EndSlot == q.syncedSlot && !q.inherited {
 			continue
 		}
 		dirty = append(dirty, i)
@@ -146,7 +145,8 @@ func (s *Store) syncMany(count int, syncOne func(n int) error) error {
 
 // sync syncs the files from the synced slot up to endSlot, and their names.
 func (q *queue) sync(endSlot int64) error {
-	from, newNames := q.syncedSlot*q.width, q.inherited
+	from := max(q.syncedSlot*q.width, q.keptFile) // entries can expire while they are held, and so unsynced
+	newNames := q.inherited
 	for base := q.files.Base(from); base < endSlot*q.width; base += q.files.FileSize {
 		if err := q.files.Sync(base); err != nil {
 			return err
@@ -157,25 +157,4 @@ func (q *queue) sync(endSlot int64) error {
 		return nil
 	}
 	return q.disk.SyncDir(q.files.Dir)
-}
-
-func (s *Store) saveSnapshot(shot snapshot) error {
-	s.marks.Lock()
-	defer s.marks.Unlock()
-	old := s.marks.file.Marks()
-	marks := meta.Marks{
-		LogFileSize:   s.log.FileSize,
-		QueueFileSize: s.queues.fileSizes[SimpleQueue], BatchQueueFileSize: s.queues.fileSizes[BatchQueue],
-		LogStart: shot.logStart, IndexSynced: shot.reached, LogSynced: s.log.synced.Load(), SumsFrom: s.log.sumsFrom,
-	}
-	if !shot.rebuilt && marks.LogStart == old.LogStart && marks.IndexSynced == old.IndexSynced {
-		return s.marks.file.Save(marks)
-	}
-	rows := make([]meta.Queue, 0, len(shot.queues))
-	for i, q := range shot.queues {
-		if x := shot.extents[i]; x.EndSlot > 0 {
-			rows = append(rows, meta.Queue{Topic: q.topic.name, ID: q.id, Batch: q.topic.queueType == BatchQueue, Extent: x})
-		}
-	}
-	return s.marks.file.SaveTable(marks, rows)
 }

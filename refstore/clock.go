@@ -2,6 +2,9 @@ package refstore
 
 import "time"
 
+// maxClockStep is the largest step back between two runs that store times ride out.
+const maxClockStep = 24 * time.Hour
+
 // A clock gives store times, in Unix milliseconds. They never step back, so that
 // lookups by time can bisect.
 type clock struct {
@@ -19,4 +22,13 @@ func (c *clock) now() int64 {
 		c.valid = time.Millisecond - time.Duration(c.read.Nanosecond())%time.Millisecond
 	}
 	return c.millis
+}
+
+// resume goes on from the last record of an earlier run, in case the wall clock has been
+// set back since. If that record is far ahead, the earlier clock may as well have been the
+// wrong one, and to wait for it would freeze store times, and expiry by age, for as long.
+func (c *clock) resume(lastTime int64) {
+	if time.Until(time.UnixMilli(lastTime)) <= maxClockStep {
+		c.millis = lastTime
+	}
 }

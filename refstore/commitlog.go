@@ -30,8 +30,13 @@ type commitLog struct {
 
 	sumsFrom int64 // from it on, every record has a whole-record checksum
 
-	oldestFile int64        // no file starts below; guarded by the store's maintenance lock
-	tail       *stream.File // the file being written; guarded by the store's writer lock
+	openedAt int64 // the log's end at Open
+
+	// Guarded by the store's maintenance lock.
+	oldestFile int64 // no file starts below
+	lastAge    fileAge
+
+	tail *stream.File // the file being written; guarded by the store's writer lock
 
 	staged   bool // whether records go through the stage, and not the mapping
 	stage    stage
@@ -64,7 +69,7 @@ func (l *commitLog) resume(start, end, sumsFrom int64) {
 	l.end.Store(end)
 	l.sumsFrom, l.oldestFile = sumsFrom, start
 	l.named.Store(disk.RoundUp(end, l.FileSize))
-	l.preparer.began = end
+	l.openedAt = end
 	l.preparer.ready.Store(end)
 }
 

@@ -1,12 +1,15 @@
 package refstore_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"example.com/commitlab/internal/iohook"
@@ -52,7 +55,8 @@ func TestEverythingAtOnce(t *testing.T) {
 			run(func() error { return follow(t, s, id, each) })
 			run(func() (err error) {
 				for offset := int64(0); offset < each && err == nil; offset++ {
-					if _, err = s.Append("orders", id, message("orders", id, offset)); offset%50 == 10*int64(id) {
+					_, err = s.Append("orders", id, message("orders", id, offset))
+					if offset%50 == 10*int64(id) {
 						_, timeErr := s.OffsetAt("orders", (id+1)%queues, time.Now())
 						err = errors.Join(err, timeErr, s.Sync(), s.Expire(math.MaxInt64))
 					}
@@ -120,4 +124,79 @@ func TestCheckpointSyncsEachOfManyQueues(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAReadThatOverlapsAbandonIsNotEmpty(t *testing.T) {
+	dir := t.TempDir()
+	var s *refstore.Store
+	var abandoning sync.WaitGroup
+	stepped(t, dir, iohook.Hooks{Reach: func(point iohook.Point) {
+		if point == iohook.DispatchFileCreated {
+			abandoning.Go(s.Abandon)
+			// This ends once Abandon has stopped the disk.
+			for s.Sync() == nil {
+				runtime.Gosched()
+			}
+		}
+	}})
+	s = open(t, dir, tiny())
+	fill(t, s, "orders", 0, 0, 1)
+	var page refstore.Page
+	err := s.Read(refstore.Query{Topic: "orders"}, &page)
+	abandoning.Wait()
+	wantError(t, err, refstore.ErrClosed)
+}
+
+func TestWaitSeesAQueueBeingMade(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		stepped(t, dir, iohook.Hooks{})
+		s := open(t, dir, tiny())
+		impatient, giveUp := context.WithCancel(t.Context())
+		ended := make(chan error)
+		for _, ctx := range []context.Context{impatient, t.Context()} {
+			go func() { ended <- s.Wait(ctx, "orders", 0, 0) }()
+		}
+		synctest.Wait()
+		giveUp()
+		wantError(t, <-ended, context.Canceled)
+		fill(t, s, "orders", 0, 0, 1)
+		must(t, <-ended)
+	})
+}
+
+func TestCallsThatStoreNothingKeepNoMemory(t *testing.T) {
+	s := open(t, t.TempDir(), tiny())
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	tooLarge := refstore.Message{Body: make([]byte, logFileSize)}
+	const calls = 20_000
+	for name, call := range map[string]func(id int32) error{
+		"a cancelled wait": func(id int32) error { return s.Wait(cancelled, "waited", id, 0) },
+		"a refused append": func(id int32) error {
+			_, err := s.Append("refused", id, tooLarge)
+			return err
+		},
+		"a refused inner batch": func(id int32) error {
+			_, err := s.AppendInnerBatch("simple", id, []refstore.Message{{}})
+			return err
+		},
+	} {
+		before := liveHeap()
+		for id := range int32(calls) {
+			if call(id) == nil {
+				t.Fatalf("%s succeeded", name)
+			}
+		}
+		if kept := (liveHeap() - before) / calls; kept > 100 {
+			t.Errorf("%s on a new queue keeps %d bytes", name, kept)
+		}
+	}
+}
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
 }

@@ -38,20 +38,37 @@ type dispatcher struct {
 	done    int       // how many of them have their entry
 	scratch []byte
 	touched []*queue // have entries to show
+	holders []*queue // have entries that are held in memory
 
 	_ cpu.CacheLinePad
 
 	reached atomic.Int64 // every record below has its entry
 	overrun atomic.Bool  // the writers are too far ahead
+	holding atomic.Bool  // there are holders
 }
 
-// CatchUp returns once every acknowledged message has its queue entry. Reads do
-// this as they need to; what CatchUp adds is the error, if the disk is full.
+// CatchUp returns once every acknowledged message has its entry in a queue file.
+// Reads need no call to it, since they also see the entries that the store holds in
+// memory. What it adds is the error that keeps those from being written.
 func (s *Store) CatchUp() error {
 	if s.closed.Load() {
 		return ErrClosed
 	}
-	return s.dispatch()
+	return s.catchUp()
+}
+
+func (s *Store) catchUp() error {
+	// Entries that were held before get another try. Any that are held only now
+	// have just had theirs.
+	d := &s.dispatcher
+	err := d.writeAllHeld()
+	s.dispatch()
+	if err != nil || !d.holding.Load() {
+		return err
+	}
+	d.Lock()
+	defer d.Unlock()
+	return d.whyHeld()
 }
 
 // visible returns the end of what readers may see.
@@ -62,57 +79,55 @@ func (s *Store) visible() int64 {
 	return s.log.end.Load()
 }
 
-// dispatch writes the entries of all that is visible. After an error it can be
-// called again, and goes on where it stopped.
-func (s *Store) dispatch() error {
+// dispatch gives all that is visible its entries. It cannot fail, since an entry that
+// cannot be written is held in memory; see held.go.
+func (s *Store) dispatch() {
 	d, visible := &s.dispatcher, s.visible()
 	if d.reached.Load() >= visible {
-		return nil
+		return
 	}
 	d.Lock()
 	defer d.Unlock()
-	if err := s.disk.Err(); err != nil {
-		return err
-	}
-	if err := d.writeEntries(visible); err != nil {
-		return err
-	}
+	d.writeEntries(visible)
 	if d.done == len(d.taken) {
 		s.writer.Lock()
 		d.taken, s.writer.handoffs = s.writer.handoffs, d.taken[:0]
 		d.overrun.Store(false)
 		s.writer.Unlock()
 		d.done = 0
-		return d.writeEntries(visible)
+		d.writeEntries(visible)
 	}
-	return nil
 }
 
-func (d *dispatcher) writeEntries(visible int64) error {
+func (d *dispatcher) writeEntries(visible int64) {
 	reached := d.reached.Load()
-	defer func() {
-		d.show()
-		d.reached.Store(reached)
-	}()
 	for ; d.done < len(d.taken); d.done++ {
 		h := &d.taken[d.done]
-		q, e := h.queue, &h.entry
-		if e.End() > visible {
+		if h.entry.End() > visible {
 			break
 		}
-		if q.unshown.file == nil {
-			if len(d.touched) == maxTouched {
-				d.show()
-			}
-			d.touched = append(d.touched, q)
-		}
-		d.scratch = q.layout.Append(d.scratch[:0], *e)
-		if err := q.put(e, d.scratch); err != nil {
-			return err
-		}
-		reached = e.End()
+		d.writeEntry(h.queue, &h.entry)
+		reached = h.entry.End()
 	}
-	return nil
+	d.show()
+	d.reached.Store(reached)
+}
+
+func (d *dispatcher) writeEntry(q *queue, e *format.Entry) {
+	d.scratch = q.layout.Append(d.scratch[:0], *e)
+	if q.held.Load() != nil {
+		d.holdEntry(q, e, nil)
+		return
+	}
+	if q.unshown.file == nil {
+		if len(d.touched) == maxTouched {
+			d.show()
+		}
+		d.touched = append(d.touched, q)
+	}
+	if err := q.put(e, d.scratch); err != nil {
+		d.holdEntry(q, e, err)
+	}
 }
 
 func (d *dispatcher) show() {
@@ -126,7 +141,7 @@ func (d *dispatcher) show() {
 // appends. If a consumer waits for the record, the writer dispatches it itself.
 func (s *Store) wakeDispatcher(q *queue, handoffs int) {
 	if q.awaited.Load() > 0 {
-		_ = s.dispatch() // the background task tries again
+		s.dispatch()
 	}
 	if handoffs >= dispatchBurst {
 		s.background.dispatch.hurry()

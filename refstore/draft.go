@@ -18,11 +18,11 @@ type draft struct {
 }
 
 // draft fills in d, which must be zero, from a message and its encoded properties.
-func (s *Store) draft(d *draft, q *queue, m *Message, properties []byte) error {
+func (s *Store) draft(d *draft, name queueName, m *Message, properties []byte) error {
 	if err := s.checkBodies(len(m.Body)); err != nil {
 		return err
 	}
-	d.Topic, d.QueueID, d.StoreHost = q.topic.name, q.id, s.host
+	d.Topic, d.QueueID, d.StoreHost = name.topic, name.id, s.host
 	d.Flag, d.Properties = m.Flag, properties
 	d.BornHost = format.Localhost
 	if m.BornHost.IsValid() {

@@ -29,6 +29,9 @@ var (
 	ErrFileSize = errors.New("file has the wrong size")
 	// ErrNewerFormat reports a refstore.meta from a later release.
 	ErrNewerFormat = meta.ErrNewer
+	// ErrUnsupported refuses a folder that RocketMQ wrote in a way that refstore
+	// does not support, such as with its queues in RocksDB.
+	ErrUnsupported = errors.New("folder is not supported")
 	// ErrDamaged is matched by every [DamageError].
 	ErrDamaged = errors.New("store is damaged")
 
@@ -41,6 +44,17 @@ var (
 	// ErrClosed reports a call after Close or Abandon.
 	ErrClosed = stream.ErrClosed
 )
+
+// isFull reports whether err is a lack of space, and the store can go on.
+func isFull(err error) bool { return errors.Is(err, ErrDiskFull) && !errors.Is(err, ErrFailed) }
+
+// unlessFull is for work that can wait until there is room.
+func unlessFull(err error) error {
+	if isFull(err) {
+		return nil
+	}
+	return err
+}
 
 // A DamageError reports bytes that no crash can explain.
 type DamageError struct {

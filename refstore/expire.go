@@ -2,6 +2,8 @@ package refstore
 
 import (
 	"errors"
+	"io/fs"
+	"math"
 	"time"
 
 	"example.com/commitlab/internal/iohook"
@@ -14,72 +16,139 @@ import (
 // that holds a record, and with them the messages in them. Queues keep their
 // next offset even when nothing is left of them. It works on a full disk.
 func (s *Store) Expire(before Position) error {
-	s.maintenance.Lock()
-	defer s.maintenance.Unlock()
-	if s.closed.Load() {
-		return ErrClosed
-	}
-	if err := s.dispatch(); err != nil && !errors.Is(err, ErrDiskFull) {
+	return s.maintain(func() error { return s.expire(int64(before)) })
+}
+
+// ExpireOlderThan is [Store.Expire] for the oldest log files, as far as they hold
+// only records stored before t and are followed by one.
+func (s *Store) ExpireOlderThan(t time.Time) error {
+	return s.maintain(func() error { return s.expireOlderThan(t, math.MaxInt64) })
+}
+
+// ExpireConsumed is [Store.Expire] for the oldest log files, as far as they hold no
+// unread message. A message has been read once every group with an offset in its
+// topic has committed an offset past it. In a topic that no group has an offset in,
+// every message is unread.
+func (s *Store) ExpireConsumed() error { return s.belowUnread(s.expire) }
+
+// ExpireConsumedOlderThan deletes only the log files that [Store.ExpireConsumed]
+// and [Store.ExpireOlderThan] would both delete.
+func (s *Store) ExpireConsumedOlderThan(t time.Time) error {
+	return s.belowUnread(func(unread int64) error { return s.expireOlderThan(t, unread) })
+}
+
+func (s *Store) expireOlderThan(t time.Time, limit int64) error {
+	before, err := s.olderFilesEnd(t.UnixMilli(), limit)
+	if err != nil {
 		return err
 	}
+	return s.expire(before)
+}
+
+// expire saves the log's new start before it deletes a file, so that recovery can
+// tell an expired file from a lost one. The caller holds the maintenance lock.
+func (s *Store) expire(before int64) error {
+	if err := unlessFull(s.catchUp()); err != nil {
+		return err
+	}
+	err := s.expireWithMarks(before)
+	if errors.Is(err, meta.ErrNoRoom) {
+		err = s.expireWithoutMarks(before, err)
+	}
+	if err != nil {
+		return err
+	}
+	return unlessFull(s.useFreedRoom())
+}
+
+func (s *Store) expireWithMarks(before int64) error {
 	shot := s.snapshot()
-	oldStart := shot.logStart
-	shot.logStart = s.log.Base(min(int64(before), shot.reached-1))
-	if shot.logStart > oldStart {
-		if err := s.moveStart(shot); err != nil {
+	if start := s.startFor(before, shot); start > shot.logStart {
+		expired, err := shot.moveStart(start)
+		if err != nil {
 			return err
 		}
+		if err := s.checkpoint(shot); err != nil {
+			return err
+		}
+		// From here on a crash only leaves files for Open to remove.
+		s.showStart(shot, expired)
 		s.disk.Reach(iohook.ExpireMarked)
 	}
 	return s.removeExpired()
 }
 
-// ExpireOlderThan is [Store.Expire] for the log files that are followed by a
-// record stored before t, and so hold only older ones.
-func (s *Store) ExpireOlderThan(t time.Time) error {
-	var page Page
-	before := s.log.start.Load()
-	for next := before + s.log.FileSize; next < s.visible(); next += s.log.FileSize {
-		record, err := s.log.firstRecord(&page, next)
-		if err != nil {
-			if next < s.log.start.Load() {
-				continue // another call has just expired it
-			}
-			return err
-		}
-		if record.StoreTime >= t.UnixMilli() {
-			break
-		}
-		before = next
-	}
-	return s.Expire(Position(before))
-}
-
-// moveStart saves the snapshot with its new log start, and then shows readers
-// the new mins. From there on a crash only leaves files for Open to remove.
-func (s *Store) moveStart(shot snapshot) error {
-	var scratch []byte
-	dropped := make([]uint64, len(shot.queues))
-	for i, q := range shot.queues {
-		x, err := q.without(&scratch, shot.extents[i], shot.logStart)
-		if err != nil {
-			return err
-		}
-		dropped[i] = shot.extents[i].Digest - x.Digest
-		shot.extents[i] = x
-	}
-	if err := s.checkpoint(shot); err != nil {
+// expireWithoutMarks is the way out when refstore.meta has no room for the table, as
+// in a folder that RocketMQ or an earlier release filled. It expires as RocketMQ does:
+// the marks are withdrawn, and the queue files alone remember how far each queue went,
+// so the start cannot pass an entry that is only in memory. A crash before there are
+// marks again leads to an adoption, and appends pause so that it meets no torn tail.
+func (s *Store) expireWithoutMarks(before int64, noRoom error) error {
+	s.pause()
+	if err := errors.Join(s.flush(), s.removeExpired()); err != nil {
 		return err
 	}
-	for i, q := range shot.queues {
-		q.live.Lock()
-		q.live.FirstSlot, q.live.Min = shot.extents[i].FirstSlot, shot.extents[i].Min
-		q.live.Digest -= dropped[i]
-		q.live.Unlock()
-		q.keptFile = q.firstFile(shot.extents[i])
+	s.dispatch()
+	shot := s.snapshot()
+	start := s.startFor(min(before, shot.firstHeld), shot)
+	if start <= shot.logStart {
+		return noRoom
 	}
-	s.log.start.Store(shot.logStart)
+	expired, err := shot.moveStart(start)
+	if err != nil {
+		return err
+	}
+	if err := s.syncQueues(shot); err != nil {
+		return err
+	}
+	if err := s.withdrawMarks(); err != nil {
+		return err
+	}
+	s.showStart(shot, expired)
+	if err := s.removeExpired(); err != nil {
+		return err
+	}
+	return s.expireWithMarks(before) // for the files past a held entry
+}
+
+// useFreedRoom writes what a full disk has put off, before appends can take the room.
+func (s *Store) useFreedRoom() error {
+	if err := s.resume(); err != nil {
+		return err
+	}
+	if err := s.consumers.saveIfBehind(); err != nil {
+		return err
+	}
+	if err := s.catchUp(); err != nil {
+		return err
+	}
+	if s.rebuildIsDue() {
+		return s.checkpoint(s.snapshot())
+	}
 	return nil
+}
+
+// startFor returns where the log starts once the files below a position are gone.
+// The last record stays, because its file tells RocketMQ where the log goes on.
+func (s *Store) startFor(before int64, shot *snapshot) int64 {
+	return s.log.Base(min(before, shot.reached-1))
+}
+
+// moveStart takes out of the snapshot what lies below a new start of the log. It
+// returns, for each queue, the digest of the entries that it took.
+func (shot *snapshot) moveStart(logStart int64) (expired []uint64, err error) {
+	var scratch []byte
+	shot.logStart = logStart
+	expired = make([]uint64, len(shot.queues))
+	for i, q := range shot.queues {
+		x, err := q.without(&scratch, shot.extents[i], logStart)
+		if err != nil {
+			return nil, err
+		}
+		expired[i] = shot.extents[i].Digest - x.Digest
+		shot.extents[i] = x
+	}
+	return expired, nil
 }
 
 // without returns what is left of x once the log starts at logStart.
@@ -99,30 +168,52 @@ func (q *queue) without(scratch *[]byte, x meta.Extent, logStart int64) (meta.Ex
 	return x, err
 }
 
+// showStart shows readers the new mins. The queues may have grown since the snapshot,
+// so their digests are reduced, and not replaced.
+func (s *Store) showStart(shot *snapshot, expired []uint64) {
+	s.dispatcher.Lock()
+	defer s.dispatcher.Unlock()
+	for i, q := range shot.queues {
+		q.live.Lock()
+		q.live.FirstSlot, q.live.Min = shot.extents[i].FirstSlot, shot.extents[i].Min
+		q.live.Digest -= expired[i]
+		q.live.Unlock()
+		q.keptFile = q.firstFile(shot.extents[i])
+		q.dropHeldBelow(q.keptFile / q.width)
+	}
+	s.log.start.Store(shot.logStart)
+}
+
 // removeExpired deletes the log's files before the queues', and each oldest
 // first, so that RocketMQ could open what a kill leaves.
 func (s *Store) removeExpired() error {
-	if err := s.removeBelow(s.log.Stream, &s.log.oldestFile, s.log.start.Load(), iohook.ExpireLogFileRemoved); err != nil {
+	// A power cut can undo removals in any order. With no marks to say where the log
+	// starts, the gap would look like damage, so each removal is then synced.
+	syncEach := s.marksWithdrawn()
+	if err := s.removeBelow(s.log.Stream, &s.log.oldestFile, s.log.start.Load(), syncEach, iohook.ExpireLogFileRemoved); err != nil {
 		return err
 	}
 	for _, q := range s.queues.list() {
-		if err := s.removeBelow(q.files, &q.oldestFile, q.keptFile, iohook.ExpireQueueFileRemoved); err != nil {
+		if err := s.removeBelow(q.files, &q.oldestFile, q.keptFile, syncEach, iohook.ExpireQueueFileRemoved); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) removeBelow(files *stream.Stream, oldest *int64, keep int64, removed iohook.Point) error {
-	if *oldest >= keep {
-		return nil
-	}
+func (s *Store) removeBelow(files *stream.Stream, oldest *int64, keep int64, syncEach bool, removed iohook.Point) error {
 	for base := *oldest; base < keep; base += files.FileSize {
 		if err := files.Remove(base); err != nil {
 			return err
 		}
 		s.disk.Reach(removed)
+		if last := base+files.FileSize == keep; last || syncEach {
+			// A queue whose entries have all been held has no folder yet.
+			if err := s.disk.SyncDir(files.Dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
 	}
-	*oldest = keep
-	return s.disk.SyncDir(files.Dir)
+	*oldest = max(*oldest, keep)
+	return nil
 }

@@ -1,6 +1,7 @@
 package refstore
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -20,16 +21,27 @@ const (
 	checkpointFile = "checkpoint"
 )
 
-// ownerTag is kept in the lock file. RocketMQ overwrites it whenever it starts,
-// and refstore.meta is believed only while it is there.
-const ownerTag = "refs"
+// An owner is who had the folder last, by the four bytes in the lock file. RocketMQ
+// writes "lock" there whenever it starts, which is how refstore learns that its own
+// marks are out of date.
+type owner int
+
+const (
+	ownerOther     owner = iota // RocketMQ, or nobody yet
+	ownerRefstore               // refstore.meta can be believed
+	ownerWithdrawn              // refstore, which has withdrawn its marks
+)
+
+const ownerTagSize = 4
+
+var ownerTags = [...]string{ownerRefstore: "refs", ownerWithdrawn: "\x00\x00\x00\x00"}
 
 // A folder is the locked root of a store, with the files by which refstore and
 // RocketMQ hand it to each other.
 type folder struct {
 	disk *disk.Disk
 	dir  string
-	lock *disk.File
+	lock *disk.File // nil while Open only looks at a folder that has no lock file
 }
 
 func lockFolder(d *disk.Disk, dir string) (*folder, error) {
@@ -47,24 +59,41 @@ func lockFolder(d *disk.Disk, dir string) (*folder, error) {
 	return &folder{disk: d, dir: dir, lock: lock}, nil
 }
 
-func (f *folder) unlock() { f.lock.Unlock() }
+func (f *folder) unlock() {
+	if f.lock != nil {
+		f.lock.Unlock()
+	}
+}
 
 func (f *folder) path(name string) string { return filepath.Join(f.dir, name) }
 
-func (f *folder) owned() (bool, error) {
-	tag := make([]byte, len(ownerTag))
-	if err := f.lock.ReadAt(tag, 0); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
-		return false, err
+func (f *folder) owner() (owner, error) {
+	tag, err := f.readOwnerTag()
+	switch {
+	case err != nil:
+		return ownerOther, err
+	case tag == ownerTags[ownerRefstore]:
+		return ownerRefstore, nil
+	case tag == ownerTags[ownerWithdrawn]:
+		return ownerWithdrawn, nil
 	}
-	return string(tag) == ownerTag, nil
+	return ownerOther, nil
 }
 
-func (f *folder) setOwned(own bool) error {
-	tag := make([]byte, len(ownerTag))
-	if own {
-		copy(tag, ownerTag)
+func (f *folder) readOwnerTag() (string, error) {
+	if f.lock == nil {
+		return "", nil
 	}
-	if err := f.lock.WriteAt(tag, 0); err != nil {
+	tag := make([]byte, ownerTagSize)
+	err := f.lock.ReadAt(tag, 0)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return "", nil
+	}
+	return string(tag), err
+}
+
+func (f *folder) setOwner(o owner) error {
+	if err := f.lock.WriteAt([]byte(ownerTags[o]), 0); err != nil {
 		return err
 	}
 	return f.lock.Sync()
@@ -97,6 +126,25 @@ func (f *folder) removeAbort() error {
 	return f.disk.SyncDir(f.dir)
 }
 
+// brokerTimes are two store times from RocketMQ's checkpoint file, or zeros. They
+// may lag, so each proves only that a record at least so new was there.
+type brokerTimes struct {
+	flushed    int64 // of a record that was synced
+	dispatched int64 // of a record that had its entry, synced or not
+}
+
+func (f *folder) readCheckpoint() (brokerTimes, error) {
+	const size = 16
+	head, err := disk.ReadHead(f.path(checkpointFile), size)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return brokerTimes{}, err
+	}
+	if len(head) < size {
+		return brokerTimes{}, nil
+	}
+	return brokerTimes{flushed: int64(binary.BigEndian.Uint64(head)), dispatched: int64(binary.BigEndian.Uint64(head[8:]))}, nil
+}
+
 // zeroCheckpoint makes RocketMQ, after a crash, rebuild from the whole log.
 func (f *folder) zeroCheckpoint() error {
 	checkpoint, err := f.disk.Open(f.path(checkpointFile))
@@ -106,7 +154,8 @@ func (f *folder) zeroCheckpoint() error {
 		return err
 	}
 	defer checkpoint.Close()
-	if err := checkpoint.Zero(0, disk.PageSize); err != nil {
+	// A hole reads as zeros already, and a full disk could not fill it.
+	if err := checkpoint.EachData(0, checkpoint.Zero); err != nil {
 		return err
 	}
 	return checkpoint.Sync()

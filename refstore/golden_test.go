@@ -30,16 +30,20 @@ func eachGolden(t *testing.T, test func(t *testing.T, dir string, expected []exp
 	for _, name := range fixture.Goldens(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir, lines := fixture.Golden(t, name)
-			var expected []expectedLine
-			for text := range bytes.Lines(lines) {
-				var line expectedLine
-				must(t, json.Unmarshal(text, &line))
-				expected = append(expected, line)
-			}
+			dir, expected := golden(t, name)
 			test(t, dir, expected)
 		})
 	}
+}
+
+func golden(t *testing.T, name string) (dir string, expected []expectedLine) {
+	dir, lines := fixture.Golden(t, name)
+	for text := range bytes.Lines(lines) {
+		var line expectedLine
+		must(t, json.Unmarshal(text, &line))
+		expected = append(expected, line)
+	}
+	return dir, expected
 }
 
 func checkExpected(t *testing.T, s *refstore.Store, expected []expectedLine, appended int64) {
@@ -71,24 +75,24 @@ func checkExpected(t *testing.T, s *refstore.Store, expected []expectedLine, app
 	}
 }
 
-func TestGoldenFoldersAreServedAndContinued(t *testing.T) {
-	eachGolden(t, func(t *testing.T, dir string, expected []expectedLine) {
-		s := open(t, dir, refstore.Options{})
-		for round, leave := range []func(){func() { must(t, s.Close()) }, func() { s.Abandon() }} {
-			checkExpected(t, s, expected, int64(round))
-			for _, q := range expected {
-				if q.Count == 0 {
-					receipt, err := s.Append(q.Topic, q.Queue, refstore.Message{Body: make([]byte, 700)})
-					if err != nil || receipt.Offset != q.Max+int64(round) {
-						t.Fatalf("append to %+v gave %+v, %v", q, receipt, err)
-					}
+func TestGoldenFoldersAreServedAndContinued(t *testing.T) { eachGolden(t, checkServedAndContinued) }
+
+func checkServedAndContinued(t *testing.T, dir string, expected []expectedLine) {
+	s := open(t, dir, refstore.Options{})
+	for round, leave := range []func(){func() { must(t, s.Close()) }, func() { s.Abandon() }} {
+		checkExpected(t, s, expected, int64(round))
+		for _, q := range expected {
+			if q.Count == 0 {
+				receipt, err := s.Append(q.Topic, q.Queue, refstore.Message{Body: make([]byte, 700)})
+				if err != nil || receipt.Offset != q.Max+int64(round) {
+					t.Fatalf("append to %+v gave %+v, %v", q, receipt, err)
 				}
 			}
-			leave()
-			s = open(t, dir, refstore.Options{})
 		}
-		checkExpected(t, s, expected, 2)
-	})
+		leave()
+		s = open(t, dir, refstore.Options{})
+	}
+	checkExpected(t, s, expected, 2)
 }
 
 func TestAdoptionKeepsRocketMQsQueueBytes(t *testing.T) {

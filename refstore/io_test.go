@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"example.com/commitlab/internal/iohook"
 	"example.com/commitlab/refstore"
@@ -38,7 +39,10 @@ func TestFullDiskLosesNothingAndHeals(t *testing.T) {
 		for _, op := range []iohook.Op{iohook.Create, iohook.Truncate, iohook.Allocate} {
 			var cause error
 			dir := t.TempDir()
-			failing(t, dir, &cause, func(call iohook.Call) bool { return call.Op == op && strings.Contains(call.Path, tree) })
+			failing(t, dir, &cause, func(call iohook.Call) bool {
+				// A write needs the same blocks as an allocation.
+				return (call.Op == op || call.Op == iohook.Write && op == iohook.Allocate) && strings.Contains(call.Path, tree)
+			})
 			s := open(t, dir, tiny())
 			cause = syscall.ENOSPC
 			refused := fillUntilRefused(t, s, 0, refstore.ErrDiskFull)
@@ -101,5 +105,32 @@ func TestOpenSurvivesAFailureOfAnyCall(t *testing.T) {
 			}
 			wantQueue(t, open(t, dir, tiny()), "orders", 0, 0, want)
 		}
+	}
+}
+
+func TestAFailureOfDispatchHidesNoMessage(t *testing.T) {
+	for name, matches := range map[string]func(iohook.Call) bool{
+		"a queue cannot be written": func(call iohook.Call) bool { return strings.Contains(call.Path, "consumequeue") },
+		"a sync has failed":         func(call iohook.Call) bool { return call.Op == iohook.Sync },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var cause error
+			dir := t.TempDir()
+			failing(t, dir, &cause, matches)
+			s := open(t, dir, tiny())
+			fill(t, s, "orders", 0, 0, 20)
+			cause = syscall.EIO
+			_ = s.Sync()
+			wantQueue(t, s, "orders", 0, 0, 20)
+			if all, err := s.Queues(); err != nil || len(all) != 1 || all[0].Max != 20 {
+				t.Errorf("the queues are %+v, %v", all, err)
+			}
+			if offset, err := s.OffsetAt("orders", 0, time.Now().Add(time.Hour)); err != nil || offset != 20 {
+				t.Errorf("the offset of an hour from now is %d, %v", offset, err)
+			}
+			wantError(t, s.CatchUp(), syscall.EIO)
+			_, err := s.Append("orders", 0, message("orders", 0, 20))
+			wantError(t, err, syscall.EIO)
+		})
 	}
 }

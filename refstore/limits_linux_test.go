@@ -2,6 +2,7 @@ package refstore_test
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"os"
 	"testing"
@@ -11,12 +12,17 @@ import (
 	"example.com/commitlab/refstore"
 )
 
-func TestRealFullDisk(t *testing.T) {
+func mountTmpfs(t *testing.T, size int) string {
 	dir := t.TempDir()
-	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=512k"); err != nil {
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprint("size=", size)); err != nil {
 		t.Skipf("cannot mount a small file system: %v", err)
 	}
 	t.Cleanup(func() { must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	return dir
+}
+
+func TestRealFullDisk(t *testing.T) {
+	dir := mountTmpfs(t, 512<<10)
 	options := refstore.Options{LogFileSize: 64 << 10, PrepareAhead: 8192}
 	s := open(t, dir, options)
 	refused := fillUntilRefused(t, s, 0, refstore.ErrDiskFull)

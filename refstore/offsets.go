@@ -2,9 +2,7 @@ package refstore
 
 import (
 	"cmp"
-	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"example.com/commitlab/refstore/internal/format"
@@ -24,7 +22,7 @@ func (s *Store) Queues() ([]QueueInfo, error) {
 	if s.closed.Load() {
 		return nil, ErrClosed
 	}
-	_ = s.dispatch() // as in lookUp
+	s.dispatch()
 	var infos []QueueInfo
 	for _, q := range s.queues.list() {
 		if x := q.extent(); x.Max > 0 {
@@ -46,7 +44,8 @@ func (s *Store) Offsets(topic string, queueID int32) (minOffset, maxOffset int64
 
 // OffsetAt returns the first offset whose record was stored at or after t, or
 // the queue's max if there is none. Store times have whole milliseconds, and are
-// taken to rise; they may not if the clock was set back between two runs.
+// taken to rise; they may not in what RocketMQ wrote, or if the clock was set back by
+// more than a day between two runs.
 func (s *Store) OffsetAt(topic string, queueID int32, t time.Time) (int64, error) {
 	for {
 		q, x, err := s.lookUp(topic, queueID)
@@ -73,46 +72,4 @@ func (s *Store) searchTime(q *queue, x meta.Extent, storeTime int64) (int64, err
 		return true, nil
 	})
 	return offset, err
-}
-
-var waiters = sync.Pool{New: func() any { return make(chan struct{}, 1) }}
-
-// Wait returns once the queue's max is above offset, or with an error once ctx
-// ends or the store is closed or fails.
-func (s *Store) Wait(ctx context.Context, topic string, queueID int32, offset int64) error {
-	q, err := s.queues.obtain(topic, queueID)
-	if err != nil {
-		return err
-	}
-	grown := waiters.Get().(chan struct{})
-	defer waiters.Put(grown)
-	q.addWaiter(grown)
-	defer q.removeWaiter(grown)
-	// Appends from before the waiter was added are found by lookUp.
-	_, x, err := s.lookUp(topic, queueID)
-	for ; err == nil && x.Max <= offset; x = q.extent() {
-		select {
-		case <-grown:
-		case <-ctx.Done():
-			err = ctx.Err()
-		case <-s.disk.Done():
-			err = s.disk.Err()
-		}
-	}
-	return err
-}
-
-func (q *queue) addWaiter(waiter chan struct{}) {
-	q.awaited.Add(1)
-	q.live.Lock()
-	defer q.live.Unlock()
-	q.live.waiters = append(q.live.waiters, waiter)
-}
-
-func (q *queue) removeWaiter(waiter chan struct{}) {
-	q.awaited.Add(-1)
-	q.live.Lock()
-	defer q.live.Unlock()
-	i := slices.Index(q.live.waiters, waiter)
-	q.live.waiters = slices.Delete(q.live.waiters, i, i+1)
 }

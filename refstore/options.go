@@ -35,7 +35,12 @@ const (
 )
 
 // String returns RocketMQ's name for the type.
-func (t QueueType) String() string { return queueKinds[t].name }
+func (t QueueType) String() string {
+	if t < 0 || int(t) >= len(queueKinds) {
+		return fmt.Sprintf("QueueType(%d)", int(t))
+	}
+	return queueKinds[t].name
+}
 
 var queueKinds = [...]struct {
 	name, tree string
@@ -93,7 +98,9 @@ type Options struct {
 	StoreHost netip.AddrPort
 
 	// RebuildQueues makes Open write every queue entry again from the log,
-	// which mends damaged queue files.
+	// which mends damaged queue files. In a folder from RocketMQ, it also brings back
+	// the deleted topics that the log still holds, and drops the entries for a last log
+	// file that a crash may have lost, where Open would otherwise refuse to guess.
 	RebuildQueues bool
 }
 

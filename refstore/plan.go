@@ -21,6 +21,10 @@ type plan struct {
 	rewriteFrom      int64 // and from here on it may have met a failed sync
 	sumsFrom         int64 // records from here on carry a whole-record checksum
 
+	// The store times of the log's last record, and of its newest. They differ only if
+	// the clock was set back, and are 0 if recovery met no record.
+	lastTime, newestTime int64
+
 	// replayFrom is where the replay reads on in the log. The entries that are due
 	// for earlier records are noted in the queues' plans.
 	replayFrom int64
@@ -48,6 +52,8 @@ type queuePlan struct {
 	fillers    int64 // how many slots before the extent are to be given fillers
 	rebuild    bool  // the saved entries are written again too
 	keepsCodes bool  // the tag codes in the files can be believed
+
+	lastSaved int64 // the position in the last saved entry, if that is live and intact
 
 	// What the check of the log found.
 	inLog bool           // it met a record of this queue
@@ -99,6 +105,6 @@ func (qp *queuePlan) restart(fillFrom int64) {
 
 // hadFile reports whether recovery found the file that holds pos, with its length.
 func (qp *queuePlan) hadFile(pos int64) bool {
-	_, missing := firstMissing(qp.queue.files, qp.files, pos, pos+1)
-	return !missing
+	f, found := findFile(qp.files, qp.queue.files.Base(pos))
+	return found && f.Size > 0
 }

@@ -1,7 +1,6 @@
 package refstore
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -11,43 +10,46 @@ import (
 	"example.com/commitlab/refstore/internal/stream"
 )
 
-var (
-	errBeyondLog = errors.New("the store was closed cleanly, yet the entry points past the log's end")
-	errDLedger   = errors.New("the file belongs to a DLedger log, which is not supported")
-)
+// An adoption is the evidence that planAdoption gathers in place of marks.
+type adoption struct {
+	survey *survey
+
+	rootFolders  []string
+	broker       brokerTimes
+	oldLogSynced int64 // from a refstore.meta that is out of date, or 0
+
+	spans   map[*queuePlan]*logSpan
+	cutBack bool // older records lie behind the log's end
+}
+
+// A logSpan is where one queue's records lie in the log.
+type logSpan struct {
+	first        format.Entry
+	lastPosition int64
+}
 
 // planAdoption is the front end for a folder with no marks to go by, because it is
 // new or RocketMQ has had it. The log is the authority on live messages, so all of
 // it is checked and every entry is written again. The queue files add only what the
 // log cannot say: how far the expired part of each queue went.
 func planAdoption(v *survey) (*plan, error) {
-	p := v.plan
-	if err := v.listFiles(meta.Marks{}); err != nil {
-		return nil, err
-	}
-	if err := v.findLogStart(); err != nil {
-		return nil, err
-	}
-	for _, qp := range p.queues {
-		qp.keepsCodes = true
-		if err := qp.findExpired(p.logStart); err != nil {
-			return nil, err
-		}
-	}
-	firstOffsets, err := v.checkAdoptedLog()
+	a, err := newAdoption(v)
 	if err != nil {
 		return nil, err
 	}
-	for _, qp := range p.queues {
-		if err := v.checkWithinLog(qp); err != nil {
+	for _, check := range []func() error{a.checkLayout, a.listFiles, a.checkLog, a.checkNoLogBeside, a.checkQueues} {
+		if err := check(); err != nil {
 			return nil, err
-		}
-		qp.keptFile = qp.queue.firstFile(qp.extent)
-		if qp.inLog {
-			qp.startAt(firstOffsets[qp])
 		}
 	}
 
+	p := v.plan
+	for _, qp := range p.queues {
+		qp.keptFile = qp.queue.firstFile(qp.extent)
+		if qp.inLog {
+			qp.startAt(a.spans[qp].first.Offset)
+		}
+	}
 	// RocketMQ's records need not have a whole-record checksum.
 	p.sumsFrom = p.logEnd
 	// Every file is synced. To write all of them again would cost too much, so
@@ -57,11 +59,27 @@ func planAdoption(v *survey) (*plan, error) {
 		p.rewriteFrom = max(v.store.log.Base(p.logEnd-1), p.logStart)
 	}
 	p.steps = adoptionSteps(p.logEnd > p.logStart)
-	if v.owned {
-		// refstore.meta was deleted. A half-made one must not be believed after a crash.
-		p.steps = slices.Insert(p.steps, 0, (*repair).disown)
-	}
 	return p, nil
+}
+
+func newAdoption(v *survey) (a *adoption, err error) {
+	s := v.store
+	a = &adoption{survey: v, spans: map[*queuePlan]*logSpan{}}
+	if s.marks.file != nil {
+		a.oldLogSynced = s.marks.file.Marks().LogSynced
+	}
+	a.rootFolders, err = listFolders(s.folder.dir)
+	if err != nil {
+		return nil, err
+	}
+	a.broker, err = s.folder.readCheckpoint()
+	return a, err
+}
+
+// trustsLogAlone reports whether to rebuild the queues even where RocketMQ may have meant
+// them to differ from the log: the user has asked for that, or it was refstore that wrote them.
+func (a *adoption) trustsLogAlone() bool {
+	return a.survey.store.options.RebuildQueues || a.survey.owner != ownerOther
 }
 
 func adoptionSteps(hasRecords bool) []repairStep {
@@ -70,17 +88,17 @@ func adoptionSteps(hasRecords bool) []repairStep {
 		// file that the repair removes may be all that remembers an offset, until the
 		// records that follow it are durable.
 		return []repairStep{
-			(*repair).createMarks, (*repair).createAbort,
+			(*repair).withdrawAllMarks, (*repair).createAbort,
 			(*repair).trimLog, (*repair).repairLog, (*repair).replayLog, (*repair).repairQueues,
-			(*repair).resume, (*repair).saveTable, (*repair).own,
+			(*repair).resume, (*repair).saveTableIfRoom,
 		}
 	}
 	// A log with no record loses every file, and so is repaired last. Until there are
 	// marks, those files say where it starts, and queues without them are refused.
 	return []repairStep{
-		(*repair).createMarks, (*repair).createAbort,
+		(*repair).withdrawAllMarks, (*repair).createAbort,
 		(*repair).replayLog, (*repair).repairQueues,
-		(*repair).resume, (*repair).saveTable, (*repair).own,
+		(*repair).resume, (*repair).saveTable,
 		(*repair).trimLog, (*repair).repairLog,
 	}
 }
@@ -90,8 +108,12 @@ func written(files []stream.Info) []stream.Info {
 	return slices.DeleteFunc(slices.Clone(files), func(f stream.Info) bool { return f.Size == 0 })
 }
 
-// findLogStart takes the log to start with its first file.
-func (v *survey) findLogStart() error {
+// listFiles takes the log to start with its first file.
+func (a *adoption) listFiles() error {
+	v := a.survey
+	if err := v.listFiles(meta.Marks{}); err != nil {
+		return err
+	}
 	if logFiles := written(v.plan.logFiles); len(logFiles) > 0 {
 		v.plan.logStart = logFiles[0].Base
 		return nil
@@ -104,11 +126,31 @@ func (v *survey) findLogStart() error {
 	return nil
 }
 
+// checkQueues finds where each queue's expired part ends, and refuses queue files
+// that say more than the log does.
+func (a *adoption) checkQueues() error {
+	p := a.survey.plan
+	for _, qp := range p.queues {
+		qp.keepsCodes = true
+		if err := qp.findExpired(p.logStart); err != nil {
+			return err
+		}
+		if err := a.checkEntriesBeyond(qp); err != nil {
+			return err
+		}
+	}
+	if a.trustsLogAlone() {
+		return nil
+	}
+	return a.checkNoneDeleted()
+}
+
 // eachValid visits a queue file's entries up to the first invalid one.
 func (q *queue) eachValid(f stream.Info, visit func(slot int64, e format.Entry) bool) error {
-	return q.each(new([]byte), f.Base/q.width, (f.Base+f.Size)/q.width, func(slot int64, e format.Entry) bool {
+	_, err := q.eachInFiles(new([]byte), f.Base/q.width, (f.Base+f.Size)/q.width, func(slot int64, e format.Entry) bool {
 		return e.Valid() && slot < meta.MaxOffset && e.Offset < meta.MaxOffset && visit(slot, e)
 	})
+	return err
 }
 
 // findExpired makes the extent empty, just past the queue's last expired entry.
@@ -131,97 +173,32 @@ func (qp *queuePlan) findExpired(logStart int64) error {
 	return nil
 }
 
-// checkAdoptedLog checks every record and finds the log's end. A queue may start
-// at any offset, since its earlier records may have expired. It returns those offsets.
-func (v *survey) checkAdoptedLog() (map[*queuePlan]int64, error) {
-	p := v.plan
-	firstOffsets := map[*queuePlan]int64{}
+// checkLog checks every record and finds the log's end. A queue may start at any
+// offset, since its earlier records may have expired.
+func (a *adoption) checkLog() error {
+	v, p := a.survey, a.survey.plan
 	p.replayFrom = p.logStart
 	v.scanner.sumsFrom = math.MaxInt64
 	end, err := v.checkRecords(p.logStart, math.MaxInt64, func(qp *queuePlan, e format.Entry) error {
 		if !qp.inLog {
-			firstOffsets[qp] = e.Offset
+			a.spans[qp] = &logSpan{first: e}
 			qp.next = e.Offset
 		}
+		a.spans[qp].lastPosition = e.Position
 		err := v.admitNext(qp, e)
 		if err != nil && e.Offset == 0 {
-			return fmt.Errorf("%w; if the topic was deleted and created again, the folder can be adopted only once RocketMQ has expired the old records", err)
+			return fmt.Errorf("%w: %w; if the topic was deleted and created again, the folder can be adopted only once RocketMQ has expired the old records", ErrUnsupported, err)
 		}
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	p.logEnd = end.pos
 	if err := v.createQueues(); err != nil {
-		return nil, err
-	}
-	return firstOffsets, v.checkBehindEnd(end)
-}
-
-// checkBehindEnd tells a torn tail from damage, by what lies behind the log's end.
-func (v *survey) checkBehindEnd(end ending) error {
-	log := v.store.log.Stream
-	for _, f := range v.plan.logFiles {
-		if f.Base >= end.pos {
-			if err := v.scanner.checkNotForeign(f.Base); err != nil {
-				return err
-			}
-		}
-		// A crash can tear the last written file anywhere.
-		if f.Base < log.Base(end.pos) || f.Base == log.Base(end.pos) && v.aborted {
-			continue
-		}
-		found, err := v.scanner.recordAfter(max(f.Base, end.pos))
-		if err != nil {
-			return err
-		}
-		if found {
-			return damageAt(log, end.pos, fmt.Errorf("%w, and valid records follow", end.reason))
-		}
-	}
-	return nil
-}
-
-// checkNotForeign refuses a file, about to be removed, whose first bytes show
-// that no crash left it: it is misnamed, or of another kind of log.
-func (sc *scanner) checkNotForeign(base int64) error {
-	head, err := sc.bytes(base, format.BlankSize)
-	if errors.Is(err, errNoFile) {
-		return nil
-	} else if err != nil {
 		return err
 	}
-	if format.IsDLedger(head) {
-		return damageAt(sc.log, base, errDLedger)
-	}
-	if size, blank, invalid := format.Peek(head, sc.log.FileSize); invalid == nil && !blank {
-		raw, err := sc.bytes(base, size)
-		if err != nil {
-			return err
-		}
-		var record format.Record
-		if record.Parse(raw) == nil && record.Position != base && record.Decode(raw, record.Position, false) == nil {
-			return damageAt(sc.log, base, fmt.Errorf("%w, %d: the file may be misnamed", format.ErrPosition, record.Position))
-		}
-	}
-	return nil
-}
-
-// checkWithinLog notices damage to a clean log's last record, or a missing last file.
-func (v *survey) checkWithinLog(qp *queuePlan) error {
-	files := written(qp.files)
-	if v.aborted || len(files) == 0 {
-		return nil
-	}
-	var beyond error
-	err := qp.queue.eachValid(files[len(files)-1], func(slot int64, e format.Entry) bool {
-		if e.Position >= v.plan.logEnd && e.Offset >= qp.next && !e.IsFiller() {
-			beyond = qp.queue.damage(slot, errBeyondLog)
-		}
-		return beyond == nil
-	})
-	return errors.Join(err, beyond)
+	return a.checkBehindEnd(end)
 }
 
 // startAt makes the extent empty, at the offset of the queue's first record in the log.

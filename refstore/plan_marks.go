@@ -37,6 +37,7 @@ func planFromMarks(v *survey, file *meta.File, rows []meta.Queue) (*plan, error)
 	if err := v.checkNothingLost(); err != nil {
 		return nil, err
 	}
+	v.findLastTime()
 
 	p.clean = marks.Clean && !v.aborted && p.logEnd == marks.LogSynced
 	p.logStart, p.sumsFrom = marks.LogStart, marks.SumsFrom
@@ -57,7 +58,7 @@ func stepsFromMarks(rebuilding bool) []repairStep {
 		return []repairStep{
 			(*repair).secureMarks, (*repair).beginRebuild, (*repair).createAbort,
 			(*repair).trimLog, (*repair).replayLog, (*repair).repairLogAndQueues,
-			(*repair).resume, (*repair).saveTable,
+			(*repair).resume, (*repair).saveTableIfRoom,
 		}
 	}
 	// The next recovery would write the same entries again, so they are left for a
@@ -121,7 +122,11 @@ func (qp *queuePlan) intact(w *worker, marks meta.Marks) (bool, error) {
 	if whollyExpired := x.FirstSlot == x.EndSlot; whollyExpired {
 		return last.IsFiller() || last.Position < marks.LogStart, nil
 	}
-	return last.Position >= marks.LogStart && last.End() <= marks.IndexSynced, nil
+	if last.Position < marks.LogStart || last.End() > marks.IndexSynced {
+		return false, nil
+	}
+	qp.lastSaved = last.Position
+	return true, nil
 }
 
 // matchesDigest reports whether the files hold the entries that were saved.
@@ -173,4 +178,18 @@ func (v *survey) checkNothingLost() error {
 		}
 	}
 	return nil
+}
+
+// findLastTime reads the log's last record, if the check had none to read. Damage to
+// that record is left for the read that reaches it, and the time is then unknown.
+func (v *survey) findLastTime() {
+	p := v.plan
+	if p.lastTime != 0 || len(p.queues) == 0 {
+		return
+	}
+	last := slices.MaxFunc(p.queues, func(a, b *queuePlan) int { return cmp.Compare(a.lastSaved, b.lastSaved) })
+	var record format.Record
+	if _, blank, invalid, err := v.scanner.next(last.lastSaved, &record, true); !blank && invalid == nil && err == nil {
+		p.lastTime, p.newestTime = record.StoreTime, record.StoreTime
+	}
 }

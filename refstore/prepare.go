@@ -20,16 +20,15 @@ type preparer struct {
 	ready    atomic.Int64 // the log may be written below
 	refillAt atomic.Int64 // past it, the writer asks for more
 
-	step  int64 // how much at once, and so the most that a writer who has caught up waits for
-	most  int64 // how far ahead at most
-	began int64 // the log's end at Open
+	step int64 // how much at once, and so the most that a writer who has caught up waits for
+	most int64 // how far ahead at most
 }
 
 // prepareAhead is the background round. Its lead grows with what has been
 // written, so that a quiet store reserves little.
 func (l *commitLog) prepareAhead() error {
 	p, end := &l.preparer, l.end.Load()
-	lead := min(max(end-p.began, p.step), p.most, l.FileSize)
+	lead := min(max(end-l.openedAt, p.step), p.most, l.FileSize)
 	// The writer asks again early, so that each round is small and does not keep a core from it for long.
 	p.refillAt.Store(end + min(lead/4, p.step))
 	return l.prepareTo(end + lead)

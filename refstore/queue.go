@@ -34,8 +34,9 @@ type queue struct {
 	width  int64
 	files  *stream.Stream
 
-	awaited atomic.Int32 // how many calls of Wait are in progress
-	audited atomic.Int32 // whether the entries have been found to match their digest
+	awaited atomic.Int32                // how many calls of Wait are in progress
+	held    atomic.Pointer[heldEntries] // nil if every entry is in the files; changed under the dispatcher lock
+	audited atomic.Int32                // whether the entries have been found to match their digest
 
 	// Guarded by the maintenance lock.
 	syncedSlot int64 // entries below are durable, and so are the names of their files
@@ -92,6 +93,9 @@ func (q *queue) firstFile(x meta.Extent) int64 {
 
 // put writes the queue's next entry. Readers see it once show is called.
 func (q *queue) put(e *format.Entry, encoded []byte) (err error) {
+	if err := q.disk.Err(); err != nil {
+		return err
+	}
 	u := &q.unshown
 	// Only the dispatcher changes EndSlot, so it can read it without the queue's lock.
 	pos := (q.live.EndSlot + u.slots) * q.width
@@ -125,16 +129,21 @@ func (q *queue) show() {
 	}
 	u.file.Release()
 	if u.slots > 0 {
-		q.live.Lock()
-		q.live.EndSlot += u.slots
-		q.live.Max = u.next
-		q.live.Digest += u.digest
-		for _, waiter := range q.live.waiters {
-			signal(waiter)
-		}
-		q.live.Unlock()
+		q.publish(u.slots, u.next, u.digest)
 	}
 	u.file, u.slots, u.digest = nil, 0, 0
+}
+
+// publish extends the live part of the queue, and wakes those who wait for that.
+func (q *queue) publish(slots, next int64, digest uint64) {
+	q.live.Lock()
+	defer q.live.Unlock()
+	q.live.EndSlot += slots
+	q.live.Max = next
+	q.live.Digest += digest
+	for _, waiter := range q.live.waiters {
+		signal(waiter)
+	}
 }
 
 func (q *queue) write(f *stream.File, encoded []byte, at int64) error {
@@ -166,21 +175,36 @@ func (q *queue) allocate(pos int64) error {
 
 // each visits the entries in slots [from, to) until visit returns false.
 func (q *queue) each(scratch *[]byte, from, to int64, visit func(slot int64, e format.Entry) bool) error {
+	held := q.held.Load()
+	if held == nil {
+		_, err := q.eachInFiles(scratch, from, to, visit)
+		return err
+	}
+	more, err := q.eachInFiles(scratch, from, min(to, held.firstSlot), visit)
+	for slot := max(from, held.firstSlot); more && slot < to; slot++ {
+		raw := held.encoded[(slot-held.firstSlot)*q.width:]
+		more = visit(slot, q.layout.Decode(raw, slot))
+	}
+	return err
+}
+
+// eachInFiles is each for entries that are not held. It reports whether visit wants more.
+func (q *queue) eachInFiles(scratch *[]byte, from, to int64, visit func(slot int64, e format.Entry) bool) (more bool, err error) {
 	for slot := from; slot < to; {
 		pos := slot * q.width
 		size := min(min(to-slot, entriesPerCopy)*q.width, q.files.Limit(pos)-pos)
 		*scratch = slices.Grow((*scratch)[:0], int(size))[:size]
 		if err := q.files.ReadAt(*scratch, pos); err != nil {
-			return err
+			return false, err
 		}
 		for raw := *scratch; len(raw) > 0; raw = raw[q.width:] {
 			if !visit(slot, q.layout.Decode(raw, slot)) {
-				return nil
+				return false, nil
 			}
 			slot++
 		}
 	}
-	return nil
+	return true, nil
 }
 
 func (q *queue) entryAt(scratch *[]byte, slot int64) (entry format.Entry, err error) {
@@ -234,11 +258,12 @@ func (q *queue) audit(scratch *[]byte) error {
 		}); err != nil {
 			return err
 		}
+		verdict := int32(auditFailed)
 		if digest == x.Digest {
-			q.audited.Store(auditPassed)
-		} else {
-			q.audited.Store(auditFailed)
+			verdict = auditPassed
 		}
+		// The first verdict stands. Expiry waits for one, and may then remove what a slower audit reads.
+		q.audited.CompareAndSwap(notAudited, verdict)
 	}
 	if q.audited.Load() == auditFailed {
 		return q.damage(q.extent().FirstSlot, errEntriesChanged)

@@ -79,7 +79,7 @@ func (s *Store) Read(query Query, page *Page) error {
 	return err
 }
 
-// lookUp returns a queue and its extent, or nil and an empty one. It writes any
+// lookUp returns a queue and its extent, or nil and an empty one. It dispatches any
 // entries that are due, so that a reader sees every acknowledged message.
 func (s *Store) lookUp(topic string, id int32) (*queue, meta.Extent, error) {
 	if s.closed.Load() {
@@ -89,7 +89,10 @@ func (s *Store) lookUp(topic string, id int32) (*queue, meta.Extent, error) {
 	if q == nil {
 		return nil, meta.Extent{}, nil
 	}
-	_ = s.dispatch() // a full or failed disk stops appends, and not reads of what is indexed
+	s.dispatch()
+	if s.closed.Load() { // Close or Abandon has come meanwhile
+		return nil, meta.Extent{}, ErrClosed
+	}
 	return q, q.extent(), nil
 }
 
@@ -195,14 +198,4 @@ func (l *commitLog) sizeAt(pos int64) (int, error) {
 		return 0, damageAt(l.Stream, pos, err)
 	}
 	return int(size), nil
-}
-
-func (l *commitLog) firstRecord(page *Page, base int64) (record format.Record, err error) {
-	size, err := l.sizeAt(base)
-	if err != nil {
-		return record, err
-	}
-	page.data = page.data[:0]
-	err = l.read(page, base, size, &record)
-	return record, err
 }

@@ -47,6 +47,10 @@ package refstore
 //     so that a sync alone would skip them.
 //  3. The marks move last. Until then a crash leads to the same plan, so the
 //     repair can be cut at any point and begun again.
+//
+// A full disk does not stop the repair, since expiry needs an open store. Nearly all
+// that it writes replaces bytes that are there. Entries that find no room are held in
+// memory (held.go), and if the store's own files find none, appends wait (admission.go).
 
 import (
 	"errors"
@@ -62,7 +66,10 @@ func (s *Store) recover() (clean bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return p.clean, s.carryOut(p)
+	if err := s.carryOut(p); err != nil {
+		return false, err
+	}
+	return p.clean, s.reserveForRecovered()
 }
 
 // planRecovery chooses the front end. The marks are believed only while the lock
@@ -89,7 +96,7 @@ func (s *Store) planRecovery() (*plan, error) {
 	switch {
 	case err != nil && !errors.Is(err, meta.ErrInvalid):
 		return nil, fmt.Errorf("%s: %w", path, err)
-	case !v.owned:
+	case v.owner != ownerRefstore:
 		return planAdoption(v)
 	case err != nil:
 		return nil, &DamageError{File: path, Cause: fmt.Errorf("%w; remove the file to recover from the log alone", err)}

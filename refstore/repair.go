@@ -35,14 +35,10 @@ func (s *Store) carryOut(p *plan) error {
 	return nil
 }
 
-// own makes the next Open believe the marks, and disown makes it adopt the folder.
-func (r *repair) own() error    { return r.store.folder.setOwned(true) }
-func (r *repair) disown() error { return r.store.folder.setOwned(false) }
-
 // secureMarks syncs what the plan was made from, which may have been only in the
 // page cache, and records that the store is no longer closed.
 func (r *repair) secureMarks() error {
-	if err := r.own(); err != nil {
+	if err := r.store.folder.setOwner(ownerRefstore); err != nil {
 		return err
 	}
 	if err := r.store.marks.file.Secure(); err != nil {
@@ -55,29 +51,32 @@ func (r *repair) secureMarks() error {
 // it would find look intact, but have not been synced.
 func (r *repair) beginRebuild() error { return r.store.marks.file.BeginRebuild() }
 
-// createMarks makes refstore.meta if it is missing, and withdraws RocketMQ's own marks.
-func (r *repair) createMarks() error {
-	s := r.store
-	if s.marks.file == nil {
-		file, err := s.disk.Create(s.folder.path(metaFile))
-		if err != nil {
-			return err
-		}
-		s.marks.file, err = meta.New(s.disk, file)
-		if err != nil {
-			return err
-		}
+// withdrawAllMarks keeps refstore and RocketMQ from believing their old marks after a crash.
+func (r *repair) withdrawAllMarks() error {
+	if err := r.store.withdrawMarks(); err != nil {
+		return err
 	}
-	return s.folder.zeroCheckpoint()
+	return r.store.folder.zeroCheckpoint()
 }
 
-// createAbort durably marks the folder as in use, for refstore and for RocketMQ.
+// createAbort durably marks the folder as in use, for refstore and for RocketMQ. If
+// there is no room for the file, the folder was closed cleanly, and it stays complete
+// for as long as nothing is appended.
 func (r *repair) createAbort() error {
-	if err := r.store.folder.createAbort(); err != nil {
+	if err := r.pauseIfFull(r.store.folder.createAbort()); err != nil {
 		return err
 	}
 	r.store.disk.Reach(iohook.RecoverBegun)
 	return nil
+}
+
+// pauseIfFull lets Open go on without a file that only appends need.
+func (r *repair) pauseIfFull(err error) error {
+	if isFull(err) {
+		r.store.pause()
+		return nil
+	}
+	return err
 }
 
 // repairLogAndQueues works on the queues while the log waits for the disk. Either
@@ -94,7 +93,13 @@ func (r *repair) repairLogAndQueues() error {
 func (r *repair) resume() error {
 	s, p := r.store, r.plan
 	s.log.resume(p.logStart, p.logEnd, p.sumsFrom)
+	s.writer.clock.resume(p.lastTime)
 	s.dispatcher.reached.Store(p.logEnd)
+	for _, qp := range p.queues {
+		if qp.queue.held.Load() != nil {
+			s.dispatcher.noteHolder(qp.queue)
+		}
+	}
 	s.disk.Reach(iohook.RecoverBeforeMarks)
 	return nil
 }
@@ -103,11 +108,10 @@ func (r *repair) resume() error {
 func (r *repair) saveLogMark() error { return r.store.flushAndMark() }
 
 // saveTable syncs the queues, and saves both marks with a new table.
-func (r *repair) saveTable() error {
-	shot := r.store.snapshot()
-	shot.rebuilt = true
-	return r.store.checkpoint(shot)
-}
+func (r *repair) saveTable() error { return r.store.checkpoint(r.store.snapshot()) }
+
+// saveTableIfRoom may leave the next Open to do the same work again.
+func (r *repair) saveTableIfRoom() error { return r.pauseIfFull(r.saveTable()) }
 
 // removeOutside deletes the files that hold nothing of [from, to): the expired
 // oldest first, and the others newest first, so that a kill leaves no gap.

@@ -77,9 +77,23 @@ func (w *worker) writeFillers(qp *queuePlan) error {
 	return nil
 }
 
-// put uses a system call, which dirties a page even if a failed sync has left
+// put writes entries that lie in one file, or holds them if the disk is full. Held
+// entries are a queue's last, so once there are some, all that follow are held too.
+func (w *worker) put(qp *queuePlan, entries []byte, pos int64) (err error) {
+	q := qp.queue
+	if q.held.Load() == nil {
+		err = w.write(qp, entries, pos)
+		if !isFull(err) {
+			return err
+		}
+	}
+	q.hold(pos/q.width, entries, err)
+	return nil
+}
+
+// write uses a system call, which dirties a page even if a failed sync has left
 // the same bytes in it.
-func (w *worker) put(qp *queuePlan, entries []byte, pos int64) error {
+func (w *worker) write(qp *queuePlan, entries []byte, pos int64) error {
 	files := qp.queue.files
 	f, err := w.open(files, pos, !qp.hadFile(pos))
 	if err != nil {
@@ -155,14 +169,25 @@ func (r *repair) repairQueue(w *worker, qp *queuePlan) error {
 		return nil
 	}
 	q.inherited = true
-	erased, err := w.eraseTail(q.files, end)
-	if err != nil {
-		return err
+	erased := false
+	if qp.hadFile(end) { // a file that the repair has made holds nothing stale
+		erased, err = w.eraseTail(q.files, end)
+		if err != nil {
+			return err
+		}
 	}
 	q.disk.Reach(iohook.RecoverQueueTrimmed)
 	if !removed && !erased {
 		return nil
 	}
 	// RocketMQ would believe stale entries that came back after the log had grown.
-	return q.sync(qp.extent.EndSlot)
+	if q.held.Load() == nil {
+		return q.sync(qp.extent.EndSlot)
+	}
+	if erased { // the files of the held entries may not exist, so only this one is synced
+		if err := q.files.Sync(end); err != nil {
+			return err
+		}
+	}
+	return q.disk.SyncDir(q.files.Dir)
 }

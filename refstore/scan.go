@@ -87,12 +87,11 @@ func openWritten(files *stream.Stream, pos int64) (*disk.File, error) {
 	return f, nil
 }
 
-// next decodes what starts at pos, and returns its length. With verify unset,
-// the record has been verified before. Bytes that are no record give invalid,
-// and a failure to read them gives err.
-func (sc *scanner) next(pos int64, record *format.Record, verify bool) (size int64, blank bool, invalid, err error) {
+// header checks the start of the record or blank at pos, and returns its length. Bytes
+// that are no record give invalid, and a failure to read them gives err.
+func (sc *scanner) header(pos int64) (size int64, blank bool, invalid, err error) {
 	room := sc.log.Limit(pos) - pos
-	raw, err := sc.bytes(pos, min(room, format.PositionEnd))
+	raw, err := sc.bytes(pos, min(room, format.MaxHeaderSize))
 	if errors.Is(err, errNoFile) {
 		return 0, false, err, nil
 	} else if err != nil {
@@ -105,7 +104,21 @@ func (sc *scanner) next(pos int64, record *format.Record, verify bool) (size int
 	if !format.ClaimsPosition(raw, pos) {
 		return 0, false, format.ErrPosition, nil
 	}
-	raw, err = sc.bytes(pos, size)
+	// A damaged size must not decide how much memory the scan takes.
+	if size > largestWindow && !format.BodyFills(raw, size) {
+		return 0, false, format.ErrLength, nil
+	}
+	return size, false, nil, nil
+}
+
+// next is header, and also decodes the record. With verify unset, the record has
+// been verified before.
+func (sc *scanner) next(pos int64, record *format.Record, verify bool) (size int64, blank bool, invalid, err error) {
+	size, blank, invalid, err = sc.header(pos)
+	if blank || invalid != nil || err != nil {
+		return size, blank, invalid, err
+	}
+	raw, err := sc.bytes(pos, size)
 	if err != nil {
 		return 0, false, nil, err
 	}
@@ -135,44 +148,4 @@ func (sc *scanner) scan(pos, limit int64, verify bool, visit func(*format.Record
 		pos += size
 	}
 	return ending{pos: pos}, nil
-}
-
-// recordAfter reports whether a valid record starts at or after from, in the same file.
-func (sc *scanner) recordAfter(from int64) (found bool, err error) {
-	f, err := openWritten(sc.log, from)
-	if errors.Is(err, errNoFile) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer f.Close()
-	base := sc.log.Base(from)
-	err = f.EachData(from-base, func(start, end int64) (err error) {
-		if !found {
-			// A record's first bytes may be zeros, and so lie in the hole before.
-			found, err = sc.recordWithin(max(from, base+start-format.BlankSize), base+end)
-		}
-		return err
-	})
-	return found, err
-}
-
-func (sc *scanner) recordWithin(pos, end int64) (bool, error) {
-	var record format.Record
-	for end-pos > format.BlankSize {
-		raw, err := sc.bytes(pos, min(end-pos, firstWindow))
-		if err != nil {
-			return false, err
-		}
-		skip, found := format.FindRecord(raw)
-		pos += int64(skip)
-		if !found {
-			continue
-		}
-		if _, _, invalid, err := sc.next(pos, &record, true); invalid == nil {
-			return err == nil, err
-		}
-		pos++
-	}
-	return false, nil
 }

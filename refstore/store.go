@@ -9,6 +9,8 @@ package refstore
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -24,8 +26,8 @@ type Position int64
 
 // A Store is an open folder.
 type Store struct {
-	// Locks are taken in this order: maintenance, dispatcher, writer, and then any
-	// of those inside marks, log and queues.
+	// Locks are taken in this order: admission or maintenance, those inside consumers,
+	// dispatcher, writer, and then any of those inside marks, log and queues.
 
 	options Options
 	host    format.Host
@@ -33,6 +35,9 @@ type Store struct {
 	folder  *folder
 	log     *commitLog
 	queues  *table
+
+	closed atomic.Bool
+	paused atomic.Bool // appends are refused until the store's own files have room
 
 	writer     writer
 	dispatcher dispatcher
@@ -42,17 +47,15 @@ type Store struct {
 	// maintenance lets one checkpoint, expiry or shutdown run at a time.
 	maintenance sync.Mutex
 
-	marks struct {
-		sync.Mutex
-		file *meta.File
-	}
-
-	closed atomic.Bool
+	admission admission
+	marks     marks
+	consumers consumerFile
 }
 
 // Open opens the store in dir, which it creates if need be. It repairs what a
 // crash left, and the messages it then holds are durable. If it finds damage, it
-// returns a [DamageError] and changes nothing.
+// returns a [DamageError] and changes nothing. It changes nothing either in a folder
+// that it refuses with [ErrUnsupported]. It works on a full disk.
 func Open(dir string, options Options) (*Store, error) {
 	s, err := open(dir, options)
 	if err != nil {
@@ -75,28 +78,57 @@ func open(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{options: options, host: format.HostOf(options.StoreHost), disk: disk.New(hooks)}
-	s.stepped = hooks != nil && hooks.Step != nil
-	s.folder, err = lockFolder(s.disk, dir)
+	if err := refuseBeforeLocking(dir, options, hooks); err != nil {
+		return nil, err
+	}
+	locked, err := lockFolder(disk.New(hooks), dir)
 	if err != nil {
 		return nil, err
 	}
-	s.log = newCommitLog(s.disk, s.folder.path(logDir), options)
-	s.queues = newTable(s.disk, dir, options)
+	s := newStore(locked, options, hooks)
 	clean, err := s.recover()
 	if err != nil {
 		s.release()
 		return nil, err
 	}
 	if s.stepped {
-		hooks.Step(iohook.Steps{Dispatch: s.dispatch, Flush: s.flush, Checkpoint: s.Checkpoint, Prepare: s.log.prepareAhead})
+		hooks.Step(iohook.Steps{Dispatch: s.catchUp, Flush: s.flush, Checkpoint: s.Checkpoint, Prepare: s.log.prepareAhead})
 		return s, nil
 	}
 	s.startBackground()
 	if !clean {
 		s.background.checkpoint.kick()
 	}
+	if s.dispatcher.holding.Load() {
+		s.background.dispatch.kick()
+	}
 	return s, nil
+}
+
+func newStore(f *folder, options Options, hooks *iohook.Hooks) *Store {
+	s := &Store{options: options, host: format.HostOf(options.StoreHost), disk: f.disk, folder: f}
+	s.stepped = hooks != nil && hooks.Step != nil
+	s.log = newCommitLog(s.disk, f.path(logDir), options)
+	s.queues = newTable(s.disk, f.dir, options)
+	s.consumers.disk, s.consumers.root = s.disk, f.dir
+	s.consumers.flushLog = s.flush
+	return s
+}
+
+// refuseBeforeLocking plans the recovery of a folder that has files but no lock file,
+// only to see whether it is refused. Taking the lock would make that file, and a
+// folder that is refused must be left as it was.
+func refuseBeforeLocking(dir string, options Options, hooks *iohook.Hooks) error {
+	if _, err := os.Lstat(filepath.Join(dir, lockFile)); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) == 0 {
+		return nil // taking the lock reports a folder that cannot be used
+	}
+	s := newStore(&folder{disk: disk.New(hooks), dir: dir}, options, hooks)
+	defer s.release()
+	_, err := s.planRecovery()
+	return err
 }
 
 // Close syncs everything and releases the folder, so that the next Open, or
@@ -106,10 +138,15 @@ func (s *Store) Close() error {
 	if !s.stopWrites() {
 		return ErrClosed
 	}
+	s.background.stop()
 	s.maintenance.Lock()
 	defer s.maintenance.Unlock()
 	defer s.release()
 	if err := s.closeCleanly(); err != nil {
+		if isFull(err) {
+			// The folder needs recovery, which should at least know that the log is whole.
+			err = errors.Join(err, s.flushAndMark())
+		}
 		return fmt.Errorf("close store %s: %w", s.folder.dir, err)
 	}
 	return nil
@@ -118,26 +155,32 @@ func (s *Store) Close() error {
 // Abandon releases the folder without syncing anything, and leaves it as the
 // death of the process would.
 func (s *Store) Abandon() {
-	if s.closed.Load() {
+	if !s.stopWrites() {
 		return
 	}
 	_ = s.disk.Stop(ErrClosed) // cuts background work short
-	if s.stopWrites() {
-		s.maintenance.Lock()
-		defer s.maintenance.Unlock()
-		s.release()
-	}
+	s.background.stop()
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
+	s.release()
 }
 
-// stopWrites ends appends and background work, and reports whether it was first to.
+// maintain runs a checkpoint, an expiry or the like, alone and only on an open store.
+func (s *Store) maintain(work func() error) error {
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
+	if s.closed.Load() {
+		return ErrClosed
+	}
+	return work()
+}
+
+// stopWrites refuses all later calls, and waits for the append that is being written.
+// It reports whether it was the first to do so.
 func (s *Store) stopWrites() bool {
 	s.writer.Lock()
-	already := s.closed.Swap(true)
-	s.writer.Unlock()
-	if !already {
-		s.background.stop()
-	}
-	return !already
+	defer s.writer.Unlock()
+	return !s.closed.Swap(true)
 }
 
 // closeCleanly syncs everything, and then records that there is nothing to recover.
@@ -147,7 +190,7 @@ func (s *Store) closeCleanly() error {
 	}
 	s.disk.Reach(iohook.CloseFlushed)
 	// The prepared files go first, since the last entries may need their space.
-	if err := errors.Join(s.log.removePrepared(), s.dispatch()); err != nil {
+	if err := errors.Join(s.log.removePrepared(), s.consumers.saveIfBehind(), s.catchUp()); err != nil {
 		return err
 	}
 	if err := s.checkpoint(s.snapshot()); err != nil {
@@ -164,6 +207,7 @@ func (s *Store) closeCleanly() error {
 // so that nothing writes to the folder once another store can have it.
 func (s *Store) release() {
 	_ = s.disk.Stop(ErrClosed)
+	s.consumers.close()
 	s.dispatcher.Lock()
 	s.queues.cache.Close()
 	s.dispatcher.Unlock()

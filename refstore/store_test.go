@@ -260,3 +260,11 @@ func TestSyncFlushHidesWhatIsNotSynced(t *testing.T) {
 		t.Errorf("before each sync, readers saw max %v", seen)
 	}
 }
+
+func TestAnUnknownQueueTypePrints(t *testing.T) {
+	for queueType, want := range map[refstore.QueueType]string{refstore.BatchQueue: "BatchCQ", 7: "QueueType(7)", -1: "QueueType(-1)"} {
+		if got := queueType.String(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -20,13 +20,13 @@ type survey struct {
 	plan    *plan
 	scanner scanner
 
-	owned   bool  // the lock file says that refstore had the folder last
+	owner   owner
 	aborted bool  // the abort file exists
 	notes   int64 // how many entries have been noted
 }
 
 func newSurvey(s *Store) (*survey, error) {
-	owned, err := s.folder.owned()
+	owner, err := s.folder.owner()
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func newSurvey(s *Store) (*survey, error) {
 	}
 	return &survey{
 		store: s, plan: &plan{byName: map[queueName]*queuePlan{}}, scanner: scanner{log: s.log.Stream},
-		owned: owned, aborted: aborted,
+		owner: owner, aborted: aborted,
 	}, nil
 }
 
@@ -48,6 +48,8 @@ func (v *survey) checkRecords(from, limit int64, admit entryVisitor) (ending, er
 	log := v.store.log.Stream
 	mostNotes := min(log.FileSize/logBytesPerNote, maxNotes)
 	return v.scanner.scan(from, limit, true, func(record *format.Record, e format.Entry) error {
+		v.plan.lastTime = record.StoreTime
+		v.plan.newestTime = max(v.plan.newestTime, record.StoreTime)
 		noting := v.notes < mostNotes
 		if noting {
 			v.plan.replayFrom = e.End()

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -119,6 +120,30 @@ func subfolders(dir string) ([]string, error) {
 		}
 	}
 	return names, nil
+}
+
+// listFolders is subfolders for the store's root, where a link that leads nowhere is none of refstore's concern.
+func listFolders(dir string) (names []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := os.Stat(filepath.Join(dir, entry.Name())); err == nil && info.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+func findFile(files []stream.Info, base int64) (stream.Info, bool) {
+	i, found := slices.BinarySearchFunc(files, base, func(f stream.Info, base int64) int { return cmp.Compare(f.Base, base) })
+	if !found {
+		return stream.Info{}, false
+	}
+	return files[i], true
+}
+
+func hasFile(files []stream.Info, base int64) bool {
+	_, found := findFile(files, base)
+	return found
 }
 
 func firstSize(files []stream.Info) int64 {

@@ -33,6 +33,8 @@ type table struct {
 	types  map[string]QueueType // as declared, or found in the folder
 	topics map[string]*topic
 	all    []*queue // in order of creation, so that work on them is repeatable
+
+	expected map[queueName]*expectation
 }
 
 type topic struct {
@@ -44,7 +46,7 @@ type topic struct {
 func newTable(d *disk.Disk, root string, options Options) *table {
 	t := &table{
 		disk: d, cache: stream.NewCache(d, options.MappedQueueFiles, disk.Pages), root: root, seed: maphash.MakeSeed(),
-		types: map[string]QueueType{}, topics: map[string]*topic{},
+		types: map[string]QueueType{}, topics: map[string]*topic{}, expected: map[queueName]*expectation{},
 	}
 	maps.Copy(t.types, options.Topics)
 	return t
@@ -82,6 +84,13 @@ func (t *table) typeShouldBe(name string, found QueueType, evidence string) erro
 	}
 	t.types[name] = found
 	return nil
+}
+
+// typeOf returns the type that a topic has, or would get.
+func (t *table) typeOf(name string) QueueType {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.types[name]
 }
 
 func (t *table) shortcut(name string, id int32) *atomic.Pointer[queue] {
@@ -125,6 +134,9 @@ func (t *table) obtain(name string, id int32) (*queue, error) {
 		}
 		t.all = append(t.all, tp.queues[id])
 		t.shortcut(name, id).CompareAndSwap(nil, tp.queues[id])
+		if e := t.expected[queueName{name, id}]; e != nil {
+			close(e.made)
+		}
 	}
 	return tp.queues[id], nil
 }

@@ -126,9 +126,6 @@ func (a *adapter) Wait(ctx context.Context, index int, offset int64) error {
 
 // Expire keeps the log from the oldest record that any queue still wants.
 func (a *adapter) Expire(before []int64) error {
-	if err := a.CatchUp(); err != nil {
-		return err
-	}
 	var page refstore.Page
 	keep := refstore.Position(math.MaxInt64)
 	for index, q := range a.queues {

@@ -30,7 +30,7 @@ func RoundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
 var verbs = map[iohook.Op]string{
 	iohook.Sync: "sync", iohook.Write: "write", iohook.Create: "create", iohook.Mkdir: "mkdir",
-	iohook.Remove: "remove", iohook.Truncate: "truncate", iohook.Allocate: "allocate",
+	iohook.Rename: "rename", iohook.Remove: "remove", iohook.Truncate: "truncate", iohook.Allocate: "allocate",
 }
 
 // A Disk is one store's access to its folder. It is safe for concurrent use.
@@ -155,6 +155,6 @@ func (d *Disk) SyncDir(path string) error {
 	}
 	defer dir.Close()
 	return d.perform(iohook.Call{Op: iohook.Sync, Path: path}, func(iohook.Call) error {
-		return uninterrupted(func() error { return unix.Fsync(dir.fd) })
+		return uninterrupted(func() error { return syncDir(dir.fd) })
 	})
 }

@@ -14,6 +14,8 @@ func syncData(fd int) error {
 	return err
 }
 
+func syncDir(fd int) error { return syncData(fd) }
+
 func syncMapped(pages []byte, path string) error {
 	if err := unix.Msync(pages, unix.MS_SYNC); err != nil {
 		return err

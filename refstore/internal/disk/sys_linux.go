@@ -6,6 +6,8 @@ func allocate(fd int, offset, length int64) error { return unix.Fallocate(fd, 0,
 
 func syncData(fd int) error { return unix.Fdatasync(fd) }
 
+func syncDir(fd int) error { return unix.Fsync(fd) }
+
 func syncMapped(pages []byte, _ string) error {
 	return uninterrupted(func() error { return unix.Msync(pages, unix.MS_SYNC) })
 }

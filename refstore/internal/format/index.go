@@ -3,12 +3,19 @@ package format
 import (
 	"bytes"
 	"strconv"
+	"strings"
 	"time"
 )
 
 // ScheduleTopic holds delayed messages. Its entries carry the time of delivery
 // in place of a tag code.
 const ScheduleTopic = "SCHEDULE_TOPIC_XXXX"
+
+// NeedsNoListing reports whether a broker can have queues of this name that its list of
+// topics does not mention: light queues, and those that the store keeps for itself.
+func NeedsNoListing(topic string) bool {
+	return topic == ScheduleTopic || strings.HasPrefix(topic, "%LMQ%") || strings.HasPrefix(strings.ToLower(topic), "rmq_sys_")
+}
 
 // delays are RocketMQ's default delay levels, from level 1.
 var delays = [...]time.Duration{

@@ -19,6 +19,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"math"
 	"net/netip"
 )
 
@@ -38,6 +39,8 @@ const (
 	MaxProperties = 32767
 	// PositionEnd is how much of a record [ClaimsPosition] looks at.
 	PositionEnd = 36
+	// MaxHeaderSize is how much comes before the body when both hosts are IPv6.
+	MaxHeaderSize = 112
 
 	maxTopicV1 = 127
 )
@@ -118,6 +121,20 @@ func Peek(head []byte, room int64) (size int64, blank bool, err error) {
 func ClaimsPosition(head []byte, pos int64) bool {
 	magic := be.Uint32(head[4:])
 	return (magic == magicV1 || magic == magicV2) && int64(be.Uint64(head[28:])) == pos
+}
+
+// BodyFills reports whether the body's length, in the [MaxHeaderSize] bytes at head,
+// leaves no more of a record's size than a topic and properties can take.
+func BodyFills(head []byte, size int64) bool {
+	const sysFlagAt, shortestHeader, longestTail = 36, 88, 2 * (2 + math.MaxInt16)
+	headerSize := int64(shortestHeader)
+	for _, ipv6 := range [...]uint32{flagBornIPv6, flagStoreIPv6} {
+		if be.Uint32(head[sysFlagAt:])&ipv6 != 0 {
+			headerSize += longHost - shortHost
+		}
+	}
+	tail := size - headerSize - int64(be.Uint32(head[headerSize-4:]))
+	return 0 < tail && tail <= longestTail
 }
 
 // FindRecord searches raw, of more than [BlankSize] bytes, for a record's magic.

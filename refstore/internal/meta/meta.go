@@ -30,6 +30,9 @@ const (
 	tablesStart = 2 * disk.PageSize
 )
 
+// ErrNoRoom reports that the disk is full, and the file has no blocks for a new table.
+var ErrNoRoom = errors.New("no room for the queue table")
+
 // The reasons why a file cannot be loaded.
 var (
 	ErrNewer   = errors.New("written by a newer version of refstore")
@@ -177,15 +180,16 @@ func (f *File) BeginRebuild() error {
 	return f.writeSlots(s)
 }
 
-// SaveTable makes new marks and a new table durable, both or neither.
-func (f *File) SaveTable(marks Marks, queues []Queue) error {
+// SaveTable makes new marks and a new table durable, both or neither. With rebuild
+// set, the table does not vouch for the queue files, as after BeginRebuild.
+func (f *File) SaveTable(marks Marks, queues []Queue, rebuild bool) error {
 	// Afterwards no slot points at the space beside the current table.
 	if err := f.Save(f.current.Marks); err != nil {
 		return err
 	}
 	table := encodeTable(queues)
 	s := slot{
-		Magic: [len(magic)]byte([]byte(magic)), Version: Version, Marks: marks,
+		Magic: [len(magic)]byte([]byte(magic)), Version: Version, Marks: marks, Rebuilding: rebuild,
 		TableOffset: tablesStart, TableLength: int64(len(table)), TableCRC: crc32.ChecksumIEEE(table),
 	}
 	if f.current.Sequence > 0 && tablesStart+s.TableLength > f.current.TableOffset {
@@ -195,6 +199,9 @@ func (f *File) SaveTable(marks Marks, queues []Queue) error {
 		return err
 	}
 	if err := f.file.WriteAt(table, s.TableOffset); err != nil {
+		if errors.Is(err, disk.ErrFull) && f.hasHole(s.TableOffset, s.TableOffset+s.TableLength) {
+			return fmt.Errorf("%w: %w", ErrNoRoom, err)
+		}
 		return err
 	}
 	f.disk.Reach(iohook.MetaTableWritten)
@@ -202,23 +209,6 @@ func (f *File) SaveTable(marks Marks, queues []Queue) error {
 		return err
 	}
 	return f.writeSlots(s)
-}
-
-// makeRoom grows the file to hold two tables like that of s. Expiry saves a
-// table before it frees anything, and must be able to on a full disk.
-func (f *File) makeRoom(s slot) error {
-	needed := s.TableOffset + s.TableLength
-	wanted := max(needed, tablesStart+2*disk.RoundUp(s.TableLength+s.TableLength/4, disk.PageSize))
-	if f.size >= wanted {
-		return nil
-	}
-	err := f.file.Zero(f.size, wanted)
-	if err == nil {
-		f.size = wanted
-	} else if errors.Is(err, disk.ErrFull) && f.size >= needed {
-		return nil
-	}
-	return err
 }
 
 func (f *File) writeSlots(s slot) error {

@@ -48,6 +48,15 @@ func encodeTable(queues []Queue) []byte {
 	return b
 }
 
+// MaxEmptyTableSize is the most bytes that a table takes beside its rows.
+const MaxEmptyTableSize = binary.MaxVarintLen32
+
+// MaxRowSize is the most bytes that a queue of this topic can ever take in a table.
+func MaxRowSize(topic string) int64 {
+	const topicLength, id, batch, offset, digest = 2, binary.MaxVarintLen32, 1, 8, binary.MaxVarintLen64
+	return int64(topicLength + len(topic) + id + batch + 4*offset + digest)
+}
+
 // MaxOffset bounds slots and offsets, so that their byte positions cannot overflow.
 const MaxOffset = 1 << 55
 

@@ -152,12 +152,16 @@ func (s *Stream) Remove(pos int64) error {
 // Pin maps the file that holds pos, and keeps it mapped until Release.
 func (s *Stream) Pin(pos int64) (*File, error) { return s.cache.pin(s, s.Base(pos)) }
 
-// ReadAt fills p from the mapping.
+// ReadAt fills p from the mapping. To touch a hole through a mapping takes a page on
+// tmpfs, so if that faults, as it does when the disk is full, a system call reads it.
 func (s *Stream) ReadAt(p []byte, pos int64) error {
 	f, err := s.Pin(pos)
 	if err != nil {
 		return err
 	}
 	defer f.Release()
-	return f.ReadAt(p, pos-f.Base)
+	if f.ReadAt(p, pos-f.Base) != nil {
+		return s.Get(p, pos)
+	}
+	return nil
 }
