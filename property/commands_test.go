@@ -24,7 +24,20 @@ type setup struct {
 	Model            disk.Model        `json:"model"`
 	LogFileBytes     int64             `json:"log_file_bytes"`
 	QueueFileEntries int               `json:"queue_file_entries"`
+
+	// DiskBytes, unless 0, is the size of the disk, and MoreQueues adds a topic with so many queues.
+	DiskBytes  int64 `json:"disk_bytes,omitempty"`
+	MoreQueues int   `json:"more_queues,omitempty"`
 }
+
+func (s setup) topics() []store.Topic {
+	if s.MoreQueues == 0 {
+		return suiteTopics
+	}
+	return append(slices.Clip(suiteTopics), store.Topic{Name: "many", Queues: s.MoreQueues})
+}
+
+func (s setup) queues() int { return store.Config{Topics: s.topics()}.Queues() }
 
 // A batch is one record in the last two queues, and a record for each message in the others.
 var suiteTopics = []store.Topic{{Name: "plain", Queues: 3}, {Name: "batched", Queues: 2, Batch: true}}
@@ -32,7 +45,11 @@ var suiteTopics = []store.Topic{{Name: "plain", Queues: 3}, {Name: "batched", Qu
 type op string
 
 const (
-	opAppend     op = "append" // a batch, if Count is above 1
+	opAppend     op = "append"  // a batch, if Count is above 1
+	opSpread     op = "spread"  // one message to each of Count queues, from Queue on
+	opFlood      op = "flood"   // Count messages to one queue
+	opFill       op = "fill"    // another program takes all the free space
+	opRelease    op = "release" // and gives it back
 	opPrepare    op = "prepare"
 	opDispatch   op = "dispatch"
 	opFlush      op = "flush"
@@ -120,6 +137,12 @@ func genState(base setup) gopter.Gen {
 		o := generatorState{setup: base, size: pick(p, 0, 40+p.Rng.Intn(900))}
 		o.setup.LogFileBytes = pick[int64](p, 1, 2, 2, 4) * disk.PageSize
 		o.setup.QueueFileEntries = pick(p, 2, 4, 4, 16, 500)
+		if base.DiskBytes > 0 {
+			// The disk must hold many log files, and may or may not hold a file for each queue.
+			o.setup.LogFileBytes = pick[int64](p, 4, 16) * disk.PageSize
+			o.setup.QueueFileEntries = pick(p, 16, 500)
+			o.setup.DiskBytes = base.DiskBytes / pick[int64](p, 1, 4, 12)
+		}
 		return gopter.NewGenResult(o, gopter.NoShrinker)
 	}
 }
@@ -142,6 +165,14 @@ func genCommand(o generatorState, faults []fault) gopter.Gen {
 	restarts := 2
 	if o.hadIOError {
 		restarts = 15
+	}
+	if o.setup.DiskBytes > 0 {
+		return gen.Weighted([]gen.WeightedGen{
+			weigh(8, opSpread, 0, nil), weigh(10, opFlood, 0, nil), weigh(4, opAppend, 0, nil),
+			weigh(6, opFill, 0, nil), weigh(2, opRelease, 0, nil), weigh(8, opExpire, 30, faults),
+			weigh(2, opDispatch, 10, faults), weigh(2, opCheckpoint, 10, faults), weigh(2, opSync, 10, faults),
+			weigh(3, opScan, 0, nil), weigh(2, opClose, 20, faults), weigh(3, opIdle, 100, crashes),
+		})
 	}
 	return gen.Weighted([]gen.WeightedGen{
 		weigh(50, opAppend, 6, faults), weigh(2, opPrepare, 30, faults),
@@ -166,6 +197,12 @@ func (o generatorState) draw(p *gopter.GenParameters, op op) command {
 		if p.Rng.Intn(40) == 0 {
 			c.Size = pick(p, 0, int(o.setup.LogFileBytes))
 		}
+	case opSpread:
+		c.Queue, c.Size = p.Rng.Intn(o.setup.queues()), 16
+		c.Count = pick(p, 1+p.Rng.Intn(20), o.setup.queues())
+	case opFlood:
+		c.Queue = pick(p, 0, 3)
+		c.Count, c.Size = 1+p.Rng.Intn(40), 3000
 	case opExpire:
 		c.Percent = pick(p, 100, p.Rng.Intn(100))
 	}
@@ -191,6 +228,7 @@ func shrinkCommand(value any) gopter.Shrink {
 		func(s *command) { s.Fault, s.Skip, s.AtFailpoint, s.Seed = noFault, 0, false, 0 },
 		func(s *command) { *s = command{Op: opIdle, Fault: s.Fault, Seed: s.Seed} },
 		func(s *command) { s.Count = min(s.Count, 1) },
+		func(s *command) { s.Count -= s.Count / 2 },
 		func(s *command) { s.Tag, s.Keyed = "", false },
 		func(s *command) { s.Queue = 0 },
 		func(s *command) { s.Size = min(s.Size, 16) },

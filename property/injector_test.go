@@ -9,6 +9,7 @@ import (
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/internal/iohook/capacity"
 	"example.com/commitlab/internal/iohook/feed"
 	"example.com/commitlab/property"
 )
@@ -24,6 +25,7 @@ type injector struct {
 	steps    iohook.Steps
 	record   func(property.Event)
 	fired    counts
+	space    *capacity.Disk // nil if the disk has no limit
 
 	armed command
 	// failed is set from an injected error until the process ends.
@@ -36,9 +38,9 @@ type injector struct {
 // counts says how often each thing has happened, by name.
 type counts map[string]int
 
-func newInjector(dir string, folder *disk.Folder, record func(property.Event), fired counts) *injector {
+func newInjector(dir string, folder *disk.Folder, space *capacity.Disk, record func(property.Event), fired counts) *injector {
 	check(folder.WriteTo(dir))
-	in := &injector{dir: dir, recorder: must(disk.NewRecorder(dir)), record: record, fired: fired}
+	in := &injector{dir: dir, recorder: must(disk.NewRecorder(dir)), record: record, fired: fired, space: space}
 	in.unhook = iohook.Install(dir, &iohook.Hooks{Reach: in.reach, Perform: in.perform, Step: func(s iohook.Steps) { in.steps = s }})
 	return in
 }
@@ -47,6 +49,14 @@ func (in *injector) remove() {
 	in.unhook()
 	in.recorder.Close()
 	check(os.RemoveAll(in.dir))
+}
+
+// remounted returns the disk for a copy of the folder.
+func (in *injector) remounted() *capacity.Disk {
+	if in.space == nil {
+		return nil
+	}
+	return in.space.Remount()
 }
 
 // due reports whether the armed fault strikes at this chance.
@@ -84,7 +94,11 @@ func (in *injector) perform(call iohook.Call, do func(iohook.Call) error) error 
 	case call.Op == iohook.Sync:
 		do = func(iohook.Call) error { return nil } // the model, not the disk, decides what survives
 	}
-	return feed.Of(in.recorder).Perform(call, do)
+	recorded := func(call iohook.Call) error { return feed.Of(in.recorder).Perform(call, do) }
+	if in.space == nil {
+		return recorded(call)
+	}
+	return in.space.Perform(call, recorded)
 }
 
 func (in *injector) fail(kind property.Kind, errno syscall.Errno) func(iohook.Call) error {

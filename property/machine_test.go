@@ -9,6 +9,7 @@ import (
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/iohook/capacity"
 	"example.com/commitlab/property"
 	"example.com/commitlab/property/replay"
 	"example.com/commitlab/store"
@@ -35,11 +36,11 @@ type machine struct {
 	failure *property.Violation // the first, after which nothing more is run
 }
 
-func newMachine(dir string, s setup, folder *disk.Folder, history []property.Event, fired counts) *machine {
+func newMachine(dir string, s setup, folder *disk.Folder, space *capacity.Disk, history []property.Event, fired counts) *machine {
 	m := &machine{setup: s, history: slices.Clip(history), nextID: 1}
 	offer := must(ref.Driver().Describe(m.config()))
-	m.rules = property.Rules{Promise: s.Promise, Claims: offer.Claims, Topics: suiteTopics}
-	m.injector = newInjector(dir, folder, m.add, fired)
+	m.rules = property.Rules{Promise: s.Promise, Claims: offer.Claims, Topics: s.topics()}
+	m.injector = newInjector(dir, folder, space, m.add, fired)
 	return m
 }
 
@@ -81,7 +82,7 @@ func (m *machine) excused() bool { return m.failed || m.death != nil }
 
 // succeeded holds the store to its work: an error needs a fault that explains it.
 func (m *machine) succeeded(op op, err error) bool {
-	if err != nil && !m.excused() {
+	if err != nil && !m.excused() && !m.mayLackRoom(op, err) {
 		m.fail("error/"+string(op), "with no fault: %v", err)
 	}
 	return err == nil && m.death == nil
@@ -117,6 +118,12 @@ func (m *machine) operate(c command) {
 		m.open()
 	case opAppend:
 		m.append(c)
+	case opSpread, opFlood:
+		m.appendMany(c)
+	case opFill:
+		m.space.Fill()
+	case opRelease:
+		m.space.Release()
 	case opPrepare:
 		m.succeeded(c.Op, m.steps.Prepare())
 	case opDispatch:
@@ -149,10 +156,10 @@ func (m *machine) open() {
 		return
 	}
 	config := m.config()
-	config.Dir, config.Topics = m.dir, suiteTopics
+	config.Dir, config.Topics = m.dir, m.setup.topics()
 	opened, err := ref.Driver().Open(config)
 	switch {
-	case err != nil && m.excused():
+	case err != nil && (m.excused() || m.mayLackRoom(opOpen, err)):
 		m.add(property.Event{Kind: property.Killed, Detail: "it gave up opening"})
 		m.abandon()
 	case err != nil:
@@ -160,14 +167,25 @@ func (m *machine) open() {
 	default:
 		m.store = opened.(refstore)
 		if m.death == nil {
-			queues := m.scan()
-			m.fired["recovery"]++
-			m.add(property.Event{Kind: property.Recovered, Queues: queues, Index: must(property.CompareIndex(m.dir, suiteTopics, queues))})
+			m.noteRecovery()
 		}
 	}
 }
 
-func (m *machine) append(c command) {
+func (m *machine) noteRecovery() {
+	e := property.Event{Kind: property.Recovered, Queues: m.scan()}
+	m.fired["recovery"]++
+	// Entries that have found no room are served, but are not in the files yet.
+	if err := m.store.Quiesce(); m.succeeded(opDispatch, err) {
+		e.Index = must(property.CompareIndex(m.dir, m.setup.topics(), e.Queues))
+	} else {
+		m.fired[openedFull]++
+	}
+	m.add(e)
+}
+
+// append reports whether the store took the messages.
+func (m *machine) append(c command) bool {
 	a := scenario.Append{ID: m.nextID, Queue: c.Queue, Count: c.Count, Size: c.Size, Tag: c.Tag, Keyed: c.Keyed}
 	m.nextID += a.Count
 	messages := a.Messages(0)
@@ -179,18 +197,19 @@ func (m *machine) append(c command) {
 	offset, err := m.store.Append(a.Queue, messages)
 	if err == nil {
 		m.add(property.Event{Kind: property.Acknowledged, Append: a.ID, Offset: offset})
-		return
+		return true
 	}
 	m.add(property.Event{Kind: property.Refused, Append: a.ID, Detail: err.Error()})
 	const mostOverhead = 200 // bytes of a record beside its body
 	if int64(a.Count*(a.Size+mostOverhead)) <= m.setup.LogFileBytes {
 		m.succeeded(c.Op, err)
 	}
+	return false
 }
 
 // scan reads all that can be read now.
 func (m *machine) scan() []property.Queue {
-	queues := make([]property.Queue, store.Config{Topics: suiteTopics}.Queues())
+	queues := make([]property.Queue, m.setup.queues())
 	for id := range queues {
 		q := &queues[id]
 		var err error
@@ -221,7 +240,8 @@ func (m *machine) consume() {
 }
 
 func (m *machine) inspect() {
-	if !m.succeeded(opScan, m.store.Quiesce()) {
+	// A full disk keeps entries from their files, and must not keep them from readers.
+	if err := m.store.Quiesce(); !m.mayLackRoom(opDispatch, err) && !m.succeeded(opScan, err) {
 		return
 	}
 	queues := m.scan()
@@ -236,7 +256,10 @@ func (m *machine) expire(percent int) {
 		before = append(before, q.Min+(q.Max-q.Min)*int64(percent)/100)
 	}
 	m.add(property.Event{Kind: property.Expiring, Before: before})
-	m.succeeded(opExpire, m.store.Expire(before))
+	wasFull := m.space != nil && m.space.Full()
+	if m.succeeded(opExpire, m.store.Expire(before)) && percent == 100 {
+		m.checkSpaceWasFreed(wasFull)
+	}
 }
 
 // close also checks that the files of a closed store equal the replay with no recovery at all.
@@ -279,7 +302,7 @@ func (m *machine) cutPower(seed uint64) {
 	}
 	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(states), func(i, j int) { states[i], states[j] = states[j], states[i] })
 	for _, state := range states[1:min(len(states), 1+recovered)] {
-		side := newMachine(filepath.Join(filepath.Dir(m.dir), "side"), m.setup, state.Folder(), append(m.history, cutLeaving(state)), m.fired)
+		side := newMachine(filepath.Join(filepath.Dir(m.dir), "side"), m.setup, state.Folder(), m.remounted(), append(m.history, cutLeaving(state)), m.fired)
 		side.run(command{Op: opOpen})
 		side.destroy()
 		m.failure = side.failure
@@ -289,7 +312,7 @@ func (m *machine) cutPower(seed uint64) {
 		}
 	}
 	m.remove()
-	m.injector = newInjector(m.dir, states[0].Folder(), m.add, m.fired)
+	m.injector = newInjector(m.dir, states[0].Folder(), m.remounted(), m.add, m.fired)
 	m.add(cutLeaving(states[0]))
 }
 

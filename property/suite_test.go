@@ -30,10 +30,9 @@ var (
 )
 
 const (
-	programsPerRound = 4
-	fewestRounds     = 2
-	longestProgram   = 120  // commands
-	mostShrinkRuns   = 5000 // gopter bounds only the runs that fail
+	fewestRounds   = 2
+	longestProgram = 120  // commands
+	mostShrinkRuns = 5000 // gopter bounds only the runs that fail
 )
 
 var everyFault = []fault{killFault, cutFault, cutFault, cutFault, syncError, writeError, shortWrite}
@@ -55,8 +54,19 @@ func suites() []suite {
 		add("kills", disk.Linux, killFault)
 		add("linux", disk.Linux, everyFault...)
 		add("posix", disk.Posix, everyFault...)
+		small := setup{Promise: promise, Model: disk.Posix, DiskBytes: 4 << 20, MoreQueues: 300}
+		all = append(all, suite{string(promise) + "/full", small, []fault{killFault, cutFault}})
 	}
 	return all
+}
+
+// programsPerRound is lower on a limited disk, where one command may be hundreds of
+// appends. The programs are shorter there too.
+func (s suite) programsPerRound() int {
+	if s.setup.DiskBytes > 0 {
+		return 2
+	}
+	return 4
 }
 
 // search is gopter's hunt for a failing program, and then for a smaller one.
@@ -79,7 +89,7 @@ func (s *search) begin(with setup) *testCase {
 	if s.smallest != nil {
 		s.shrinkRuns++
 	}
-	return &testCase{newMachine(filepath.Join(s.dir, "store"), with, &disk.Folder{}, nil, s.fired), s, program{Setup: with}}
+	return &testCase{newMachine(filepath.Join(s.dir, "store"), with, &disk.Folder{}, newSpace(with), nil, s.fired), s, program{Setup: with}}
 }
 
 // step reports whether a command passed. Gopter takes any failure for progress
@@ -103,7 +113,11 @@ func (t *testCase) step(c command) bool {
 func (s suite) round(t *testing.T, seed uint64, fired counts) *testCase {
 	finder := &search{dir: t.TempDir(), fired: fired}
 	parameters := gopter.DefaultTestParametersWithSeed(int64(seed))
-	parameters.MinSuccessfulTests, parameters.MinSize, parameters.MaxSize = programsPerRound, longestProgram/4, longestProgram
+	parameters.MinSize, parameters.MaxSize = longestProgram/4, longestProgram
+	parameters.MinSuccessfulTests = s.programsPerRound()
+	if s.setup.DiskBytes > 0 {
+		parameters.MinSize, parameters.MaxSize = longestProgram/8, longestProgram/4
+	}
 	synctest.Test(t, func(t *testing.T) {
 		result := commands.Prop(&commands.ProtoCommands{
 			InitialStateGen:            genState(s.setup),
@@ -163,7 +177,7 @@ func TestRefstore(t *testing.T) {
 					t.Fatalf("round %d of -seed %d: %s", rounds, seed, failed.report())
 				}
 			}
-			t.Logf("%d programs, %d recoveries", rounds*programsPerRound, fired["recovery"])
+			t.Logf("%d programs, %d recoveries", rounds*s.programsPerRound(), fired["recovery"])
 			if unfired := s.unfired(fired); len(unfired) > 0 {
 				t.Errorf("these faults never fired: %q", unfired)
 			}
@@ -173,6 +187,9 @@ func TestRefstore(t *testing.T) {
 
 // unfired lists what a suite is meant to do, and has not done yet.
 func (s suite) unfired(fired counts) []string {
+	if s.setup.DiskBytes > 0 {
+		return slices.DeleteFunc([]string{refusedFull, openedFull, expiredFull}, func(name string) bool { return fired[name] > 0 })
+	}
 	var wanted []string
 	for _, f := range s.faults {
 		wanted = append(wanted, string(f))
