@@ -94,7 +94,7 @@ func offences(t *testing.T, tree fs.FS) (found []string, files int) {
 }
 
 func TestImportsFollowTheFlowOfData(t *testing.T) {
-	found, files := offences(t, os.DirFS("../../.."))
+	found, files := offences(t, os.DirFS(root))
 	if len(found) > 0 || files == 0 {
 		t.Errorf("of %d files:\n%s", files, strings.Join(found, "\n"))
 	}
