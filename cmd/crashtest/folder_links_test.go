@@ -196,6 +196,7 @@ func TestNewFilesLookLikeTheStoresOwn(t *testing.T) {
 	eachPath(func(path string, info fs.FileInfo) error {
 		return errors.Join(os.Chown(path, owner, -1), os.Chmod(path, modes[info.IsDir()]))
 	})
+	fixture.Must(t, os.Chmod(f.dir, 0o777)) // or the broker could not make its abort file there
 	f.remove("consumequeue/orders")
 	f.repair(exitSound, "Repaired")
 	eachPath(func(path string, info fs.FileInfo) error {
