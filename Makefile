@@ -95,12 +95,12 @@ BASELINE_PARTS ?= speed library crash mutants states verify page
 baseline: peers
 	sh scripts/baseline.sh $(BASELINE_PARTS)
 
-# Real ext4 and XFS against the linux model. It needs root, e2fsprogs and xfsprogs.
+# Real ext4 and XFS against the linux model. It needs root, FUSE, e2fsprogs and xfsprogs.
 .PHONY: model-check
-KERNEL_CUTS ?= 200
+KERNEL_CUTS ?= 1000
 KERNEL_SEED ?= 1
 PROGRAMS ?= 5000
 model-check:
 	COMMITLAB_PROGRAMS=$(PROGRAMS) $(GO) test ./faults/supervisor -run '^TestGenerated' -count 1 -timeout 0 -v
 	COMMITLAB_KERNEL_CUTS=$(KERNEL_CUTS) COMMITLAB_KERNEL_SEED=$(KERNEL_SEED) \
-		$(GO) test ./faults/kernel -run '^TestTheModel' -count 1 -timeout 0 -v
+		$(GO) test ./faults/disk -run '^TestTheModel' -count 1 -timeout 0 -v

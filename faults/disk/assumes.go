@@ -22,6 +22,7 @@ const (
 	holeLost
 	lengthLost
 	lengthCutAtPage
+	failedLengthLost
 	overwriteLost
 	firstWriteLost
 	appendZeroed
@@ -42,26 +43,27 @@ type evidence struct {
 }
 
 var evidenceOf = map[effect]evidence{
-	nameLost:        {true, true, "undo the creation of a name"},
-	renameLost:      {true, true, "undo a rename"},
-	removalLost:     {true, true, "undo a removal"},
-	resizeLost:      {true, true, "undo a truncation or an allocation"},
-	modeLost:        {true, true, "undo a change of permissions"},
-	holeLost:        {true, true, "undo the punching of a hole"},
-	lengthLost:      {true, true, "undo an append"},
-	lengthCutAtPage: {true, true, "end a file at a page boundary inside a write"},
-	overwriteLost:   {true, true, "leave a page as it was last synced"},
-	firstWriteLost:  {true, true, "leave zeros where a hole was written to"},
-	appendZeroed:    {true, true, "keep the length of an append, and leave zeros in place of its bytes"},
-	olderVersion:    {true, true, "leave an unsynced version of a page that is not the newest"},
-	tornPage:        {false, false, "tear a 4 KiB page between its 512-byte sectors"},
-	pagesReordered:  {true, true, "keep a later page of a file, and lose an earlier one"},
-	replacementLost: {true, true, "keep a rename over another file, and lose bytes that were written before it"},
-	failedSyncLost:  {true, true, "lose a page that a failed sync left clean"},
-	cutTailReturned: {false, true, "bring back bytes that a truncation cut from the last page of a file"},
+	nameLost:         {true, true, "undo the creation of a name"},
+	renameLost:       {true, true, "undo a rename"},
+	removalLost:      {true, true, "undo a removal"},
+	resizeLost:       {true, true, "undo a truncation or an allocation"},
+	modeLost:         {true, true, "undo a change of permissions"},
+	holeLost:         {true, true, "undo the punching of a hole"},
+	lengthLost:       {true, true, "undo an append"},
+	lengthCutAtPage:  {true, true, "end a file at a page boundary inside a write"},
+	failedLengthLost: {false, true, "undo an append whose sync failed, though a later sync succeeded"},
+	overwriteLost:    {true, true, "leave a page as it was last synced"},
+	firstWriteLost:   {true, true, "leave zeros where a hole was written to"},
+	appendZeroed:     {true, true, "keep the length of an append, and leave zeros in place of its bytes"},
+	olderVersion:     {true, true, "leave an unsynced version of a page that is not the newest"},
+	tornPage:         {false, false, "tear a 4 KiB page between its 512-byte sectors"},
+	pagesReordered:   {true, true, "keep a later page of a file, and lose an earlier one"},
+	replacementLost:  {true, true, "keep a rename over another file, and lose bytes that were written before it"},
+	failedSyncLost:   {true, true, "lose a page that a failed sync left clean"},
+	cutTailReturned:  {false, true, "bring back bytes that a truncation cut from the last page of a file"},
 	entriesReordered: {false, false, "lose a change to names, lengths or modes that ext4 and XFS, with their journals, " +
 		"would have saved along with a later change or sync"},
-	mappedZerosWritten: {false, false, "lose what it could not, had a page of zeros only been read through a mapping"},
+	mappedZerosWritten: {true, false, "lose what it could not, had a page of zeros only been read through a mapping"},
 }
 
 // Assumes returns what must be taken on trust to believe in this state, as clauses
@@ -154,6 +156,9 @@ func (o *possibleContents) addEffects(found effectSet, loss Loss) (written seq) 
 			found[lengthCutAtPage] = true
 		}
 		first := slices.IndexFunc(o.growths, func(g growth) bool { return g.size > o.end })
+		if o.growths[first].tick <= o.synced {
+			found[failedLengthLost] = true
+		}
 		return o.growths[first].after
 	}
 	i, _ := searchDirty(o.dirty, loss.Offset/PageSize)

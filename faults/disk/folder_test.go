@@ -34,16 +34,30 @@ func TestAFolderSurvivesJSONAndTheDiskSparsely(t *testing.T) {
 }
 
 var badFolders = map[string]string{
-	`{"files":[{"path":"../a"}]}`:                                 "not a plain",
-	`{"files":[{"path":"/a"}]}`:                                   "not a plain",
-	`{"dirs":["d/../.."]}`:                                        "not a plain",
-	`{"dirs":["."]}`:                                              "not a plain",
-	`{"files":[{"path":"a\u0000"}]}`:                              "not a plain",
-	`{"files":[{"path":"a"},{"path":"a/b"}]}`:                     "not in a directory",
-	`{"dirs":["a"],"files":[{"path":"a"}]}`:                       "twice",
-	`{"files":[{"path":"a","size":-1}]}`:                          "size -1",
-	`{"files":[{"path":"a","size":9000000000000000}]}`:            "1 TiB",
-	`{"files":[{"path":"a","size":1,"data":[{"bytes":"YWI="}]}]}`: "outside the file",
+	`{"files":[{"path":"../a"}]}`:                                                                "not a plain",
+	`{"files":[{"path":"/a"}]}`:                                                                  "not a plain",
+	`{"dirs":["d/../.."]}`:                                                                       "not a plain",
+	`{"symlinks":[{"path":"a","target":"/etc"}]}`:                                                "outside the folder",
+	`{"symlinks":[{"path":"a","target":"./.."}]}`:                                                "outside the folder",
+	`{"symlinks":[{"path":"a","target":"."},{"path":"b","target":"a/.."}]}`:                      "outside the folder",
+	`{"dirs":["d"],"symlinks":[{"path":"d/a","target":"..","from_top":true}]}`:                   "outside the folder",
+	`{"dirs":["d"],"symlinks":[{"path":"d/a","target":".."}],"links":[{"path":"b","of":"d/a"}]}`: "outside the folder",
+	`{"symlinks":[{"path":"a","target":"."}],"files":[{"path":"a/b"}]}`:                          "not in a directory",
+	`{"symlinks":[{"path":"a"}]}`:                                                                "not a plain",
+	`{"links":[{"path":"a","of":"../b"}]}`:                                                       "not listed",
+	`{"dirs":["d"],"links":[{"path":"a","of":"d"}]}`:                                             "is a directory",
+	`{"files":[{"path":"a"}],"modes":{"a":"4755"}}`:                                              "between 000 and 777",
+	`{"modes":{"..":"777"}}`:                                                                     "not listed",
+	`{"files":[{"path":"a","size":1099511627776,"zeros":[{"length":1099511627776}]}]}`:           "past the limits",
+	`{"files":[{"path":"a","size":9,"zeros":[{"length":-1}]}]}`:                                  "outside the file",
+	`{"files":[{"path":"a","size":9,"data":[{"bytes":"YQ=="}],"zeros":[{"length":9}]}]}`:         "both as data and as zeros",
+	`{"dirs":["."]}`:                                                                                "not a plain",
+	`{"files":[{"path":"a\u0000"}]}`:                                                                "not a plain",
+	`{"files":[{"path":"a"},{"path":"a/b"}]}`:                                                       "not in a directory",
+	`{"dirs":["a"],"files":[{"path":"a"}]}`:                                                         "twice",
+	`{"files":[{"path":"a","size":-1}]}`:                                                            "size -1",
+	`{"files":[{"path":"a","size":9000000000000000}]}`:                                              "1 TiB",
+	`{"files":[{"path":"a","size":1,"data":[{"bytes":"YWI="}]}]}`:                                   "outside the file",
 	`{"files":[{"path":"a","size":1,"data":[{"offset":9223372036854775807,"bytes":"YQ=="}]}]}`:      "outside the file",
 	`{"files":[{"path":"a","size":9000,"data":[{"offset":5000,"bytes":"YQ=="},{"bytes":"YQ=="}]}]}`: "out of order",
 }
@@ -71,14 +85,14 @@ func FuzzFolderJSON(f *testing.F) {
 				t.Errorf("accepted %q", path)
 			}
 		}
-		if err := json.Unmarshal(must(json.Marshal(&folder)), &again); err != nil || again.Hash() != folder.Hash() {
+		if err := json.Unmarshal(must(json.Marshal(&folder)), &again); err != nil || again.Digest() != folder.Digest() {
 			t.Errorf("the folder does not survive a round trip: %v", err)
 		}
 	})
 }
 
 func TestASyncedFileCanLoseItsNameOnlyUnderPosix(t *testing.T) {
-	s := newScript(t)
+	s := newUnannouncedScript(t)
 	path := filepath.Join(s.Dir(), "log")
 	check(os.WriteFile(path, []byte("hello"), 0o644))
 	s.BeginSync(feed.IDOf(must(os.Stat(path))), feed.Scope{})(true)

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,12 +11,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"example.com/commitlab/faults/disk"
-	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/internal/iohook/feed"
 )
 
 // Each case lists every state that linux allows, and those that only posix does.
 func TestStates(t *testing.T) {
-	const old = "create a; write a 0 1 o; settle; "
+	const old = "create a; write a 0 1 o; syncfs; "
+	const across = old + "mkdir d; syncfs; rename a d/a"
 	for _, test := range []struct{ name, calls, linux, posix string }{
 		{"unsynced file", "create a; write a 0 1 x", "| a= | a=. | a=x", ""},
 		{"no directory sync", "create a; write a 0 1 x; sync a", "a=x", "<empty>"},
@@ -27,24 +26,40 @@ func TestStates(t *testing.T) {
 		{"unsynced parent", "mkdir d; create d/a; sync d", "d/ d/a=", "<empty>"},
 		{"names in order", "create a; create b", "| a= | a= b=", "b="},
 		{"versions", old + "write a 0 1 x; store a 0 1 y", "a=o | a=x | a=y", ""},
-		{"tears", "create a; write a 0 2 o; settle; write a 0 2 x", "a=oo | a=ox | a=xo | a=xx", ""},
+		{"tears", "create a; write a 0 2 o; syncfs; write a 0 2 x", "a=oo | a=ox | a=xo | a=xx", ""},
 		{"page boundary", old + "write a 8 1 x", "a=o | a=o....... | a=o........ | a=o.......x", ""},
-		{"a range", "create a; truncate a 9; settle; store a 0 1 x; store a 8 1 y; sync a 7 1", "a=x........ | a=x.......y", ""},
+		{"a range", "create a; truncate a 9; syncfs; store a 0 1 x; store a 8 1 y; sync a 7 1", "a=x........ | a=x.......y", ""},
 		{"a range saves no later length", old + "write a 0 1 x; write a 8 1 y; sync a 0 1", "a=x | a=x....... | a=x........ | a=x.......y", ""},
 		{"written during a sync", old + "write a 0 1 x; begin a; write a 0 1 y; succeed", "a=x | a=y", ""},
 		{"rewrite in place", old + "create a; write a 0 1 x", "a= | a=. | a=o | a=x", ""},
 		{"cut pages never return", old + "truncate a 0; truncate a 1; sync a", "a=.", ""},
-		{"nor does a cut tail, if extended", "create a; write a 0 2 o; settle; truncate a 1; truncate a 9; sync a 8 1", "a=o........", ""},
-		{"but it may under an append", "create a; write a 0 2 o; settle; truncate a 1; write a 8 1 x; sync a 8 1", "a=o.......x | a=oo......x", ""},
+		{"nor does a cut tail, if extended", "create a; write a 0 2 o; syncfs; truncate a 1; truncate a 9; sync a 8 1", "a=o........", ""},
+		{"but it may under an append", "create a; write a 0 2 o; syncfs; truncate a 1; write a 8 1 x; sync a 8 1", "a=o.......x | a=oo......x", ""},
 		{"replace", old + "create t; write t 0 1 x; sync t; rename t a", "a=o t=x | a=x", "a=o"},
 		{"replace unsynced", old + "create t; write t 0 1 x; rename t a; sync .", "a= | a=. | a=x", ""},
-		{"a new block follows the log", old + "create b; settle; remove a; write b 0 1 x", "a=o b= | b= | b=. | b=x", "a=o b=. | a=o b=x"},
+		{"a new block follows the log", old + "create b; syncfs; remove a; write b 0 1 x", "a=o b= | b= | b=. | b=x", "a=o b=. | a=o b=x"},
 		{"an overwrite does not", old + "create b; write a 0 1 x; sync a", "a=x | a=x b=", ""},
 		{"a new length commits the log", old + "create b; write a 1 1 x; sync a", "a=ox b=", "a=ox"},
 		{"fsync commits a rename", old + "rename a b; sync b", "b=o", "a=o"},
 		{"msync does not", old + "rename a b; sync b 0 1", "a=o | b=o", ""},
-		{"links share bytes", old + "link a b; settle; write b 0 1 x", "a=o b=o | a=x b=x", ""},
-		{"emptied before removed", "mkdir d; create d/a; settle; rename d/a a; remove d", "a= | d/ a= | d/ d/a=", ""},
+		{"links share bytes", old + "link a b; syncfs; write b 0 1 x", "a=o b=o | a=x b=x", ""},
+		{"written zeros have a block", "create a; write a 0 1 .; sync a; sync .; rename a b; write b 0 1 x; sync b 0 1", "a=x | b=x", ""},
+		{"a hole has none", "create a; truncate a 1; syncfs; rename a b; write b 0 1 x; sync b 0 1", "b=x", "a=x"},
+		{"a punched hole", "create a; write a 0 8 o; syncfs; punch a 0 8", "a=........ | a=oooooooo", ""},
+		{"its edge is a write", "create a; write a 0 9 o; syncfs; punch a 0 9; create b; sync .", "a=......... b= | a=........o b=", "a=oooooooo. b= | a=ooooooooo b="},
+		{"it commits nothing", "create a; write a 0 8 o; syncfs; create b; punch a 0 8", "a=........ b= | a=oooooooo | a=oooooooo b=", "a=........"},
+		{"what it cut never returns", "create a; write a 0 1 o; truncate a 8; syncfs; write a 0 1 x; punch a 0 8; sync a", "a=........", ""},
+		{"across directories", across, "d/ a=o | d/ d/a=o", ""},
+		{"syncing the source", across + "; sync .", "d/ d/a=o", "d/"},
+		{"syncing the destination", across + "; sync d", "d/ d/a=o", "d/ a=o d/a=o"},
+		{"syncing both", across + "; sync .; sync d", "d/ d/a=o", ""},
+		{"a directory never has two names", "mkdir d; mkdir e; syncfs; rename e d/e; sync d", "d/ d/e/", ""},
+		{"a directory leaves whole", "mkdir d; create d/a; syncfs; rename d ../d", "| d/ d/a=", ""},
+		{"moved in unsynced", "create ../t; sneak ../t 0 1 x; rename ../t a; sync .", "a= | a=. | a=x", ""},
+		{"moved in synced", "create ../t; sneak ../t 0 1 x; adopt ../t; sync ../t; rename ../t a; sync .", "a=x", ""},
+		{"linked in unsynced", "create ../t; adopt ../t; write ../t 0 1 x; link ../t a; sync .", "a= | a=. | a=x", ""},
+		{"failed append, retried", old + "write a 1 1 x; begin a; fail; sync a", "a=o | a=o. | a=ox", ""},
+		{"emptied before removed", "mkdir d; create d/a; syncfs; rename d/a a; remove d", "a= | d/ a= | d/ d/a=", ""},
 		{"failed sync, retried", old + "write a 0 1 x; begin a; fail; sync a", "a=o | a=x", ""},
 		{"failed sync, rewritten", old + "write a 0 1 x; begin a; fail; write a 0 1 x; sync a", "a=x", ""},
 		{"failed sync, page changed", old + "write a 0 1 x; begin a; fail; store a 1 1 y; sync a", "a=xy", ""},
@@ -73,7 +88,7 @@ func TestStates(t *testing.T) {
 }
 
 func TestLossesNameWhatIsMissing(t *testing.T) {
-	moment := newScript(t).run("create a; write a 0 24 o; create c; settle; write a 1 2 x; write a 8 1 x; write a 8 1 y; " +
+	moment := newScript(t).run("create a; write a 0 24 o; create c; syncfs; write a 1 2 x; write a 8 1 x; write a 8 1 y; " +
 		"write a 16 2 x; write a 24 1 x; rename c b; truncate b 1; remove b; mkdir d")
 	file, _ := moment.Live().File("a")
 	o, x := []byte(strings.Repeat("o", 1024)), []byte(strings.Repeat("x", 512))
@@ -107,7 +122,8 @@ func TestShrinkingFindsTheOneLossThatMatters(t *testing.T) {
 	for shrunk := true; shrunk; {
 		shrunk = false
 		for smaller := range state.Smaller() {
-			if shrunk = fails(smaller); shrunk {
+			shrunk = fails(smaller)
+			if shrunk {
 				state = smaller
 				break
 			}
@@ -124,13 +140,17 @@ func TestALaterSyncMakesALossUnprovable(t *testing.T) {
 		calls           string
 		yes, unprovable bool
 	}{
-		{"create a; truncate a 16; settle; store a 0 1 x", false, false},
+		{"create a; truncate a 16; syncfs; store a 0 1 x", false, false},
 		{"begin a; fail", true, false},
+		{"sync a 0 1", true, false}, // the mapping was gone before the failure
+		{"map a", true, false},
 		{"sync a 8 1", true, false},
 		{"sync a 0 1", true, true},
 		{"write a 0 1 x", false, false},
 	} {
-		if yes, unprovable := worst(s.run(step.calls), disk.Linux).RestsOnFailedSync(); yes != step.yes || unprovable != step.unprovable {
+		state := worst(s.run(step.calls), disk.Linux)
+		yes, unprovable := state.RestsOnFailedSync()
+		if yes != step.yes || unprovable != step.unprovable || unprovable != (state.Unprovable() != "") {
 			t.Errorf("after %q: %v, %v", step.calls, yes, unprovable)
 		}
 	}
@@ -143,10 +163,14 @@ func randomCall(random *rand.Rand, live *disk.Folder) string {
 	}
 	file := files[random.IntN(len(files))]
 	span := fmt.Sprintf("%s %d %d", file, random.IntN(20), 1+random.IntN(10))
-	write := fmt.Sprintf("write %s %c", span, 'a'+random.IntN(26))
+	write := fmt.Sprintf("write %s %c", span, "..abcdefghij"[random.IntN(12)])
 	calls := []string{
 		write, write, write, write, "sync " + span, "sync " + file, "sync .", "sync d", "begin " + file + "; fail",
 		"begin " + file + ";" + write + "; succeed", "truncate " + span, "create " + name, "rename " + file + " " + name, "remove " + file,
+		"store " + span + " s", "chmod " + file + " 600", "syncfs", "write " + span + " p; punch " + span,
+	}
+	if !slices.Contains(files, name) {
+		calls = append(calls, "link "+file+" "+name)
 	}
 	return calls[random.IntN(len(calls))]
 }
@@ -172,25 +196,29 @@ func TestRandomPrograms(t *testing.T) {
 }
 
 func checkMoment(moment *disk.Moment, live *disk.Folder) error {
-	if _, allowed := moment.LinuxState(live); !allowed || moment.Live().Hash() != live.Hash() {
+	if _, allowed := moment.LinuxState(live); !allowed || moment.Live().Digest() != live.Digest() {
 		return fmt.Errorf("the live folder is %s, and not %s, or is not allowed", show(live), show(moment.Live()))
 	}
 	for _, model := range []disk.Model{disk.Linux, disk.Posix} {
 		seen := map[uint64]bool{}
 		for state := range moment.States(model, 1) {
-			hash, shown := state.Folder().Hash(), show(state.Folder())
+			hash, shown := state.Folder().Digest(), show(state.Folder())
 			if _, allowed := moment.LinuxState(state.Folder()); seen[hash] || model == disk.Linux && !allowed {
 				return fmt.Errorf("%s: %s comes twice, or is not allowed", model, shown)
 			}
-			if (len(state.Losses()) == 0) != (hash == live.Hash()) {
+			if (len(state.Losses()) == 0) != (hash == live.Digest()) {
 				return fmt.Errorf("%s: %s has lost %v", model, shown, state.Losses())
 			}
+			if len(state.Assumes()) == 0 && state.Needs() == disk.Posix {
+				return fmt.Errorf("%s: %s needs posix, and assumes nothing", model, shown)
+			}
 			for smaller := range state.Smaller() {
-				if state.Needs() == disk.Linux && smaller.Needs() != disk.Linux || smaller.Folder().Hash() == hash {
+				if state.Needs() == disk.Linux && smaller.Needs() != disk.Linux || smaller.Folder().Digest() == hash {
 					return fmt.Errorf("%s: %s shrinks to %s", model, shown, show(smaller.Folder()))
 				}
 			}
-			if seen[hash] = true; len(seen) == 20 {
+			seen[hash] = true
+			if len(seen) == 20 {
 				break
 			}
 		}
@@ -198,51 +226,113 @@ func checkMoment(moment *disk.Moment, live *disk.Folder) error {
 	return nil
 }
 
-func TestWhatCannotBeFollowedIsAnError(t *testing.T) {
-	for want, disturb := range map[string]func(s *script){
-		"symbolic link": func(s *script) { check(os.Symlink("../elsewhere", filepath.Join(s.Dir(), "link"))) },
-		"replaced":      func(s *script) { check(errors.Join(os.Remove(s.Dir()), os.Mkdir(s.Dir(), 0o755))) },
-		"closed":        (*script).Close,
-	} {
-		s := newScript(t)
-		disturb(s)
-		if _, err := s.Observe(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("want an error about %q, got %v", want, err)
+// Reading only what was announced must give the states that reading everything does.
+func TestAnnouncementsLoseNothing(t *testing.T) {
+	firstStates := func(s *script) (states []string) {
+		for state := range must(s.Observe()).States(disk.Posix, 1) {
+			states = append(states, show(state.Folder())+state.Unprovable())
+			if len(states) == 20 {
+				break
+			}
+		}
+		s.Close()
+		return states
+	}
+	for seed := range uint64(60) {
+		announced, unannounced := newScript(t), newUnannouncedScript(t)
+		random, call, calls := rand.New(rand.NewPCG(seed, 1)), "mkdir d", ""
+		for range 30 {
+			announced.runUnobserved(call)
+			unannounced.runUnobserved(call)
+			calls += call + "; "
+			call = randomCall(random, must(disk.ReadFolder(announced.Dir())))
+			// A script only imitates a punch, with zeros that a whole reading takes for data.
+			call, _, _ = strings.Cut(call, "; punch")
+		}
+		if diff := cmp.Diff(firstStates(unannounced), firstStates(announced)); diff != "" {
+			t.Fatalf("after %s\n%s", calls, diff)
 		}
 	}
 }
 
-// BenchmarkRecordASync is the cost of one sync and one moment, in a store of sparse files.
-func BenchmarkRecordASync(b *testing.B) {
-	s := newScript(b)
-	for i := range 9 {
-		s.run(fmt.Sprintf("create %d; truncate %[1]d 20480; write %[1]d 0 32 x; settle", i))
-	}
-	for i := 0; b.Loop(); i++ {
-		s.run(fmt.Sprintf("store 0 0 1 %c", 'a'+i%26))
-		check(s.Perform(iohook.Call{Op: iohook.Sync, Path: filepath.Join(s.Dir(), "0")}, func(iohook.Call) error { return nil }))
+func TestWritesThatShareAPositionAreFound(t *testing.T) {
+	s := newScript(t)
+	s.run("create a; truncate a 16; syncfs")
+	first, second := s.BeginWrite(s.id("a"), 0, disk.PageSize), s.BeginWrite(s.id("a"), 0, disk.PageSize)
+	s.runUnobserved("create b; sneak a 0 16 x") // a snapshot comes before the writes land
+	first()
+	second()
+	if states := showStates(s.run("sync a; sync ."), disk.Posix); len(states) != 1 {
+		t.Errorf("the sync left %q", states)
 	}
 }
 
-func BenchmarkBuildAState(b *testing.B) {
-	s := newScript(b)
-	var moment *disk.Moment
-	for i := range 9 {
-		moment = s.run(fmt.Sprintf("create %d; truncate %[1]d 20480; write %[1]d 0 32 x", i))
+func TestWhatWasNotSeenIsUnprovable(t *testing.T) {
+	for calls, want := range map[string]string{
+		"create ../t; sneak ../t 0 1 x; rename ../t a; sync .":                        "from outside",
+		"create ../t; sneak ../t 0 1 x; rename ../t a; sync a; write a 0 1 y; sync .": "",
+		"create a; write a 0 16 o; syncfs; sneak a 8 1 x; write a 0 1 y; sync a":      "no call",
+	} {
+		s := newScript(t)
+		s.runUnobserved(calls)
+		got := worst(must(s.Observe()), disk.Linux).Unprovable()
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", calls, got, want)
+		}
 	}
-	for range moment.States(disk.Linux, 1) {
-		if !b.Loop() {
-			break
+}
+
+func TestAFailedSyncfsNamesTheFilesThatItFailed(t *testing.T) {
+	s := newScript(t)
+	s.runUnobserved("create a; create b; write a 0 1 o; write b 0 1 o; syncfs; write a 0 1 x")
+	if failed := s.FailSyncAll(); len(failed) != 1 || failed[0] != s.id("a") {
+		t.Errorf("failed %v", failed)
+	}
+	if diff := cmp.Diff([]string{"a=o b=o", "a=x b=o"}, showStates(s.run("syncfs"), disk.Linux)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOnlyANewBlockNeedsSpace(t *testing.T) {
+	s := newScript(t)
+	s.runUnobserved("create a; write a 0 1 x; write a 8 1 .; truncate a 40")
+	reserve := feed.Change{Kind: feed.Allocate, Offset: 3 * disk.PageSize, Length: disk.PageSize}
+	check(s.ChangeFile(s.id("a"), reserve, func() error { return nil }))
+	for index, want := range []bool{false, false, true, false, true} {
+		if got := s.NeedsSpace(s.id("a"), int64(index)*disk.PageSize+1000, 10); got != want {
+			t.Errorf("page %d: got %v", index, got)
+		}
+	}
+}
+
+func TestAStateSaysWhatItAssumes(t *testing.T) {
+	const old = "create a; write a 0 2 o; syncfs; "
+	for _, test := range []struct{ calls, state, want string }{
+		{old + "write a 0 2 x", "a=oo", ""},
+		{old + "write a 0 2 x", "a=xo", "sectors, which no real cut of ext4 or XFS has shown"},
+		{"create a; write a 0 1 x; sync a", "", "as POSIX allows"},
+		{old + "truncate a 1; write a 8 1 x; sync a 8 1", "a=oo......x", "on XFS but not on ext4"},
+		{"create a; truncate a 1; store a 0 1 .; syncfs; rename a b; write b 0 1 x; sync b 0 1", "a=x", "did not only read it"},
+		{"create a; write a 0 1 .; syncfs; rename a b; write b 0 1 x; sync b 0 1", "a=x", ""},
+	} {
+		got := "no such state"
+		for state := range newScript(t).run(test.calls).States(disk.Posix, 1) {
+			if show(state.Folder()) == test.state {
+				got = strings.Join(state.Assumes(), "; ")
+			}
+		}
+		if !strings.HasSuffix(got, test.want) || test.want == "" && got != "" {
+			t.Errorf("%s: %s assumes %q, want %q", test.calls, test.state, got, test.want)
 		}
 	}
 }
 
 func TestHasGap(t *testing.T) {
 	for calls, want := range map[string]string{
-		"create a; write a 0 3 o; settle; write a 0 3 x":                         "a=oox a=oxo a=oxx a=xox",
-		"create a; truncate a 9; settle; write a 0 1 x; write a 8 1 y":           "a=........y",
-		"create a; truncate a 9; write a 8 1 y; settle; write a 0 1 x":           "",
-		"create a; create b; truncate a 1; settle; write a 0 1 x; write b 1 1 y": "",
+		"create a; write a 0 3 o; syncfs; write a 0 3 x":                         "a=oox a=oxo a=oxx a=xox",
+		"create a; truncate a 9; syncfs; write a 0 1 x; write a 8 1 y":           "a=........y",
+		"create a; truncate a 9; write a 8 1 y; syncfs; write a 0 1 x":           "",
+		"create a; create b; truncate a 1; syncfs; write a 0 1 x; write b 1 1 y": "",
 	} {
 		var gaps []string
 		for state := range newScript(t).run(calls).States(disk.Linux, 1) {
@@ -250,7 +340,8 @@ func TestHasGap(t *testing.T) {
 				gaps = append(gaps, show(state.Folder()))
 			}
 		}
-		if slices.Sort(gaps); strings.Join(gaps, " ") != want {
+		slices.Sort(gaps)
+		if strings.Join(gaps, " ") != want {
 			t.Errorf("%s: the states with a gap are %q, want %q", calls, gaps, want)
 		}
 	}

@@ -95,22 +95,39 @@ func (s *State) Smaller() iter.Seq[*State] {
 	}
 }
 
-// RestsOnFailedSync reports whether the state loses a page that a failed sync
-// left clean. That is unprovable if the file had a writable mapping and a later sync
-// of the page succeeded: a rewrite of the same bytes through the mapping cannot be
-// seen, and would have saved it.
+// RestsOnFailedSync reports whether the state loses a page that a failed sync left
+// clean, or a length that ends in one. That is unprovable if the file had a writable
+// mapping and a later sync of the page succeeded: a rewrite of the same bytes through
+// the mapping cannot be seen, and would have saved it.
 func (s *State) RestsOnFailedSync() (yes, unprovable bool) {
-	failed := func(v variable) bool { return isPage(v) && v.page.cleanAfterFailedSync() }
+	failed := func(v variable) bool { return s.space.failedPageOf(v) != nil }
 	if !slices.ContainsFunc(s.space.variables, failed) {
 		return false, false
 	}
 	for _, v := range s.explanation().lost() {
 		if failed(v) {
 			yes = true
-			unprovable = unprovable || v.page.doubt == rewrittenUnseen
+			unprovable = unprovable || s.space.failedPageOf(v).doubt == rewrittenUnseen
 		}
 	}
 	return yes, unprovable
+}
+
+// failedPageOf returns the page, left clean by a failed sync, that keeps a variable at risk.
+func (s *space) failedPageOf(v variable) *dirtyPage {
+	if isEntry(v) || isPage(v) && !v.page.cleanAfterFailedSync() {
+		return nil
+	}
+	if isPage(v) {
+		return v.page
+	}
+	f := s.files[v.file]
+	for _, grown := range f.growths {
+		if failed := f.failedEndOf(grown); failed != nil {
+			return failed
+		}
+	}
+	return nil
 }
 
 var doubtReasons = map[doubt]string{
@@ -138,8 +155,10 @@ func (s *space) doubtOf(v variable) doubt {
 	if isEntry(v) {
 		return noDoubt
 	}
-	f := s.files[v.file]
+	f, failed := s.files[v.file], s.failedPageOf(v)
 	switch {
+	case failed != nil && failed.doubt != noDoubt:
+		return failed.doubt
 	case isPage(v) && v.page.doubt != noDoubt:
 		return v.page.doubt
 	case isPage(v) && v.page.versions[0].tick <= f.arrived, !isPage(v) && f.growths[0].tick <= f.arrived:

@@ -25,7 +25,8 @@ type fileVersions struct {
 	// read. Nobody saw whether the bytes that it had then were synced.
 	arrived int64
 
-	replaced seq // the last entry by which the file took the name of another
+	synced   int64 // the tick at the entry of the last sync of all its pages that succeeded
+	replaced seq   // the last entry by which the file took the name of another
 }
 
 // A dirtyPage has been written since it was last made durable.
@@ -234,6 +235,9 @@ func (f *fileVersions) sync(pages pageRange, entry stamp, mappedUntil int64) (re
 	for len(f.holes) > 0 && f.holes[0].seq <= entry.after {
 		f.commitHole()
 	}
+	if pages == allPages {
+		f.synced = max(f.synced, entry.tick)
+	}
 	var saved []placedPage
 	dirty := f.dirtyIn(pages)
 	for i := range dirty {
@@ -274,11 +278,22 @@ func (f *fileVersions) lengthNeeded(pages pageRange, saved []placedPage, entry s
 		needed = last.index*PageSize + max(1, end)
 	}
 	for _, grown := range f.growths {
-		if grown.tick <= entry.tick && pages.has(pagesIn(grown.size)-1) {
+		if grown.tick <= entry.tick && pages.has(pagesIn(grown.size)-1) && f.failedEndOf(grown) == nil {
 			needed = max(needed, grown.size)
 		}
 	}
 	return needed
+}
+
+// failedEndOf returns the last page of a length, if a failed sync has left it clean.
+// XFS saves a length when the write of that page completes, so the length then stays
+// at risk as long as the page does.
+func (f *fileVersions) failedEndOf(grown growth) *dirtyPage {
+	i, found := searchDirty(f.dirty, pagesIn(grown.size)-1)
+	if !found || !f.dirty[i].cleanAfterFailedSync() {
+		return nil
+	}
+	return &f.dirty[i]
 }
 
 // saveLength makes the durable length at least needed, and returns the last entry

@@ -43,7 +43,7 @@ func must[T any](value T, err error) T {
 }
 
 func newDisk(t *testing.T, fs kernel.FileSystem) *kernel.Disk {
-	if err := kernel.Check(fs); err != nil && os.Getenv(cutsVariable) == "" {
+	if err := kernel.Check(fs); err != nil {
 		t.Skip(err)
 	}
 	d, err := kernel.New(t.TempDir(), fs)
