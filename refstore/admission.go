@@ -17,8 +17,8 @@ var errPaused = fmt.Errorf("%w: there is no room for the store's own files", Err
 // frees anything, so each queue's row has its room in refstore.meta from the start.
 type admission struct {
 	sync.Mutex
-	tableBytes int64 // the most that a table of all queues can take
-	reserved   int64 // refstore.meta has room for tables of this length
+	rowBytes int64 // the most that the rows of all queues can take
+	reserved int64 // refstore.meta has room for rows of this length
 }
 
 // admit returns the queue that the records are for, once nothing stands in their way.
@@ -56,11 +56,11 @@ func (s *Store) createQueue(name queueName, records []draft) (*queue, error) {
 	if err := s.dispatcher.writeAllHeld(); err != nil {
 		return nil, err
 	}
-	tableBytes := a.tableBytes + meta.MaxRowSize(name.topic)
-	if err := s.reserveTable(tableBytes); err != nil {
+	rowBytes := a.rowBytes + meta.MaxRowSize(name.topic)
+	if err := s.reserveTable(rowBytes); err != nil {
 		return nil, err
 	}
-	a.tableBytes = tableBytes
+	a.rowBytes = rowBytes
 	return s.queues.obtain(name.topic, name.id)
 }
 
@@ -91,7 +91,7 @@ func (s *Store) refusal() error {
 	return nil
 }
 
-// reserveTable makes room for tables of a length. The caller holds the admission lock.
+// reserveTable makes room for tables whose rows have a length. The caller holds the admission lock.
 func (s *Store) reserveTable(length int64) error {
 	a := &s.admission
 	if length <= a.reserved {
@@ -99,28 +99,15 @@ func (s *Store) reserveTable(length int64) error {
 	}
 	s.marks.Lock()
 	defer s.marks.Unlock()
-	reserved, err := s.marks.file.Reserve(length)
+	if err := s.createMarksFile(); err != nil {
+		return err
+	}
+	reserved, err := s.marks.file.Reserve(meta.MaxEmptyTableSize + length)
 	if err != nil {
 		return err
 	}
-	a.reserved = reserved
+	a.reserved = reserved - meta.MaxEmptyTableSize
 	return nil
-}
-
-// reserveForRecovered makes room for the rows of the queues that Open found. If the
-// disk has none, expiry has a slower way; see expireWithoutMarks.
-func (s *Store) reserveForRecovered() error {
-	a := &s.admission
-	a.Lock()
-	defer a.Unlock()
-	a.tableBytes = meta.MaxEmptyTableSize
-	for _, q := range s.queues.list() {
-		a.tableBytes += meta.MaxRowSize(q.topic.name)
-	}
-	if s.marksWithdrawn() {
-		return nil
-	}
-	return unlessFull(s.reserveTable(a.tableBytes))
 }
 
 // pause refuses appends until resume. It waits for the one that is being written.

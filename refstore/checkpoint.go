@@ -68,7 +68,7 @@ type snapshot struct {
 
 	// These describe the entries that were held in memory.
 	holds     []bool // by queue
-	firstHeld int64  // the lowest position that one points at
+	heldTails int64  // the lowest position of a queue's last entry, among those that are held
 	whyHeld   error  // nil if there were none
 }
 
@@ -78,12 +78,13 @@ func (s *Store) snapshot() *snapshot {
 	shot := &snapshot{logStart: s.log.start.Load(), reached: s.dispatcher.reached.Load(), queues: s.queues.list()}
 	shot.extents = make([]meta.Extent, len(shot.queues))
 	shot.holds = make([]bool, len(shot.queues))
-	shot.firstHeld, shot.whyHeld = math.MaxInt64, s.dispatcher.whyHeld()
+	shot.heldTails, shot.whyHeld = math.MaxInt64, s.dispatcher.whyHeld()
 	for i, q := range shot.queues {
 		shot.extents[i] = q.extent()
 		if held := q.held.Load(); held != nil {
 			shot.holds[i] = true
-			shot.firstHeld = min(shot.firstHeld, q.layout.Decode(held.encoded, held.firstSlot).Position)
+			last := q.layout.Decode(held.encoded[int64(len(held.encoded))-q.width:], shot.extents[i].EndSlot-1)
+			shot.heldTails = min(shot.heldTails, last.Position)
 		}
 	}
 	return shot

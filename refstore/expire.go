@@ -80,9 +80,9 @@ func (s *Store) expireWithMarks(before int64) error {
 
 // expireWithoutMarks is the way out when refstore.meta has no room for the table, as
 // in a folder that RocketMQ or an earlier release filled. It expires as RocketMQ does:
-// the marks are withdrawn, and the queue files alone remember how far each queue went,
-// so the start cannot pass an entry that is only in memory. A crash before there are
-// marks again leads to an adoption, and appends pause so that it meets no torn tail.
+// the marks are withdrawn, and the files alone remember how far each queue went. A queue
+// whose last entry is only in memory must therefore keep that record. A crash before there
+// are marks again leads to an adoption, and appends pause so that it meets no torn tail.
 func (s *Store) expireWithoutMarks(before int64, noRoom error) error {
 	s.pause()
 	if err := errors.Join(s.flush(), s.removeExpired()); err != nil {
@@ -90,7 +90,7 @@ func (s *Store) expireWithoutMarks(before int64, noRoom error) error {
 	}
 	s.dispatch()
 	shot := s.snapshot()
-	start := s.startFor(min(before, shot.firstHeld), shot)
+	start := s.startFor(min(before, shot.heldTails), shot)
 	if start <= shot.logStart {
 		return noRoom
 	}
@@ -108,7 +108,7 @@ func (s *Store) expireWithoutMarks(before int64, noRoom error) error {
 	if err := s.removeExpired(); err != nil {
 		return err
 	}
-	return s.expireWithMarks(before) // for the files past a held entry
+	return s.expireWithMarks(before) // for the files that had to be kept
 }
 
 // useFreedRoom writes what a full disk has put off, before appends can take the room.

@@ -85,9 +85,11 @@ func wantWayOut(t *testing.T, s *refstore.Store, end int64) {
 func TestExpiryNeedsNoRoomForTheTable(t *testing.T) {
 	onSmallDisks(t, func(t *testing.T, d smallDisk) {
 		s := d.open(t)
+		fill(t, s, "orders", 0, 0, perSmallFile)
 		fillQueues(t, s, 250, 0)
-		end := fillUntilRefused(t, s, 0, refstore.ErrDiskFull)
+		end := fillUntilRefused(t, s, perSmallFile, refstore.ErrDiskFull)
 		d.fill()
+		must(t, s.Expire(smallLogFile)) // the table has a live row for every queue
 		wantWayOut(t, s, end)
 		must(t, s.Close())
 		wantQueues(t, d.open(t), 250, 1, 1)
@@ -211,6 +213,22 @@ func TestHeldEntriesCanExpire(t *testing.T) {
 	s = open(t, dir, tiny())
 	fill(t, s, "bundle", 0, 20, 21)
 	fill(t, s, "orders", 1, 20, 21)
+}
+
+func TestOpenFillsTheHolesOfASparseCopyOfTheMarks(t *testing.T) {
+	dir := t.TempDir()
+	stepped(t, dir, iohook.Hooks{Perform: skipSyncs})
+	s := open(t, dir, tiny())
+	fillQueues(t, s, 300, 0)
+	s.Abandon()
+	// This is how the first release reserved room, and what a sparse copy makes of that.
+	size := int64(len(readFile(t, filepath.Join(dir, "refstore.meta"))))
+	must(t, os.Truncate(filepath.Join(dir, "refstore.meta"), 3*capacity.PageSize))
+	must(t, os.Truncate(filepath.Join(dir, "refstore.meta"), size))
+	space := simulatedDisk(t, dir, func() {})
+	s = open(t, dir, tiny())
+	space.Fill()
+	must(t, s.Checkpoint())
 }
 
 func TestExpiryWithoutMarksCanBeCut(t *testing.T) {

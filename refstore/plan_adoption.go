@@ -89,7 +89,7 @@ func adoptionSteps(hasRecords bool) []repairStep {
 		// records that follow it are durable.
 		return []repairStep{
 			(*repair).withdrawAllMarks, (*repair).createAbort,
-			(*repair).trimLog, (*repair).repairLog, (*repair).replayLog, (*repair).repairQueues,
+			(*repair).trimLog, (*repair).repairLog, (*repair).reserveTable, (*repair).replayLog, (*repair).repairQueues,
 			(*repair).resume, (*repair).saveTableIfRoom,
 		}
 	}
@@ -97,7 +97,7 @@ func adoptionSteps(hasRecords bool) []repairStep {
 	// marks, those files say where it starts, and queues without them are refused.
 	return []repairStep{
 		(*repair).withdrawAllMarks, (*repair).createAbort,
-		(*repair).replayLog, (*repair).repairQueues,
+		(*repair).reserveTable, (*repair).replayLog, (*repair).repairQueues,
 		(*repair).resume, (*repair).saveTable,
 		(*repair).trimLog, (*repair).repairLog,
 	}

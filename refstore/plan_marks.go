@@ -57,7 +57,7 @@ func stepsFromMarks(rebuilding bool) []repairStep {
 	if rebuilding {
 		return []repairStep{
 			(*repair).secureMarks, (*repair).beginRebuild, (*repair).createAbort,
-			(*repair).trimLog, (*repair).replayLog, (*repair).repairLogAndQueues,
+			(*repair).trimLog, (*repair).reserveTable, (*repair).replayLog, (*repair).repairLogAndQueues,
 			(*repair).resume, (*repair).saveTableIfRoom,
 		}
 	}
@@ -65,7 +65,7 @@ func stepsFromMarks(rebuilding bool) []repairStep {
 	// background checkpoint, and Open does not have to sync every queue.
 	return []repairStep{
 		(*repair).secureMarks, (*repair).createAbort,
-		(*repair).trimLog, (*repair).replayLog, (*repair).repairLogAndQueues,
+		(*repair).trimLog, (*repair).reserveTable, (*repair).replayLog, (*repair).repairLogAndQueues,
 		(*repair).resume, (*repair).saveLogMark,
 	}
 }

@@ -66,10 +66,7 @@ func (s *Store) recover() (clean bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if err := s.carryOut(p); err != nil {
-		return false, err
-	}
-	return p.clean, s.reserveForRecovered()
+	return p.clean, s.carryOut(p)
 }
 
 // planRecovery chooses the front end. The marks are believed only while the lock

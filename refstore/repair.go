@@ -70,6 +70,18 @@ func (r *repair) createAbort() error {
 	return nil
 }
 
+// reserveTable makes room for the rows of the queues that recovery has found, before
+// their entries can take it. If the disk has none, see expireWithoutMarks.
+func (r *repair) reserveTable() error {
+	a := &r.store.admission
+	a.Lock()
+	defer a.Unlock()
+	for _, qp := range r.plan.queues {
+		a.rowBytes += meta.MaxRowSize(qp.topic)
+	}
+	return unlessFull(r.store.reserveTable(a.rowBytes))
+}
+
 // pauseIfFull lets Open go on without a file that only appends need.
 func (r *repair) pauseIfFull(err error) error {
 	if isFull(err) {

@@ -95,6 +95,7 @@ type File struct {
 	current slot  // the newest slot that was synced
 	next    int64 // the page to write next; the other holds current
 	split   bool  // a save failed part-way, so the slots may differ
+	padded  bool  // the file has been given blocks that may not be durable
 }
 
 // New takes over an open file, whose content counts for nothing until Load.
@@ -199,15 +200,13 @@ func (f *File) SaveTable(marks Marks, queues []Queue, rebuild bool) error {
 		return err
 	}
 	if err := f.file.WriteAt(table, s.TableOffset); err != nil {
-		if errors.Is(err, disk.ErrFull) && f.hasHole(s.TableOffset, s.TableOffset+s.TableLength) {
-			return fmt.Errorf("%w: %w", ErrNoRoom, err)
-		}
 		return err
 	}
 	f.disk.Reach(iohook.MetaTableWritten)
 	if err := f.file.Sync(); err != nil {
 		return err
 	}
+	f.padded = false
 	return f.writeSlots(s)
 }
 
