@@ -69,6 +69,9 @@ func (s *space) makesNoDifference(v variable, c choice, left content) bool {
 }
 
 func (s *State) keepingLongestPrefix() *State {
+	if s.choice.logEnd == wholeLog {
+		return s
+	}
 	for prefix := range s.space.prefixesFor(s.folder) {
 		if prefix == 0 || s.choice.kept[prefix-1] {
 			break

@@ -279,7 +279,7 @@ func (r feeder) Adopt(path string) {
 	if r.byID[id] != nil {
 		return
 	}
-	n := r.follow(path, inode{mode: info.Mode().Perm()}, id)
+	n := r.follow(path, inode{mode: info.Mode().Perm(), owner: ownerIn(info)}, id)
 	if n == nil {
 		return
 	}

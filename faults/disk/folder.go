@@ -13,12 +13,12 @@ import (
 	"example.com/commitlab/internal/keyed"
 )
 
-// Folder is the names and bytes of a folder, held sparsely, with its modes, hard
-// links, symbolic links, sockets and named pipes. It is immutable. Its paths are
+// Folder is the names and bytes of a folder, held sparsely, with its modes, owners,
+// hard links, symbolic links, sockets and named pipes. It is immutable. Its paths are
 // relative, with forward slashes. The zero value is an empty folder.
 type Folder struct {
-	top   fs.FileMode // the permissions of the folder itself, or 0 for the default
-	items []item      // sorted by path, so a directory precedes what it holds
+	top   inode  // the folder itself; a mode of 0 is the default
+	items []item // sorted by path, so a directory precedes what it holds
 }
 
 // An item is one name of a folder.
@@ -29,12 +29,12 @@ type item struct {
 	content
 }
 
-func newFolder(top fs.FileMode, items []item) *Folder {
+func newFolder(top inode, items []item) *Folder {
 	slices.SortFunc(items, func(a, b item) int { return strings.Compare(a.path, b.path) })
 	return &Folder{top, items}
 }
 
-func (f *Folder) topMode() fs.FileMode { return cmp.Or(f.top, defaultDirMode.Perm()) }
+func (f *Folder) topMode() fs.FileMode { return cmp.Or(f.top.mode, defaultDirMode).Perm() }
 
 // withLinks yields each item, with the path of the first item that it is a hard link of, if any.
 func (f *Folder) withLinks() iter.Seq2[*item, string] {
@@ -54,7 +54,7 @@ func (f *Folder) withLinks() iter.Seq2[*item, string] {
 }
 
 // Hash is equal for folders with the same names, lengths and bytes. Unlike
-// [Folder.Digest], it ignores modes and hard links.
+// [Folder.Digest], it ignores modes, owners and hard links.
 func (f *Folder) Hash() uint64 {
 	text := make([]byte, 0, 2048)
 	for i := range f.items {
@@ -66,9 +66,11 @@ func (f *Folder) Hash() uint64 {
 // Digest is equal for folders that [Folder.WriteTo] writes alike.
 func (f *Folder) Digest() uint64 {
 	text := binary.AppendUvarint(make([]byte, 0, 2048), uint64(f.topMode()))
+	text = f.top.owner.appendDigest(text)
 	for item, linkOf := range f.withLinks() {
 		text = item.appendDigest(text)
 		text = binary.AppendUvarint(text, uint64(item.mode))
+		text = item.owner.appendDigest(text)
 		text = appendString(text, linkOf)
 	}
 	return keyed.Sum(0, text)
@@ -89,6 +91,10 @@ func (i *item) appendDigest(text []byte) []byte {
 		return append(text, 'p')
 	}
 	return append(text, 's')
+}
+
+func (o owner) appendDigest(text []byte) []byte {
+	return binary.AppendUvarint(text, uint64(o.user)<<32|uint64(o.group))
 }
 
 func appendString(text []byte, s string) []byte { return append(append(text, s...), 0) }

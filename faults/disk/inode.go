@@ -6,16 +6,40 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // An inode is what a name leads to, apart from the bytes of a regular file.
 type inode struct {
-	mode fs.FileMode // the type and the nine permission bits
+	mode  fs.FileMode // the type and the nine permission bits
+	owner owner
 
 	// The target of a symbolic link. A state is written out under another path than
 	// the live folder, so an absolute target is kept relative to the folder's top.
 	target  string
 	fromTop bool
+}
+
+// An owner is the user and group of something that belongs to another user than the
+// harness, as the files of a store that gives up root do. The zero value is the harness.
+type owner struct {
+	user, group uint32
+}
+
+var harnessIsRoot = os.Geteuid() == 0
+
+// ownerOf ignores owners unless the harness is root, since it could neither give
+// files to another user nor run a store as one.
+func ownerOf(user, group uint32) owner {
+	if !harnessIsRoot || user == 0 {
+		return owner{}
+	}
+	return owner{user, group}
+}
+
+func ownerIn(info fs.FileInfo) owner {
+	stat := info.Sys().(*syscall.Stat_t)
+	return ownerOf(stat.Uid, stat.Gid)
 }
 
 // The modes of what was stored, or built, without one.
@@ -28,16 +52,19 @@ const (
 func (i inode) isSymlink() bool { return i.mode.Type() == fs.ModeSymlink }
 
 // inodeOf describes what lies at path, which is relative to the absolute path top.
-func inodeOf(top, path string, mode fs.FileMode) (inode, error) {
+func inodeOf(top, path string, info fs.FileInfo) (inode, error) {
+	mode := info.Mode()
 	switch mode.Type() {
 	case 0, fs.ModeDir, fs.ModeSocket, fs.ModeNamedPipe:
-		return inode{mode: mode.Type() | mode.Perm()}, nil
+		return inode{mode: mode.Type() | mode.Perm(), owner: ownerIn(info)}, nil
 	case fs.ModeSymlink:
 		target, err := os.Readlink(filepath.Join(top, path))
 		if err != nil {
 			return inode{}, err
 		}
-		return symlinkTo(top, target), nil
+		link := symlinkTo(top, target)
+		link.owner = ownerIn(info)
+		return link, nil
 	}
 	return inode{}, cannotHold("%q is a device", path)
 }

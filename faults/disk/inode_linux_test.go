@@ -129,3 +129,22 @@ func TestAFullScratchDiskIsOurOwnTrouble(t *testing.T) {
 		t.Errorf("its footprint is not enough: %v", err)
 	}
 }
+
+func TestAStoreThatGaveUpRootGetsItsFilesBack(t *testing.T) {
+	const user, group = 65534, 65533
+	s := newScript(t)
+	s.run("mkdir d; create d/a; symlink b d/a; create ours")
+	for _, name := range []string{".", "d", "d/a", "b"} {
+		if err := os.Lchown(s.path(name), user, group); err != nil {
+			t.Skip("cannot give a file away: ", err)
+		}
+	}
+	dir, _ := throughJSON(t, must(s.Observe()).Live())
+	for _, name := range []string{".", "d", "d/a", "b", "ours"} {
+		var stat unix.Stat_t
+		check(unix.Lstat(filepath.Join(dir, name), &stat))
+		if theirs := stat.Uid == user && stat.Gid == group; theirs == (name == "ours") {
+			t.Errorf("%s belongs to %d:%d", name, stat.Uid, stat.Gid)
+		}
+	}
+}

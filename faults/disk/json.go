@@ -25,6 +25,14 @@ type folderJSON struct {
 	// Modes has, in octal, the permissions that are not 755 for a directory or 644
 	// for anything else. The folder itself is ".".
 	Modes map[string]string `json:"modes,omitempty"`
+
+	// Owners has what belongs to another user than root, if the harness was root.
+	Owners map[string]ownerJSON `json:"owners,omitempty"`
+}
+
+type ownerJSON struct {
+	User  uint32 `json:"user"`
+	Group uint32 `json:"group"`
 }
 
 type fileJSON struct {
@@ -58,8 +66,8 @@ type linkJSON struct {
 
 // MarshalJSON writes the names, and the runs of bytes that are not zeros.
 func (f *Folder) MarshalJSON() ([]byte, error) {
-	encoded := folderJSON{Modes: map[string]string{}}
-	encoded.addMode(".", fs.ModeDir|f.topMode())
+	encoded := folderJSON{Modes: map[string]string{}, Owners: map[string]ownerJSON{}}
+	encoded.addAttributes(".", inode{mode: fs.ModeDir | f.topMode(), owner: f.top.owner})
 	for item, linkOf := range f.withLinks() {
 		if err := f.checkItem(item); err != nil {
 			return nil, err
@@ -68,7 +76,7 @@ func (f *Folder) MarshalJSON() ([]byte, error) {
 			encoded.Links = append(encoded.Links, linkJSON{item.path, linkOf})
 			continue
 		}
-		encoded.addMode(item.path, item.mode)
+		encoded.addAttributes(item.path, item.inode)
 		switch item.mode.Type() {
 		case fs.ModeDir:
 			encoded.Dirs = append(encoded.Dirs, item.path)
@@ -85,9 +93,12 @@ func (f *Folder) MarshalJSON() ([]byte, error) {
 	return json.Marshal(encoded)
 }
 
-func (encoded *folderJSON) addMode(path string, mode fs.FileMode) {
-	if mode != defaultMode(mode.Type()) {
-		encoded.Modes[path] = fmt.Sprintf("%03o", mode.Perm())
+func (encoded *folderJSON) addAttributes(path string, i inode) {
+	if i.mode != defaultMode(i.mode.Type()) {
+		encoded.Modes[path] = fmt.Sprintf("%03o", i.mode.Perm())
+	}
+	if i.owner != (owner{}) {
+		encoded.Owners[path] = ownerJSON{i.owner.user, i.owner.group}
 	}
 }
 
@@ -137,8 +148,11 @@ func (f *Folder) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return err
 	}
-	folder := newFolder(0, items)
+	folder := newFolder(inode{}, items)
 	if err := folder.setModes(encoded.Modes); err != nil {
+		return err
+	}
+	if err := folder.setOwners(encoded.Owners); err != nil {
 		return err
 	}
 	folder, err = folder.withLinksAdded(encoded.Links)
@@ -179,7 +193,7 @@ func (encoded *folderJSON) items() ([]item, error) {
 		add(path, inode{mode: defaultMode(fs.ModeNamedPipe)}, content{})
 	}
 	for _, link := range encoded.Symlinks {
-		add(link.Path, inode{symlinkMode, link.Target, link.FromTop}, content{})
+		add(link.Path, inode{mode: symlinkMode, target: link.Target, fromTop: link.FromTop}, content{})
 	}
 	budget := maxPages
 	for _, file := range encoded.Files {
@@ -204,11 +218,28 @@ func (f *Folder) setModes(modes map[string]string) error {
 		i, found := f.search(path)
 		switch {
 		case path == ".":
-			f.top = fs.FileMode(mode)
+			f.top.mode = fs.ModeDir | fs.FileMode(mode)
 		case !found || f.items[i].isSymlink():
 			return fmt.Errorf("%q has a mode, but is a link or is not listed", path)
 		default:
 			f.items[i].mode = f.items[i].mode.Type() | fs.FileMode(mode)
+		}
+	}
+	return nil
+}
+
+// setOwners changes a folder that is still being decoded.
+func (f *Folder) setOwners(owners map[string]ownerJSON) error {
+	for _, path := range slices.Sorted(maps.Keys(owners)) {
+		decoded := ownerOf(owners[path].User, owners[path].Group)
+		i, found := f.search(path)
+		switch {
+		case path == ".":
+			f.top.owner = decoded
+		case found:
+			f.items[i].owner = decoded
+		default:
+			return fmt.Errorf("%q has an owner, but is not listed", path)
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,7 +80,7 @@ func (s *State) Losses() []Loss {
 		}
 	}
 	for item, linkOf := range state.folder.withLinks() {
-		if !item.mode.IsRegular() || linkOf != "" {
+		if !item.mode.IsRegular() || linkOf != "" || space.files[item.node].allDurable() {
 			continue
 		}
 		id := item.node
@@ -124,11 +125,17 @@ func (o *possibleContents) kindOfLoss(p *dirtyPage, got *page) string {
 // differingBytes returns the shortest range outside which two pages are equal.
 func (p *page) differingBytes(q *page) (first, end int64) {
 	a, b := p.data(), q.data()
-	end = PageSize
-	for end > 0 && a[end-1] == b[end-1] {
+	if p.equal(q) {
+		return 0, 0
+	}
+	// Whole sectors are compared many times faster than single bytes.
+	differing := uint8(p.differing(q))
+	first = int64(bits.TrailingZeros8(differing)) * sectorSize
+	end = int64(bits.Len8(differing)) * sectorSize
+	for a[end-1] == b[end-1] {
 		end--
 	}
-	for first < end && a[first] == b[first] {
+	for a[first] == b[first] {
 		first++
 	}
 	return first, end

@@ -72,7 +72,7 @@ func (m *Moment) layout(kept []bool) *Folder {
 		return found
 	}
 	paths := m.names(kept).paths()
-	layout := &Folder{top: inodeOf(rootNode).mode.Perm(), items: make([]item, len(paths))}
+	layout := &Folder{top: inodeOf(rootNode), items: make([]item, len(paths))}
 	for i, named := range paths {
 		layout.items[i] = item{path: named.path, node: named.node, inode: inodeOf(named.node)}
 	}

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"example.com/commitlab/internal/iohook/feed"
 )
@@ -74,19 +77,57 @@ func (r *Recorder) snapshotAllNames() {
 
 // visitDir visits the names that a directory has, and then those that it had.
 func (s *nameScan) visitDir(dir *node, path string) {
-	entries, err := os.ReadDir(filepath.Join(s.recorder.dir, path))
+	names, err := dir.readNames()
 	if err != nil {
 		s.recorder.fail(err)
 		return
 	}
-	gone := maps.Clone(dir.children)
-	for _, entry := range entries {
-		delete(gone, entry.Name())
-		s.visit(slot{dir.id, entry.Name()}, filepath.Join(path, entry.Name()))
+	known := 0
+	for _, name := range names {
+		child := dir.children[name]
+		if child != nil {
+			known++
+		}
+		switch {
+		case child == nil || !child.isUnchangedIn(dir, name):
+			s.visit(slot{dir.id, name}, filepath.Join(path, name))
+		case child.isDir():
+			s.visitDir(child, filepath.Join(path, name))
+		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(gone)) {
-		s.bindings = append(s.bindings, binding{slot{dir.id, name}, gone[name].id, noNode})
+	if known == len(dir.children) {
+		return
 	}
+	for _, name := range slices.Sorted(maps.Keys(dir.children)) {
+		if _, found := slices.BinarySearch(names, name); !found {
+			s.bindings = append(s.bindings, binding{slot{dir.id, name}, dir.children[name].id, noNode})
+		}
+	}
+}
+
+// readNames returns the live names in a directory, sorted.
+func (n *node) readNames() ([]string, error) {
+	if _, err := n.handle.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	names, err := n.handle.Readdirnames(0)
+	slices.Sort(names)
+	return names, err
+}
+
+// isUnchangedIn reports whether a name still leads to a file or directory that is as it
+// was last seen. That is true of nearly every name at nearly every moment, so it is
+// found with one system call, and without a path.
+func (n *node) isUnchangedIn(dir *node, name string) bool {
+	var stat unix.Stat_t
+	if n.handle == nil || unix.Fstatat(int(dir.handle.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return false
+	}
+	id := feed.FileID{Device: uint64(stat.Dev), Inode: stat.Ino} //nolint:unconvert // Dev is narrower on macOS
+	if id != n.fileID || fs.FileMode(stat.Mode).Perm() != n.mode.Perm() || ownerOf(stat.Uid, stat.Gid) != n.durable.owner {
+		return false
+	}
+	return n.data == nil || stat.Size == n.data.live.size && stat.Mtim.Nano() == n.cache.modified.UnixNano()
 }
 
 // visit looks at one name, and inside it if it is a directory that is new to the folder.
@@ -118,7 +159,7 @@ func (s *nameScan) identify(path string) *node {
 	}
 	var found inode
 	if err == nil {
-		found, err = inodeOf(r.dir, path, info.Mode())
+		found, err = inodeOf(r.dir, path, info)
 	}
 	if err == nil && s.deep { // a link on its way through the folder may point anywhere
 		err = found.checkTarget(path)
@@ -158,6 +199,7 @@ func (s *nameScan) noteAttributes(n *node, info fs.FileInfo) {
 	if info.Mode().Perm() != n.mode.Perm() && !n.durable.isSymlink() {
 		s.chmods = append(s.chmods, modeChange{n, info.Mode().Perm()})
 	}
+	n.durable.owner = ownerIn(info) // a change of owner is no entry, and counts as durable at once
 	if n.data != nil && n.modifiedSinceSnapshot(info) {
 		s.recorder.stale[n.id] = n
 	}

@@ -36,7 +36,7 @@ func readFolder(dir string) (*Folder, error) {
 	if err := reader.readDir("."); err != nil {
 		return nil, err
 	}
-	return newFolder(info.Mode().Perm(), reader.items), nil
+	return newFolder(inode{mode: fs.ModeDir | info.Mode().Perm(), owner: ownerIn(info)}, reader.items), nil
 }
 
 type folderReader struct {
@@ -67,7 +67,7 @@ func (r *folderReader) read(path string, info fs.FileInfo) error {
 	if len(r.items) == maxNames {
 		return errTooLarge
 	}
-	found, err := inodeOf(r.top, path, info.Mode())
+	found, err := inodeOf(r.top, path, info)
 	if err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (r *Recorder) followRoot() {
 	case !info.IsDir():
 		r.fail(errors.New("not a directory"))
 	default:
-		r.follow(r.dir, inode{mode: fs.ModeDir | info.Mode().Perm()}, feed.IDOf(info))
+		r.follow(r.dir, inode{mode: fs.ModeDir | info.Mode().Perm(), owner: ownerIn(info)}, feed.IDOf(info))
 	}
 }
 

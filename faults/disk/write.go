@@ -12,7 +12,7 @@ import (
 )
 
 // WriteTo writes the folder into dir. If dir does not exist, it is made, with the
-// mode of the folder's top. WriteTo fails rather than replace anything, follows no
+// mode and owner of the folder's top. WriteTo fails rather than replace anything, follows no
 // symbolic link below dir, and does not sync. Pages of zeros become holes.
 func (f *Folder) WriteTo(dir string) error {
 	if err := f.writeTo(dir); err != nil {
@@ -42,19 +42,34 @@ func (f *Folder) writeTo(dir string) error {
 			return fmt.Errorf("%q: %w", item.path, err)
 		}
 	}
-	// Directories get their modes last, deepest first, as a mode may forbid adding to one.
+	// Directories get their modes and owners last, deepest first. A mode may forbid adding
+	// to one, and another user could swap what lies in it.
 	for _, item := range slices.Backward(f.items) {
-		if item.mode.IsRegular() || item.isSymlink() {
-			continue
-		}
-		if err := unix.Fchmodat(topFD, item.path, uint32(item.mode.Perm()), 0); err != nil {
+		if err := item.setAttributes(topFD); err != nil {
 			return fmt.Errorf("%q: %w", item.path, err)
 		}
 	}
-	if isNew {
-		return top.Chmod(f.topMode())
+	if !isNew {
+		return nil
 	}
-	return nil
+	itself := item{path: ".", inode: inode{mode: fs.ModeDir | f.topMode(), owner: f.top.owner}}
+	return itself.setAttributes(topFD)
+}
+
+func (i *item) setAttributes(topFD int) error {
+	if !i.mode.IsRegular() && !i.isSymlink() { // a file has its mode already, and a link has none
+		if err := unix.Fchmodat(topFD, i.path, uint32(i.mode.Perm()), 0); err != nil {
+			return err
+		}
+	}
+	if i.owner == (owner{}) {
+		return nil
+	}
+	err := unix.Fchownat(topFD, i.path, int(i.owner.user), int(i.owner.group), unix.AT_SYMLINK_NOFOLLOW)
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL) {
+		return nil // root in a container may lack that user, and then so does the store
+	}
+	return err
 }
 
 // create makes the item below top. Each call here fails if the name exists, and the
