@@ -12,7 +12,7 @@ import (
 
 // memoryScript works on tmpfs where there is one, as a campaign does.
 func memoryScript(t testing.TB) *script {
-	dir, err := os.MkdirTemp("/dev/shm", "commitlab-test-")
+	dir, err := os.MkdirTemp("/dev/shm", "commitlab-test-") //nolint:usetesting // it has to be in memory
 	if err != nil {
 		return newScript(t)
 	}

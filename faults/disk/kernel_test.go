@@ -95,7 +95,7 @@ func newKernelDisk(t *testing.T, fs kernel.FileSystem, failing bool) (d kernelDi
 		t.Fatal(err)
 	}
 	// An image in memory makes a cut cheap. The shutdown decides what reaches it.
-	scratch := must(os.MkdirTemp("/dev/shm", "commitlab-test-"))
+	scratch := must(os.MkdirTemp("/dev/shm", "commitlab-test-")) //nolint:usetesting // it has to be in memory
 	t.Cleanup(func() { check(os.Remove(scratch)) })
 	home := scratch
 	if failing {
