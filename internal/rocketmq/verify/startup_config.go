@@ -203,6 +203,5 @@ func (a attempt) describe() (state string, offset int64) {
 	if syntax, ok := errors.AsType[*syntaxError](a.failure); ok {
 		offset = syntax.offset
 	}
-	cause, _, _ := strings.Cut(a.failure.Error(), " >>> ") // Hjson goes on to quote the line
-	return fmt.Sprintf("unusable (%.200s)", cause), offset
+	return fmt.Sprintf("unusable (%.200s)", a.failure), offset
 }

@@ -45,6 +45,8 @@ final class BrokerSample {
     recordConsumers(broker);
     await(() -> broker.getTimerMessageStore().getCommitQueueOffset() == TIMERS);
     await(() -> Files.exists(dir.resolve("compaction/compactionCq/prices/0/00000000000000000000")));
+    // A broker does this each second, and its checkpoint then says so. WholeBroker turns that off.
+    broker.getTimerMessageStore().getTimerLog().getMappedFileQueue().flush(0);
     // Each file is saved twice, so that it has a .bak with the same contents.
     for (int round = 0; round < 2; round++) {
       managers(broker).forEach(ConfigManager::persist);
