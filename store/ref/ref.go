@@ -3,7 +3,6 @@ package ref
 
 import (
 	"context"
-	"math"
 	"slices"
 	"sync"
 	"unsafe"
@@ -126,21 +125,46 @@ func (a *adapter) Wait(ctx context.Context, index int, offset int64) error {
 
 // Expire keeps the log from the oldest record that any queue still wants.
 func (a *adapter) Expire(before []int64) error {
-	var page refstore.Page
-	keep := refstore.Position(math.MaxInt64)
-	for index, q := range a.queues {
+	// Appends may go on meanwhile. Records become readable in the order of the log, so
+	// one that the second loop misses lies above the newest that the first one found.
+	var keep refstore.Position
+	for index := range a.queues {
+		low, end, err := a.Bounds(index)
+		if err != nil {
+			return err
+		}
+		if low < end {
+			newest, err := a.position(index, end-1)
+			if err != nil {
+				return err
+			}
+			keep = max(keep, newest)
+		}
+	}
+	for index := range a.queues {
 		low, end, err := a.Bounds(index)
 		if err != nil {
 			return err
 		}
 		if wanted := max(before[index], low); wanted < end {
-			if err := a.Store.Read(refstore.Query{Topic: q.topic, QueueID: q.id, Offset: wanted, MaxMessages: 1}, &page); err != nil {
+			oldest, err := a.position(index, wanted)
+			if err != nil {
 				return err
 			}
-			keep = min(keep, page.Records[0].Position)
+			keep = min(keep, oldest)
 		}
 	}
 	return a.Store.Expire(keep)
+}
+
+// position returns where in the log the record with a readable offset lies.
+func (a *adapter) position(index int, offset int64) (refstore.Position, error) {
+	var page refstore.Page
+	q := a.queues[index]
+	if err := a.Store.Read(refstore.Query{Topic: q.topic, QueueID: q.id, Offset: offset, MaxMessages: 1}, &page); err != nil {
+		return 0, err
+	}
+	return page.Records[0].Position, nil
 }
 
 func (a *adapter) Abandon() error {

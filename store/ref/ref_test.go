@@ -13,7 +13,7 @@ import (
 func ExampleDriver() {
 	offer, _ := ref.Driver().Describe(store.Config{Promise: store.Power})
 	fmt.Println(offer.Settings["flush"], offer.Claims)
-	// Output: sync [durable-recovery full-checksums rocketmq-format seen-stays]
+	// Output: sync [durable-recovery full-checksums rocketmq-format overlap seen-stays]
 }
 
 func TestOptions(t *testing.T) {

@@ -117,7 +117,7 @@ func describe(config store.Config) (store.Offer, error) {
 	}
 	offer := store.Offer{
 		Settings: map[string]string{},
-		Claims:   []store.Claim{store.DurableRecovery, store.FullChecksums, store.RocketMQFormat},
+		Claims:   []store.Claim{store.DurableRecovery, store.FullChecksums, store.RocketMQFormat, store.Overlap},
 	}
 	for name, s := range settingsOf(&options) {
 		offer.Settings[name] = s.get()

@@ -69,6 +69,14 @@ func (b *timelineBuilder) take(e *property.Event, first bool) {
 		b.say(crashresult.EventOpen, "did not open")
 	case property.Synced:
 		b.say(crashresult.EventSync, "Sync returned")
+	case property.SyncBegan:
+		b.say(crashresult.EventSync, "Sync was called, while the appends went on")
+	case property.SyncEnded:
+		b.say(crashresult.EventSync, "that Sync returned")
+	case property.Truncating:
+		b.say(crashresult.EventTruncate, fmt.Sprintf("was asked to cut %s back to end at offset %d", queuename.Of(b.topics, e.Queue), e.Offset))
+	case property.Truncated:
+		b.say(crashresult.EventTruncate, "Truncate returned")
 	case property.Expiring:
 		b.say(crashresult.EventExpire, "was asked to expire "+b.list(len(e.Before), func(q int) (string, bool) {
 			return fmt.Sprint("below ", e.Before[q]), e.Before[q] > 0

@@ -134,6 +134,7 @@ const (
 	EventRead      EventKind = "read"
 	EventSync      EventKind = "sync"
 	EventExpire    EventKind = "expire"
+	EventTruncate  EventKind = "truncate"
 	EventClose     EventKind = "close"
 	EventKill      EventKind = "kill"
 	EventPowerCut  EventKind = "power-cut"

@@ -23,6 +23,7 @@ type Faults struct {
 	CutsPower               bool // A session may end in a power cut, which IO alone may want too.
 	Failpoints              []string
 	Supervised              bool // A kill can be aimed at a system call.
+	Overlap, Truncate       bool // The store claims these.
 }
 
 // Generator makes scenarios in the shape of a workload.
@@ -122,6 +123,7 @@ func (d *draft) session(recovers bool) Session {
 	for range d.rng.IntN(5) {
 		s.Steps = append(s.Steps, d.steps()...)
 	}
+	d.slowDownOverlaps(&s)
 	for i, step := range s.Steps {
 		// A slow disk is a consumer's chance to read what is not yet synced.
 		if step.Op == Write && s.SyncMicros > 0 && d.style.consumers && d.chance(0.7) {

@@ -107,6 +107,9 @@ const (
 	Expire Op = "expire"
 	Pause  Op = "pause"
 	Close  Op = "close"
+
+	// Truncate is only for a store that claims it.
+	Truncate Op = "truncate"
 )
 
 // Step is one thing asked of an open store.
@@ -114,9 +117,14 @@ type Step struct {
 	Op        Op         `json:"op"`
 	Producers [][]Append `json:"producers,omitempty"` // Write: each producer's appends
 	Consume   bool       `json:"consume,omitempty"`   // Write: a consumer follows every queue
-	Share     float64    `json:"share,omitempty"`     // Expire: how much of each queue may go
+	Share     float64    `json:"share,omitempty"`     // Expire: how much of each queue may go; Truncate: of the one
 	Spare     int        `json:"spare,omitempty"`     // Expire: this queue, counted from 1, keeps all that it has
 	Millis    int        `json:"millis,omitempty"`    // Pause
+	Queue     int        `json:"queue,omitempty"`     // Truncate
+	Cut       int        `json:"cut,omitempty"`       // Truncate: so many messages go, beyond the share
+
+	// Maintenance overlaps with a Write, and is only for a store that claims overlap.
+	Maintenance []Task `json:"maintenance,omitempty"`
 }
 
 // Messages counts the messages that the step sends.
@@ -192,6 +200,7 @@ func (s Scenario) Operations() int {
 		total += len(Appends(sessions))
 		for _, session := range sessions {
 			for _, step := range session.Steps {
+				total += len(step.Maintenance)
 				if step.Op != Write {
 					total++
 				}

@@ -12,7 +12,10 @@ import (
 	"example.com/commitlab/workloads"
 )
 
-var allFaults = scenario.Faults{Kill: true, Power: true, IO: true, Damage: true, Supervised: true, CutsPower: true, Failpoints: []string{"close/x", "expire/x", "recover/x"}}
+var allFaults = scenario.Faults{
+	Kill: true, Power: true, IO: true, Damage: true, Supervised: true, CutsPower: true,
+	Overlap: true, Truncate: true, Failpoints: []string{"close/x", "expire/x", "recover/x"},
+}
 
 func generator(t *testing.T, name string, faults scenario.Faults) *scenario.Generator {
 	t.Helper()

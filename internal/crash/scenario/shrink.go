@@ -10,7 +10,7 @@ import (
 // session, whose crash is being shrunk, stays.
 func (s Scenario) Smaller() iter.Seq[Scenario] {
 	return func(yield func(Scenario) bool) {
-		for _, cuts := range []iter.Seq[Scenario]{s.withoutSessions, s.withoutFaults, s.earlierFaults, s.withoutSteps, s.withoutAppends, s.simplified} {
+		for _, cuts := range []iter.Seq[Scenario]{s.withoutSessions, s.withoutFaults, s.earlierFaults, s.withoutSteps, s.withoutTasks, s.withoutAppends, s.simplified} {
 			for smaller := range cuts {
 				if !yield(smaller) {
 					return

@@ -70,6 +70,12 @@ func (d *draft) chooseKindsOfStep() {
 	add(func(d *draft) []Step { return []Step{d.expire()} }, 0, 2, 4)
 	// Most stores expire whole files, so an expiry does nothing until some have filled.
 	add(func(d *draft) []Step { return []Step{d.fill(), d.expire()} }, 0, 2, 6)
+	if d.faults.Overlap {
+		add((*draft).overlap, 0, 3, 8)
+	}
+	if d.faults.Truncate {
+		add((*draft).truncate, 0, 4, 10)
+	}
 }
 
 // steps draws one step, or a few that belong together.

@@ -34,7 +34,7 @@ func (s Scenario) Validate(further []Session) error {
 	}
 	sessions := slices.Concat(s.Sessions, slices.Concat(s.FollowUps...), further)
 	for i, session := range sessions {
-		if err := session.validate(); err != nil {
+		if err := errors.Join(session.validate(), session.validateClaims(s.Queues())); err != nil {
 			return fmt.Errorf("session %d: %w", i+1, err)
 		}
 	}
@@ -64,7 +64,7 @@ func (s Session) validate() error {
 	}
 	for i, step := range s.Steps {
 		switch {
-		case !slices.Contains([]Op{Write, Sync, Scan, Expire, Pause, Close}, step.Op):
+		case !slices.Contains([]Op{Write, Sync, Scan, Expire, Pause, Close, Truncate}, step.Op):
 			return fmt.Errorf("step %d: unknown op %q", i+1, step.Op)
 		case step.Share < 0 || step.Share > 1 || step.Millis > maxFileMillis:
 			return fmt.Errorf("step %d: its share or pause is out of range", i+1)

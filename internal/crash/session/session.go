@@ -22,6 +22,7 @@ type storeDriver interface {
 	Run(context.Context, protocol.Run, func(protocol.Event) error) (startNS, endNS int64, err error)
 	Scan(ctx context.Context, out string, queues int, digest, stamp bool) ([]protocol.Queue, error)
 	Expire(ctx context.Context, before []int64) error
+	Truncate(ctx context.Context, queue int, end int64) error
 	Do(context.Context, protocol.Op) error
 	Drain()
 

@@ -57,6 +57,10 @@ func (d *scriptedDriver) Expire(ctx context.Context, _ []int64) error {
 	return d.Do(ctx, protocol.OpExpire)
 }
 
+func (d *scriptedDriver) Truncate(ctx context.Context, _ int, _ int64) error {
+	return d.Do(ctx, protocol.OpTruncate)
+}
+
 func (d *scriptedDriver) Drain()       {}
 func (d *scriptedDriver) Alive() bool  { return !d.dead }
 func (d *scriptedDriver) Killed() bool { return d.killed }

@@ -23,7 +23,9 @@ import (
 func (s *session) step(ctx context.Context, step scenario.Step) (ending Ending, err error) {
 	switch step.Op {
 	case scenario.Write:
-		ending, err = s.write(ctx, step)
+		ending, err = s.writeWithTasks(ctx, step)
+	case scenario.Truncate:
+		ending, err = s.truncate(ctx, step)
 	case scenario.Sync:
 		err = s.request(ctx, protocol.OpSync, property.Synced)
 	case scenario.Scan:
@@ -166,20 +168,34 @@ func (s *session) inspect(ctx context.Context) ([]property.Queue, Ending, error)
 	return queues, ending, err
 }
 
+// expiryLimits returns the offsets below which that share of each queue lies, but none
+// of the spared one, which is counted from 1.
+func expiryLimits(queues []property.Queue, share float64, spare int) []int64 {
+	before := make([]int64, len(queues))
+	for i, q := range queues {
+		before[i] = q.Min
+		if i+1 != spare {
+			before[i] += int64(share * float64(q.Max-q.Min))
+		}
+	}
+	return before
+}
+
+// skipExpired moves the consumers past what may have been expired.
+func (s *session) skipExpired(before []int64) {
+	for i := range before {
+		s.unread[i] = max(s.unread[i], before[i])
+	}
+}
+
 // expire lets the store drop a share of each queue, and judges what is left.
 func (s *session) expire(ctx context.Context, step scenario.Step) (Ending, error) {
 	queues, ending, err := s.inspect(ctx)
 	if queues == nil || ending != running || err != nil {
 		return ending, err
 	}
-	before := make([]int64, len(queues))
-	for i, q := range queues {
-		before[i] = q.Min
-		if i+1 != step.Spare {
-			before[i] += int64(step.Share * float64(q.Max-q.Min))
-		}
-		s.unread[i] = max(s.unread[i], before[i])
-	}
+	before := expiryLimits(queues, step.Share, step.Spare)
+	s.skipExpired(before)
 	// The event comes first, because a crash may interrupt the call with its work half done.
 	s.history.add(property.Event{Kind: property.Expiring, Before: before})
 	if err := s.call(ctx, func(ctx context.Context) error { return s.driver.Expire(ctx, before) }); err != nil {

@@ -25,18 +25,22 @@ type pendingAppend struct {
 // The driver does not say when an append begins, and a store may hold a message
 // from then on. So a producer's first append counts as sent before the run, and each
 // later one as soon as the one before it is answered.
-func (s *session) write(ctx context.Context, step scenario.Step) (Ending, error) {
+func (s *session) write(ctx context.Context, step scenario.Step, tasks *taskLog) (Ending, error) {
 	run, pending, err := s.prepareRun(step)
 	if err != nil {
 		return running, err
 	}
+	run.Maintenance = tasks.tasks
 	for _, appends := range pending {
 		s.history.add(appends[0].sent)
 	}
 	reads, readLimit := 0, s.floodLimit()+step.Messages()
 	onEvent := func(e protocol.Event) error {
-		if e.Kind == protocol.EventAck {
+		switch e.Kind {
+		case protocol.EventAck:
 			return s.answered(e, pending)
+		case protocol.EventBegin, protocol.EventEnd:
+			return tasks.record(e, s.history)
 		}
 		reads++
 		if reads > readLimit {

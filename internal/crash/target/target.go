@@ -149,6 +149,7 @@ func (t *Target) ScenarioFaults() scenario.Faults {
 	faults := scenario.Faults{
 		Kill: t.Uses(Kill), Power: t.Uses(Power), IO: t.Uses(IO), Damage: t.Uses(Damage),
 		Supervised: t.Supervised(), CutsPower: t.CutsPower(),
+		Overlap: t.Claims(store.Overlap), Truncate: t.Claims(store.Truncate),
 	}
 	if faults.Kill {
 		faults.Failpoints = t.Hello.Failpoints
