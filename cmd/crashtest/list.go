@@ -29,7 +29,7 @@ Invariants
   durable	every message under the promise is at the offset it was given
   intact	every readable message was sent, to that queue, with that content
   dense	offsets have no hole or duplicate, and keep each producer's order
-  atomic	a batch is served whole or not at all, if the store claims it
+  atomic	a batch is served whole or not at all, if the store claims so
   index-agrees	the queue files equal a replay of the CommitLog
   stable	what a recovery dropped stays away, and what it kept stays
   seen-stays	what a consumer has read survives, if the store claims so

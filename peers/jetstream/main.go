@@ -20,9 +20,9 @@ func main() {
 		Describe: func(config store.Config) (store.Offer, error) {
 			s, err := configure(config)
 			// Between its own syncs JetStream orders no writes, and it has no call that syncs.
-			offer := store.Offer{Settings: s.effective}
+			offer := store.Offer{Settings: s.effective, Claims: []store.Claim{store.Overlap}}
 			if config.Promise == store.Kill {
-				offer.Claims = []store.Claim{store.NoPowerSafety}
+				offer.Claims = append(offer.Claims, store.NoPowerSafety)
 			}
 			return offer, err
 		},

@@ -19,7 +19,7 @@ func main() {
 		Promises: []store.Promise{store.Power, store.None},
 		Describe: func(config store.Config) (store.Offer, error) {
 			s, err := configure(config)
-			return store.Offer{Settings: s.effective}, err
+			return store.Offer{Settings: s.effective, Claims: []store.Claim{store.Overlap, store.Truncate, store.AtomicBatches}}, err
 		},
 		Open: open,
 	}, "github.com/cockroachdb/pebble/v2")

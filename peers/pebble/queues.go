@@ -169,6 +169,14 @@ func (q *queues) Expire(before []int64) error {
 	return nil
 }
 
+func (q *queues) Truncate(queue int, end int64) error {
+	if err := q.db.DeleteRange(messageKey(queue, end), queueKey(queue+1), pebble.NoSync); err != nil {
+		return err
+	}
+	q.queues[queue].end.Store(end)
+	return q.Sync()
+}
+
 func (q *queues) Sync() error {
 	if q.options.DisableWAL {
 		return q.db.Flush()

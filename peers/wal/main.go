@@ -19,7 +19,7 @@ func main() {
 		Promises: []store.Promise{store.Power, store.Kill},
 		Describe: func(config store.Config) (store.Offer, error) {
 			_, settings, err := configure(config)
-			return store.Offer{Settings: settings}, err
+			return store.Offer{Settings: settings, Claims: []store.Claim{store.Overlap}}, err
 		},
 		Open: store.FromLog(open),
 	}, "github.com/tidwall/wal")
