@@ -20,6 +20,7 @@ type branch struct {
 	testCase TestCase
 	session  int          // The index of the session that it branches off.
 	cut      *modelledCut // It is nil for a kill, and for damage.
+	novel    bool         // Few states like it have been checked.
 }
 
 // branches lets the moments take turns, so that stopping early leaves none of them out.
@@ -66,25 +67,27 @@ func (e *Explorer) branches(s *scenario.Scenario, points []branchPoint, focused 
 	return inTurns(turns)
 }
 
-// consider decides whether to check a state, and which follow-up workload to run on it.
-func (e *Explorer) consider(s *scenario.Scenario, moment session.Moment, state *disk.State, rng *rand.Rand, focused bool) (followUp []scenario.Session, taken bool) {
+// consider makes the branch for a state, or for a kill at the moment if state is nil.
+func (e *Explorer) consider(s *scenario.Scenario, index int, moment session.Moment, state *disk.State, rng *rand.Rand, focused bool) branch {
+	b := branch{session: index, novel: true}
 	earlier := 0
 	if !focused {
-		earlier, taken = e.shared.novelty.take(moment, state, rng)
-		if !taken {
-			return nil, false
-		}
+		earlier, b.novel = e.shared.novelty.take(moment, state, rng)
 	}
+	var followUp []scenario.Session
 	// Stale bytes beyond a gap do their harm only once new writes have filled the gap.
 	gap := state != nil && state.HasGap()
-	if len(s.FollowUps) > 0 && (focused || gap || rng.IntN(3+min(earlier, 3)) == 0) {
+	if len(s.FollowUps) > 0 && (focused || gap || rng.IntN(3+min(2*earlier, 3)) == 0) {
 		followUp = s.FollowUps[rng.IntN(len(s.FollowUps))]
 	}
-	return followUp, true
+	if state == nil {
+		b.testCase = TestCase{Scenario: s, Folder: moment.Disk.Live(), History: moment.AfterKill(), Sessions: followUp}
+		return b
+	}
+	b.cut = &modelledCut{moment, state, followUp}
+	b.testCase = b.cut.testCase(s)
+	return b
 }
-
-// A source yields one of these for a state that it passes over, to give up its turn.
-var passedOver branch
 
 func (e *Explorer) cuts(s *scenario.Scenario, index int, moment session.Moment, rng *rand.Rand, focused bool) iter.Seq[branch] {
 	return func(yield func(branch) bool) {
@@ -98,12 +101,7 @@ func (e *Explorer) cuts(s *scenario.Scenario, index int, moment session.Moment, 
 			if rng.IntN(stride) > 0 && !state.HasGap() {
 				continue
 			}
-			next := passedOver
-			if followUp, taken := e.consider(s, moment, state, rng, focused); taken {
-				cut := &modelledCut{moment, state, followUp}
-				next = branch{cut.testCase(s), index, cut}
-			}
-			if !yield(next) {
+			if !yield(e.consider(s, index, moment, state, rng, focused)) {
 				return
 			}
 		}
@@ -114,9 +112,7 @@ func (e *Explorer) cuts(s *scenario.Scenario, index int, moment session.Moment, 
 // stopped for the moment, so this is that very kill, for the price of one recovery.
 func (e *Explorer) kill(s *scenario.Scenario, index int, moment session.Moment, rng *rand.Rand, focused bool) iter.Seq[branch] {
 	return func(yield func(branch) bool) {
-		if followUp, taken := e.consider(s, moment, nil, rng, focused); taken {
-			yield(branch{testCase: TestCase{Scenario: s, Folder: moment.Disk.Live(), History: moment.AfterKill(), Sessions: followUp}, session: index})
-		}
+		yield(e.consider(s, index, moment, nil, rng, focused))
 	}
 }
 
@@ -137,7 +133,7 @@ func (e *Explorer) damages(s *scenario.Scenario, point branchPoint, rng *rand.Ra
 			file, _ := whole.Folder.File(act.File) // A stray file was not there, and its size is then 0.
 			loss := crashresult.Loss{Kind: act.Kind, File: act.File, Offset: act.Offset, Length: act.Length, FileBytes: file.Size(), Text: act.String()}
 			history := whole.History.With(property.Event{Kind: property.Damaged}, session.FaultEffect{Losses: []crashresult.Loss{loss}})
-			if !yield(branch{testCase: TestCase{Scenario: s, Folder: folder, History: history}, session: point.session}) {
+			if !yield(branch{testCase: TestCase{Scenario: s, Folder: folder, History: history}, session: point.session, novel: true}) {
 				return
 			}
 		}
@@ -162,6 +158,32 @@ func acknowledgedBodies(s *scenario.Scenario, history session.History) [][]byte 
 		}
 	}
 	return bodies
+}
+
+// novelFirst puts off the familiar branches until no novel one is left, or until so many
+// wait that looking further is not worth it. The chain has been paid for by then, and
+// they still differ from all others in their bytes.
+func novelFirst(branches iter.Seq[branch], mostWaiting int) iter.Seq[branch] {
+	return func(yield func(branch) bool) {
+		var waiting []branch
+		for b := range branches {
+			if !b.novel {
+				waiting = append(waiting, b)
+				if len(waiting) <= mostWaiting {
+					continue
+				}
+				b, waiting = waiting[0], waiting[1:]
+			}
+			if !yield(b) {
+				return
+			}
+		}
+		for _, b := range waiting {
+			if !yield(b) {
+				return
+			}
+		}
+	}
 }
 
 // inTurns takes one item from each source in turn, until all have ended.

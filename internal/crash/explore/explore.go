@@ -42,6 +42,9 @@ type Budget struct {
 	focused bool
 }
 
+// mostPutOff bounds the states that are built, and then passed over for more novel ones.
+const mostPutOff = 64
+
 // The budgets.
 var (
 	Briefly = Budget{fewest: 8, most: 8, density: 2}
@@ -54,7 +57,7 @@ var (
 func Broadly(statesSoFar int64) Budget {
 	const fewest, most = 8, 250
 	states := int(min(fewest+statesSoFar/5, most))
-	return Budget{fewest: fewest, most: states, timeFactor: 2, density: min(2+states/24, 6)}
+	return Budget{fewest: fewest, most: states, timeFactor: 2, density: min(2+states/32, 5)}
 }
 
 // Shared is what the explorers of one target learn together. The zero value knows nothing.
@@ -138,8 +141,8 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 		}
 		deadline := time.Now().Add(budget.timeFactor * (time.Since(began) - s.Pauses()))
 		checked := 0
-		for b := range e.branches(&s, points, budget.focused) {
-			if b.testCase.Folder == nil || !budget.focused && !coverage.IsNew(b.testCase) {
+		for b := range novelFirst(e.branches(&s, points, budget.focused), mostPutOff) {
+			if !budget.focused && !coverage.IsNew(b.testCase) {
 				continue
 			}
 			b.testCase.Isolated = isolated

@@ -54,14 +54,13 @@ func (n *novelty) weight(kind string) float64 {
 	return 0.3 + 3/float64(1+n.count(kindClass(kind)))
 }
 
-// take decides whether to check a state, and returns how many like it have been.
+// take decides whether a state counts as novel, and returns how many like it have.
 // A nil state is the folder that a kill leaves.
 func (n *novelty) take(moment session.Moment, state *disk.State, rng *rand.Rand) (earlier int, taken bool) {
-	const leastChance = 0.2
 	ofMoment := momentClass(moment)
 	ofState := stateClass(ofMoment, state)
 	earlier = n.count(ofState)
-	if rng.Float64() >= max(leastChance, 1/float64(1+earlier*earlier)) {
+	if rng.Float64() >= 1/float64(1+earlier*earlier) {
 		return earlier, false
 	}
 	n.add(kindClass(moment.Kind), ofMoment, ofState)

@@ -92,6 +92,9 @@ const (
 	FailedTruncate FailingCall = "truncate"
 )
 
+// OnlyReads reports whether the calls that fail in this way change nothing.
+func (f FailingCall) OnlyReads() bool { return f == FailedRead || f == FailedOpen }
+
 var failingCalls = []FailingCall{
 	FailedSync, FailedWrite, ShortWrite, FailedRead, FailedOpen, FailedCreate, FailedRename, FailedRemove, FailedTruncate,
 }

@@ -59,9 +59,7 @@ func (c Call) String() string { return ops[c.Op].phrase + " " + c.Path }
 func (c Call) Failure() scenario.FailingCall { return ops[c.Op].failure }
 
 // Changes reports whether the call can change what a crash leaves.
-func (c Call) Changes() bool {
-	return c.Failure() != scenario.FailedRead && c.Failure() != scenario.FailedOpen
-}
+func (c Call) Changes() bool { return !c.Failure().OnlyReads() }
 
 func (c Call) opening() bool { return c.Phase == FirstOpen || c.Phase == Recovery }
 

@@ -19,8 +19,10 @@ type Runner struct {
 	target *target.Target
 	home   string
 
-	// Checking a crash state needs no supervisor and is faster without, so there are two.
-	plain, supervised *driverProcess
+	// What a supervisor holds is fixed when its process starts, and each held call is
+	// slow. So there is a process with no supervisor, for checking crash states; one
+	// whose changes to files are held; and one whose reads and opens are held too.
+	plain, supervised, reading *driverProcess
 }
 
 // driverProcess is a driver that is replaced whenever it has been used up.
@@ -33,20 +35,44 @@ type driverProcess struct {
 // NewRunner returns a runner that keeps the protocol's files in home. The caller
 // must call EndProcesses when it is done.
 func NewRunner(t *target.Target, home string) *Runner {
-	r := &Runner{target: t, home: home, plain: newDriverProcess(t), supervised: newDriverProcess(t)}
-	options := supervisor.Options{Writes: t.Uses(target.IO) || t.Uses(target.Kill), Reads: t.Uses(target.IO), RealSyncs: t.OnKernel()}
-	r.supervised.keeper.Supervise = func(cmd *exec.Cmd) (release func(), err error) {
+	changes := supervisor.Options{Writes: t.Uses(target.IO) || t.Uses(target.Kill), RealSyncs: t.OnKernel()}
+	readsToo := changes
+	readsToo.Reads = true
+	return &Runner{
+		target: t, home: home,
+		plain: newDriverProcess(t), supervised: newDriverProcess(t).under(changes), reading: newDriverProcess(t).under(readsToo),
+	}
+}
+
+// under has the process started under a supervisor.
+func (p *driverProcess) under(options supervisor.Options) *driverProcess {
+	p.keeper.Supervise = func(cmd *exec.Cmd) (release func(), err error) {
 		started, err := supervisor.Start(cmd, options)
 		if err != nil {
 			return nil, err
 		}
-		r.supervised.supervisor = started
+		p.supervisor = started
 		return func() {
 			started.Kill() // This also reaches a daemon that has left the driver's process group.
 			started.Close()
 		}, nil
 	}
-	return r
+	return p
+}
+
+// processFor picks a session's process. Reads are held where one is to fail, and in
+// a few other sessions, from which the search learns what reads there are.
+func (r *Runner) processFor(d Description) *driverProcess {
+	const learnOneIn = 6
+	switch {
+	case d.Recorder == nil:
+		return r.plain
+	case d.Plan.Error != nil && d.Plan.Error.Call.OnlyReads():
+		return r.reading
+	case d.Plan.Error == nil && d.Plan.Seed%learnOneIn == 0 && r.target.Uses(target.IO):
+		return r.reading
+	}
+	return r.supervised
 }
 
 func newDriverProcess(t *target.Target) *driverProcess {
@@ -60,10 +86,7 @@ func newDriverProcess(t *target.Target) *driverProcess {
 // Run carries out a session, and leaves the store closed, abandoned or dead. An error
 // means that nothing can be said about the store; the outcome then says how far it came.
 func (r *Runner) Run(ctx context.Context, d Description) (Outcome, error) {
-	process := r.plain
-	if d.Recorder != nil {
-		process = r.supervised
-	}
+	process := r.processFor(d)
 	// The end of ctx simply interrupts a start: a slow one, as of a JVM under load, is no hang.
 	started, err := process.start(ctx, d)
 	if err != nil {
@@ -76,6 +99,9 @@ func (r *Runner) Run(ctx context.Context, d Description) (Outcome, error) {
 	}
 	outcome, err := s.run(ctx)
 	process.openTime = s.openTime
+	if process == r.reading {
+		defer process.keeper.Kill() // It is seldom needed, and an idle JVM is not cheap.
+	}
 
 	// A process that has met a fault may be in any state, or about to die.
 	reusable := err == nil && outcome.Ending != Hung && d.Plan.Failpoint() == "" && !s.hadIOError() && s.faults.killed() == ""
