@@ -91,16 +91,7 @@ func (e *Explorer) consider(s *scenario.Scenario, index int, moment session.Mome
 
 func (e *Explorer) cuts(s *scenario.Scenario, index int, moment session.Moment, rng *rand.Rand, focused bool) iter.Seq[branch] {
 	return func(yield func(branch) bool) {
-		// A budget reaches only the first few states of each moment, and those are
-		// always of the same kinds. So some moments skip ahead to the rarer ones.
-		stride := 1
-		if !focused && moment.Disk.AtRisk() > 3 {
-			stride = []int{1, 1, 3, 10}[rng.IntN(4)]
-		}
 		for state := range e.cutter.States(moment, rng.Uint64()) {
-			if rng.IntN(stride) > 0 && !state.HasGap() {
-				continue
-			}
 			if !yield(e.consider(s, index, moment, state, rng, focused)) {
 				return
 			}

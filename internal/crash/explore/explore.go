@@ -56,7 +56,7 @@ var (
 // with many scenarios of few states, and takes more from each as it runs out of news.
 func Broadly(statesSoFar int64) Budget {
 	const fewest, most = 8, 250
-	states := int(min(fewest+statesSoFar/5, most))
+	states := int(min(fewest+statesSoFar/4, most))
 	return Budget{fewest: fewest, most: states, timeFactor: 2, density: min(2+states/32, 5)}
 }
 

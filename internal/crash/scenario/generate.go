@@ -55,7 +55,7 @@ func NewGenerator(w workloads.Workload, faults Faults) (g *Generator, notes []st
 func (g *Generator) Generate(seed uint64, slow bool) Scenario {
 	d := g.newDraft(seed)
 	s := d.emptyScenario(seed)
-	sessions := oneOf(d.rng, 1, 2, 2, 3, 3, 4)
+	sessions := oneOf(d.rng, 1, 1, 2, 2, 2, 3)
 	if !g.faults.Supervised {
 		sessions = 3 + d.rng.IntN(6) // No states branch off, so a longer chain makes better use of a driver's start.
 	}
@@ -120,7 +120,7 @@ func (d *draft) session(recovers bool) Session {
 	if !recovers || d.chance(0.8) {
 		s.Steps = append(s.Steps, d.burst())
 	}
-	for range d.rng.IntN(5) {
+	for range d.rng.IntN(4) {
 		s.Steps = append(s.Steps, d.steps()...)
 	}
 	d.slowDownOverlaps(&s)
@@ -157,10 +157,10 @@ func (d *draft) followUp() []Session {
 	if d.chance(0.15) {
 		s.Steps = append(s.Steps, d.steps()...)
 	}
-	switch n := d.rng.IntN(8); {
-	case n < 2:
+	switch n := d.rng.IntN(16); {
+	case n < 4:
 		s.Steps = append(s.Steps, Step{Op: Close})
-	case n < 3 && d.faults.Power && d.faults.Supervised:
+	case n < 5 && d.faults.Power && d.faults.Supervised:
 		s.End, s.Seed = Power, d.rng.Uint64()
 	default:
 		s.Steps = append(s.Steps, Step{Op: Sync})

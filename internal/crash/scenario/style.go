@@ -147,7 +147,7 @@ func (d *draft) burst() Step { return d.write(1+d.few(oneOf(d.rng, 2.0, 8, 20)),
 
 // fill writes enough for one to three log files, if a few dozen appends can.
 func (d *draft) fill() Step {
-	const mostAppends = 40
+	const mostAppends = 24
 	var appends []Append
 	left := int(float64(d.style.logFileBytes) * (1 + 2*d.rng.Float64()))
 	for left > 0 && len(appends) < mostAppends {

@@ -44,7 +44,7 @@ func (g *Generator) Vary(site Site, seed uint64) Scenario {
 		d.finish(last, site.Session > 0)
 	}
 	// A chain that is varied again and again must not grow without end.
-	const longest = 4
+	const longest = 3
 	if len(s.Sessions) < longest && d.chance(0.7) {
 		s.Sessions = append(s.Sessions, d.session(true))
 	}
