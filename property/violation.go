@@ -38,7 +38,8 @@ type Violation struct {
 	Message string
 }
 
-// finding is a violation that has no signature yet.
+// finding is a broken invariant as one check sees it. Of those from one event, the
+// gravest is given a signature and returned.
 type finding struct {
 	invariant Invariant
 	symptom   string

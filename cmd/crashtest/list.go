@@ -16,7 +16,7 @@ const faultsAndInvariants = `
 Fault classes (--faults)
   kill	SIGKILL at a failpoint, at a system call or at any moment
   power	a power cut, which loses, reorders and tears what was not synced
-  io	EIO from a sync; ENOSPC or a short count from a write or an allocation
+  io	a failed sync, write, read, open, creation, rename, removal or truncation
   damage	flipped bits, and zeroed, copied, shortened, missing or stray pages and files
 
 Disks (--disk)
@@ -33,7 +33,9 @@ Invariants
   index-agrees	the queue files equal a replay of the CommitLog
   stable	what a recovery dropped stays away, and what it kept stays
   seen-stays	what a consumer has read survives, if the store claims so
-  honest	nothing rests on a failed write or sync, and damage is not passed over
+  honest	nothing rests on a failed call, and damage is not passed over
+  atomic	a batch survives whole or not at all, if the store claims so
+  live	a store that has recovered serves and accepts messages
 `
 
 func storeNames() []string { return append([]string{driver.Refstore}, driver.Installed()...) }

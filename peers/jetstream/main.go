@@ -55,14 +55,17 @@ func configure(config store.Config) (s settings, err error) {
 	flags.BoolVar(&s.atomicBatches, "allow_atomic", config.Promise == store.Power, "")
 	flags.BoolVar(&s.smallBlocks, "small_blocks", config.LogFileBytes > 0 && config.LogFileBytes < 1<<20, "")
 	flags.UintVar(&s.connections, "connections", uint(runtime.GOMAXPROCS(0)), "")
-	if s.effective, err = peer.Override(&flags, config.Options); err != nil {
+	s.effective, err = peer.Override(&flags, config.Options)
+	if err != nil {
 		return s, err
 	}
 	if s.connections < 1 || s.connections > 1024 {
 		return s, fmt.Errorf("option connections=%d: it must be from 1 to 1024", s.connections)
 	}
-	if s.syncAlways = interval == syncAlways; !s.syncAlways {
-		if s.syncInterval, err = time.ParseDuration(interval); err != nil || s.syncInterval < time.Millisecond {
+	s.syncAlways = interval == syncAlways
+	if !s.syncAlways {
+		s.syncInterval, err = time.ParseDuration(interval)
+		if err != nil || s.syncInterval < time.Millisecond {
 			return s, fmt.Errorf("option sync_interval=%s: it must be %s, or a duration of 1ms or more", interval, syncAlways)
 		}
 	}

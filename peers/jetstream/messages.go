@@ -33,7 +33,8 @@ func (s *streams) Append(queue int, messages []store.Message) (int64, error) {
 	}
 	var last uint64
 	for _, answer := range answers {
-		if last, err = q.await(answer); err != nil {
+		last, err = q.await(answer)
+		if err != nil {
 			return 0, err
 		}
 	}

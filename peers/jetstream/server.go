@@ -69,7 +69,8 @@ func open(config store.Config) (store.Store, error) {
 	for queue := 0; queue < len(s.queues); queue += streamsPerAccount {
 		options.Accounts = append(options.Accounts, server.NewAccount(accountOf(queue)))
 	}
-	if s.server, err = server.NewServer(options); err != nil {
+	s.server, err = server.NewServer(options)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.start(); err != nil {

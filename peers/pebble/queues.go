@@ -73,7 +73,8 @@ func (q *queues) findBounds(queue int) error {
 		end = low
 	}
 	if iter.Error() == nil && iter.SeekGE(messageKey(queue, 0)) {
-		if low = offsetOf(iter.Key()); iter.Last() {
+		low = offsetOf(iter.Key())
+		if iter.Last() {
 			end = offsetOf(iter.Key()) + 1
 		}
 	}
@@ -90,7 +91,8 @@ func (q *queues) Append(queue int, messages []store.Message) (int64, error) {
 		return first, err
 	}
 	// Outside the queue's lock, so that its writers share a sync.
-	if err = batch.SyncWait(); err != nil {
+	err = batch.SyncWait()
+	if err != nil {
 		q.options.Logger.Fatalf("pebble: fatal commit error: %v", err) // as DB.Apply does
 	}
 	return first, err
@@ -161,7 +163,8 @@ func (q *queues) Expire(before []int64) error {
 		if err == nil {
 			err = batch.Commit(&pebble.WriteOptions{Sync: q.sync})
 		}
-		if err = errors.Join(err, batch.Close()); err != nil {
+		err = errors.Join(err, batch.Close())
+		if err != nil {
 			return err
 		}
 		state.low.Store(limit)

@@ -31,7 +31,8 @@ func (e *Explorer) branches(s *scenario.Scenario, points []branchPoint, focused 
 		tried    int // So many states have come from moments like its own.
 	}
 	var sources []source
-	// A kill loses nothing. If the store must survive power cuts too, those tell more.
+	// Under the promise power a store owes as much after a cut as after a kill, and the
+	// cut leaves it less to work with. So most kills would only repeat an easier test.
 	killOneIn := 1
 	if e.target.Uses(target.Power) && e.target.Promise == store.Power && !focused {
 		killOneIn = 4

@@ -45,8 +45,8 @@ func (c Confirmation) Doubt() string {
 // Confirm runs a finding's test case again, as it would be after a real crash: in a
 // fresh process, with none of the earlier ones alive.
 func (e *Explorer) Confirm(ctx context.Context, f *Finding) (Confirmation, error) {
-	// These are enough to keep a rare, real violation from passing for one that needs
-	// a survivor: whatever its odds, it does so less than once in 7,000 times.
+	// A real violation that shows with chance p would pass for one that needs a survivor
+	// with chance p³(1-p)²⁰. That is highest for p = 3/23, and is then one in 7,000.
 	const withSurvivors, withoutSurvivors = 3, 20
 
 	if f.Violation.Invariant == property.Live {

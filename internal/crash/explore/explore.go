@@ -30,7 +30,8 @@ type Budget struct {
 	fewest, most int // These bound the number of states.
 
 	// Between those bounds, the search stops once the states have taken timeFactor
-	// times as long as the chain. With a slow store, a new scenario then finds more.
+	// times as long as the chain. Otherwise a store that is slow to open would spend
+	// a whole run on the states of one scenario, and meet no other kind of workload.
 	timeFactor time.Duration
 
 	// density is about how many system calls become moments, each time that a

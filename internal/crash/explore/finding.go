@@ -107,8 +107,8 @@ func (f *Finding) Assumes() []string {
 // NeedsNone is what a violation with no power cut in it needs of the disk.
 const NeedsNone = "none"
 
-// Needs returns the strictest disk that allows every cut on the way to the
-// violation. The stricter it is, the more machines the violation can happen on.
+// Needs returns the disk that the violation takes. It is posix only if some cut on the
+// way loses what the linux model cannot, so that the violation is less likely to matter.
 func (f *Finding) Needs(t *target.Target) string {
 	needsPosix := func(effect session.FaultEffect) bool {
 		return effect.State != nil && effect.State.Needs() == disk.Posix

@@ -145,7 +145,8 @@ func tableRow(target crashresult.Target) []string {
 	rate := "-"
 	if target.Seconds > 0 {
 		perSecond := float64(target.States) / target.Seconds
-		if rate = humanize.Comma(int64(perSecond + 0.5)); perSecond < 10 {
+		rate = humanize.Comma(int64(perSecond + 0.5))
+		if perSecond < 10 {
 			rate = fmt.Sprintf("%.1f", perSecond)
 		}
 	}

@@ -97,7 +97,7 @@ type Violation struct {
 	Invariant string `json:"invariant"`
 	Signature string `json:"signature"`
 
-	// Needs is the strictest disk model that allows it: "none" if no power cut is
+	// Needs is the disk that it takes: "none" if no power cut is
 	// involved, "linux" or "posix"; or "kernel" if a real file system was cut.
 	Needs   string `json:"needs"`
 	Message string `json:"message"`

@@ -25,7 +25,8 @@ func ReadKnown(path string) ([]string, error) {
 	number := 1
 	for ; lines.Scan(); number++ {
 		signature, _, _ := strings.Cut(strings.TrimPrefix(lines.Text(), "\uFEFF"), "#")
-		if signature = strings.TrimSpace(signature); signature == "" {
+		signature = strings.TrimSpace(signature)
+		if signature == "" {
 			continue
 		}
 		if !signaturePattern.MatchString(signature) {

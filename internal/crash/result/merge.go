@@ -88,7 +88,8 @@ func addUp(inputs []input) ([]*shardSum, error) {
 			}
 			i := slices.IndexFunc(sums, func(sum *shardSum) bool { return sum.first.sameTarget(target) })
 			if i < 0 {
-				i, sums = len(sums), append(sums, &shardSum{first: target, firstPath: in.path, of: shards.of, holders: map[int]string{}})
+				i = len(sums)
+				sums = append(sums, &shardSum{first: target, firstPath: in.path, of: shards.of, holders: map[int]string{}})
 			}
 			if err := sums[i].add(in, target, shards); err != nil {
 				return nil, err

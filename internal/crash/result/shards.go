@@ -82,7 +82,8 @@ func (s Series) overlaps(t Series) bool {
 	tFirst, tStep, tLast := t.bounds()
 	var gcd, inverse, shared, rest big.Int
 	gcd.GCD(&inverse, nil, sStep, tStep)
-	if shared.DivMod(shared.Sub(tFirst, sFirst), &gcd, &rest); rest.Sign() != 0 {
+	shared.DivMod(shared.Sub(tFirst, sFirst), &gcd, &rest)
+	if rest.Sign() != 0 {
 		return false
 	}
 	shared.Mod(shared.Mul(&shared, &inverse), rest.Div(tStep, &gcd))

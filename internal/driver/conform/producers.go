@@ -189,7 +189,9 @@ func checkStamps(s *tester) {
 	o := s.produce(protocol.Run{Stamp: true}, producers...)
 	found := s.scan(false, false)
 	for queue, p := range producers {
-		timings, left, previous := s.appendTimings(p, o), found[queue].messages, o.startNS
+		timings := s.appendTimings(p, o)
+		left := found[queue].messages
+		previous := o.startNS
 		s.require(int64(len(timings)) == p.Appends && len(left) == len(s.stored[queue]), "producer %d left %d timings and %d messages", queue, len(timings), len(left))
 		for n, t := range timings {
 			earliest, latest := o.startNS+p.due(n)-roundingNS, o.startNS+p.due(n)+roundingNS

@@ -58,7 +58,8 @@ func newTester(ctx context.Context, spec driver.Spec, root string, timeout time.
 
 // attempt runs one check, and leaves no store open.
 func (s *tester) attempt(check func(*tester)) error {
-	s.problem, s.during, s.dir = nil, "", s.root
+	s.problem, s.during = nil, ""
+	s.dir = s.root
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

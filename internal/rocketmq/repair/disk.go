@@ -94,7 +94,8 @@ func (d disk) copySparse(from, to string, length int64) (digest string, err erro
 // readRuns passes on a file's runs of pages that are not all zeros, and
 // returns a digest that does not depend on where its holes are.
 func readRuns(path string, use func(offset int64, data []byte) error) (digest string, err error) {
-	sum, buf, zeros := sha256.New(), make([]byte, copyBytes), make([]byte, pageBytes)
+	sum := sha256.New()
+	buf, zeros := make([]byte, copyBytes), make([]byte, pageBytes)
 	err = withFile(path, os.O_RDONLY, 0, func(file *os.File) error {
 		for offset := int64(0); ; offset += copyBytes {
 			found, err := file.Seek(offset, unix.SEEK_DATA)

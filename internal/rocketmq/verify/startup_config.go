@@ -143,7 +143,8 @@ func (c *checker) loadTable(dir string, table savedTable, broker account) error 
 	}
 	backup := attempt{absent: true}
 	if !first.blank {
-		if backup, err = c.tryConfig(path+".bak", name, broker); err != nil {
+		backup, err = c.tryConfig(path+".bak", name, broker)
+		if err != nil {
 			return err
 		}
 	}
