@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"io/fs"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -46,7 +45,7 @@ func (r *request) copyInto(toFD, fromFD int, length uint64, t *transfer) reply {
 	// Programs often ask for more than there is. Half of that would not be short.
 	switch {
 	case t.from.regular():
-		w.length = min(w.length, t.from.info.Size()-t.fromOffset)
+		w.length = min(w.length, t.from.stat.Size-t.fromOffset)
 	case t.fromPipe():
 		if waiting := t.bytesInPipe(); waiting > 0 {
 			w.length = min(w.length, waiting)
@@ -58,17 +57,13 @@ func (r *request) copyInto(toFD, fromFD int, length uint64, t *transfer) reply {
 	return w.handle()
 }
 
-func (t *transfer) fromPipe() bool { return t.from.info.Mode()&fs.ModeNamedPipe != 0 }
+func (t *transfer) fromPipe() bool { return t.from.is(unix.S_IFIFO) }
 
-// inspect finds the source and the offsets. If it is not ok, the kernel will fail the call.
-func (t *transfer) inspect(fromFD int, to openFile) (ok bool) {
+// inspect finds the source and the offsets. If it returns false, the kernel will fail the call.
+func (t *transfer) inspect(fromFD int, to openFile) bool {
 	r := t.request
-	from := r.descriptor(fromFD)
-	if !from.exists() {
-		return false
-	}
-	t.from, ok = r.inspect(from, fromFD)
-	if !ok || t.from.flags&unix.O_ACCMODE == unix.O_WRONLY {
+	t.from = r.descriptor(fromFD)
+	if !t.from.usable() || t.from.flags&unix.O_ACCMODE == unix.O_WRONLY {
 		return false
 	}
 	if r.number == unix.SYS_SPLICE && (!t.fromPipe() || t.fromAddress != 0) {
@@ -113,7 +108,7 @@ func (t *transfer) writeTo(fd int, offset, length int64) (int64, error) {
 		toOffset = nil
 	}
 	n := 0
-	err := r.supervisor.host.borrowAnother(r.pid, t.from.fd, t.from.id, func(from int) (err error) {
+	err := r.supervisor.borrowAnother(r.thread, t.from.fd, t.from.id, func(from int) (err error) {
 		switch r.number {
 		case unix.SYS_SENDFILE:
 			n, err = unix.Sendfile(fd, from, &fromOffset, int(length))

@@ -41,18 +41,15 @@ func (c credentials) equal(other credentials) bool {
 }
 
 func (r *request) readStatus() error {
-	if r.status != nil {
+	if r.status != "" {
 		return nil
 	}
-	status, err := readFields(r.thread.proc("status"))
-	if err == nil && status["Uid"] == "" {
-		err = unix.ESRCH
-	}
+	status, err := r.supervisor.program.handles.read(r.thread, "status")
 	if err != nil {
 		r.unseen(err)
 		return err
 	}
-	r.status = status
+	r.status = procFields(status)
 	return nil
 }
 

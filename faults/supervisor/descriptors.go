@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -27,58 +26,138 @@ func (f openFile) writable() bool {
 	return access == unix.O_WRONLY || access == unix.O_RDWR
 }
 
-// inspect reads the state of a descriptor. If it is not ok, the kernel will fail the call.
-func (r *request) inspect(t target, fd int) (f openFile, ok bool) {
-	info, err := readFields(r.thread.proc(fmt.Sprint("fdinfo/", fd)))
-	if err != nil {
-		r.unseen(err)
-		return f, false
+// usable is false for a descriptor that is closed, or was opened with O_PATH. The
+// kernel fails a call that needs more of it than its file's name.
+func (f openFile) usable() bool { return f.exists() && f.flags&unix.O_PATH == 0 }
+
+// descriptor returns one of the caller's descriptors, as it was when the request first looked.
+func (r *request) descriptor(fd int) openFile {
+	f := r.peek(fd)
+	if f.exists() {
+		f.target = r.watch.targetOf(r.thread.fdPath(fd), &f.stat)
 	}
-	f = openFile{target: t, fd: fd, position: int64(info.number("pos", 10)), flags: int(info.number("flags", 8))}
-	return f, f.flags&unix.O_PATH == 0
+	return f
+}
+
+// peek is descriptor without asking the recorder, which may be busy.
+func (r *request) peek(fd int) openFile {
+	if r.peeked != nil && r.peeked.fd == fd {
+		return *r.peeked
+	}
+	f := openFile{fd: fd}
+	if fd < 0 {
+		return f
+	}
+	err := r.peekAtCopy(&f)
+	if errors.Is(err, errCannotBorrow) {
+		err = r.peekInProc(&f)
+	}
+	if err != nil {
+		f = openFile{fd: fd}
+		if !errors.Is(err, unix.EBADF) {
+			r.unseen(err)
+		}
+	}
+	r.peeked = &f
+	return f
+}
+
+// peekAtCopy is several times as fast as peekInProc.
+func (r *request) peekAtCopy(f *openFile) error {
+	defer holdForks()()
+	copied, err := r.supervisor.copyFromThread(r.thread, f.fd)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(copied)
+	if err := unix.Fstat(copied, &f.stat); err != nil {
+		return err
+	}
+	f.flags, err = unix.FcntlInt(uintptr(copied), unix.F_GETFL, 0)
+	if err == nil && f.regular() && f.usable() {
+		f.position, _ = unix.Seek(copied, 0, io.SeekCurrent) // some files in /proc and /sys have none
+	}
+	return err
+}
+
+func (r *request) peekInProc(f *openFile) error {
+	if err := unix.Stat(r.thread.fdPath(f.fd), &f.stat); err != nil {
+		return err
+	}
+	if f.is(unix.S_IFSOCK) || f.is(unix.S_IFCHR) {
+		return nil // no handler asks for their flags
+	}
+	info, err := readFields(r.thread.proc(fmt.Sprint("fdinfo/", f.fd)))
+	f.position, f.flags = int64(info.number("pos", 10)), int(info.number("flags", 8))
+	return err
 }
 
 // writableFile returns a descriptor, if it is open for writing on a regular file
 // that the recorder follows.
 func (r *request) writableFile(fd int) (openFile, bool) {
-	t := r.descriptor(fd)
-	if !t.followed || !t.regular() {
-		return openFile{}, false
-	}
-	f, ok := r.inspect(t, fd)
-	return f, ok && f.writable()
+	f := r.descriptor(fd)
+	return f, f.followed && f.regular() && f.writable()
 }
 
 var errCannotBorrow = errors.New("the supervisor may not copy the program's descriptors (pidfd_getfd)")
 
-// borrow runs use on a copy of a process's descriptor, which shares its position
-// and flags. It returns errCannotBorrow where that is forbidden.
-func (h *host) borrow(pid, fd int, want feed.FileID, use func(fd int) error) error {
+// copyFromThread copies a descriptor out of a thread's own table.
+func (s *Supervisor) copyFromThread(t thread, fd int) (copied int, err error) {
+	if s.host.cannotBorrow.Load() || s.host.noThreadPidfds.Load() {
+		return 0, errCannotBorrow
+	}
+	err = s.program.handles.use(handleKey{t, pidfdFile}, func(pidfd int) (err error) {
+		copied, err = unix.PidfdGetfd(pidfd, fd, 0)
+		return err
+	})
+	if errors.Is(err, unix.EINVAL) {
+		s.host.noThreadPidfds.Store(true)
+		return 0, errCannotBorrow
+	}
+	return copied, s.host.noteForbidden(err)
+}
+
+// copyFromProcess copies a descriptor out of the main thread's table, which is all that older kernels can do.
+func (s *Supervisor) copyFromProcess(t thread, fd int) (int, error) {
+	if s.host.cannotBorrow.Load() {
+		return 0, errCannotBorrow
+	}
+	pidfd, err := unix.PidfdOpen(s.program.processOf(t), 0)
+	if err != nil {
+		return 0, s.host.noteForbidden(err)
+	}
+	defer unix.Close(pidfd)
+	copied, err := unix.PidfdGetfd(pidfd, fd, 0)
+	return copied, s.host.noteForbidden(err)
+}
+
+func (h *host) noteForbidden(err error) error {
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
+		h.cannotBorrow.Store(true)
+		return errCannotBorrow
+	}
+	return err
+}
+
+// borrow runs use on a copy of a thread's descriptor, which shares its position and
+// flags. It returns errCannotBorrow if there is no copy that leads to the wanted file.
+func (s *Supervisor) borrow(t thread, fd int, want feed.FileID, use func(fd int) error) error {
 	defer holdForks()()
-	return h.borrowAnother(pid, fd, want, use)
+	return s.borrowAnother(t, fd, want, use)
 }
 
 // borrowAnother is borrow, for use inside it.
-func (h *host) borrowAnother(pid, fd int, want feed.FileID, use func(fd int) error) error {
-	if h.cannotBorrow.Load() {
-		return errCannotBorrow
-	}
-	process, err := unix.PidfdOpen(pid, 0)
-	if err != nil {
-		return errCannotBorrow
-	}
-	defer unix.Close(process)
-	copied, err := unix.PidfdGetfd(process, fd, 0)
-	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
-		h.cannotBorrow.Store(true)
+func (s *Supervisor) borrowAnother(t thread, fd int, want feed.FileID, use func(fd int) error) error {
+	copied, err := s.copyFromThread(t, fd)
+	if errors.Is(err, errCannotBorrow) {
+		copied, err = s.copyFromProcess(t, fd)
 	}
 	if err != nil {
 		return errCannotBorrow
 	}
 	defer unix.Close(copied)
-	// The copy comes from the main thread, and the caller may have descriptors of its own.
 	var stat unix.Stat_t
-	if unix.Fstat(copied, &stat) != nil || (feed.FileID{Device: stat.Dev, Inode: stat.Ino}) != want {
+	if unix.Fstat(copied, &stat) != nil || idOf(&stat) != want {
 		return errCannotBorrow
 	}
 	return use(copied)
@@ -95,7 +174,7 @@ func holdForks() (release func()) {
 }
 
 func (r *request) borrow(f openFile, use func(fd int) error) error {
-	return r.supervisor.host.borrow(r.pid, f.fd, f.id, use)
+	return r.supervisor.borrow(r.thread, f.fd, f.id, use)
 }
 
 // reopen runs use on a new descriptor for the same file, with the same position and flags.
@@ -121,56 +200,4 @@ func (r *request) withFile(f openFile, use func(fd int) error) error {
 		return r.reopen(f, use)
 	}
 	return err
-}
-
-// An openFileID identifies what one open call made: the kernel's "open file
-// description", which descriptors share after dup and fork, and which a mapping keeps.
-//
-// The kernel shows no name for it, and holding a copy would keep its locks alive. So
-// the supervisor gives it a tag with F_SETSIG. That number lives in the open file,
-// and has no effect on one that is not set up to send signals.
-type openFileID struct {
-	file feed.FileID
-	tag  int
-
-	// Where descriptors cannot be borrowed, these stand in for the tag.
-	pid, fd int
-
-	// address stands in for all of them, for a mapping whose mmap call was not seen.
-	address uint64
-}
-
-func (id openFileID) guessed() bool { return id.pid != 0 }
-
-// A tagger hands out the tags of each file in turn.
-type tagger struct {
-	mu   sync.Mutex
-	last map[feed.FileID]int
-}
-
-const maxTag = 64 // the highest signal number
-
-// openFileOf identifies the open file behind a descriptor. If that has no tag yet,
-// it gets one only if mark is set.
-func (s *Supervisor) openFileOf(pid, fd int, file feed.FileID, mark bool) openFileID {
-	id := openFileID{file: file}
-	err := s.host.borrow(pid, fd, file, func(fd int) (err error) {
-		s.tags.mu.Lock()
-		defer s.tags.mu.Unlock()
-		id.tag, err = unix.FcntlInt(uintptr(fd), unix.F_GETSIG, 0)
-		if err != nil || id.tag != 0 || !mark {
-			return err
-		}
-		if s.tags.last == nil {
-			s.tags.last = map[feed.FileID]int{}
-		}
-		id.tag = s.tags.last[file]%maxTag + 1
-		s.tags.last[file] = id.tag
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETSIG, id.tag)
-		return err
-	})
-	if err != nil {
-		return openFileID{file: file, pid: pid, fd: fd}
-	}
-	return id
 }

@@ -101,7 +101,7 @@ type comparison struct {
 	done    int // steps
 
 	// The seed also chooses how the supervisor is used.
-	restricted, decidesWrites, decidesReads, observesOften bool
+	restricted, olderKernel, decidesWrites, decidesReads, observesOften bool
 
 	plainDir, dir     string
 	plain, supervised *probe.Process
@@ -114,7 +114,8 @@ type comparison struct {
 func newComparison(seed uint64) *comparison {
 	return &comparison{
 		seed: seed, program: probe.Generate(seed, probe.Full),
-		restricted: seed%5 == 0, decidesWrites: seed%3 != 0, decidesReads: seed%7 < 2, observesOften: seed%2 == 0,
+		restricted: seed%5 == 0, olderKernel: seed%5 == 1,
+		decidesWrites: seed%3 != 0, decidesReads: seed%7 < 2, observesOften: seed%2 == 0,
 	}
 }
 
@@ -146,6 +147,8 @@ func (c *comparison) run() (err error) {
 	defer func() { err = errors.Join(err, c.supervised.Close()) }()
 	if c.restricted {
 		c.supervisor.Restrict()
+	} else if c.olderKernel {
+		c.supervisor.RestrictToOlderKernel()
 	}
 
 	for _, step := range c.program {

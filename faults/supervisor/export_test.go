@@ -9,6 +9,13 @@ func (s *Supervisor) Restrict() {
 	s.host.restartsAnswered.Store(true)
 }
 
+// RestrictToOlderKernel makes the supervisor work as it must on Linux 6.8.
+func (s *Supervisor) RestrictToOlderKernel() {
+	s.host.noThreadPidfds.Store(true)
+	s.host.cannotQuery.Store(true)
+	s.host.restartsAnswered.Store(true)
+}
+
 var ErrCannotBorrow = errCannotBorrow
 
 // HeldCalls returns the names of the calls in the table, by their numbers.

@@ -19,7 +19,7 @@ import (
 // supervisor's own limit is another, so such a call is left to the kernel, which
 // fails it and sends the caller SIGXFSZ.
 func (r *request) exceedsSizeLimit(t target, size int64) bool {
-	return size > t.info.Size() && size > r.thread.limit(fileSizeLimit)
+	return size > t.stat.Size && size > r.thread.limit(fileSizeLimit)
 }
 
 func (r *request) truncate() reply {
@@ -101,24 +101,20 @@ func (r *request) fallocate() reply {
 }
 
 func (r *request) fchmod() reply {
-	t := r.descriptor(r.int(0))
-	if !t.followed {
-		return letRun
-	}
-	if _, ok := r.inspect(t, r.int(0)); !ok {
+	f := r.descriptor(r.int(0))
+	if !f.followed || !f.usable() {
 		return letRun
 	}
 	// With the caller's credentials, the supervisor can follow only its own links in /proc.
-	fd, ok := r.hold(t.reach)
+	fd, ok := r.hold(f.reach)
 	if !ok {
 		return letRun
 	}
-	t.reach = ownPath(fd)
-	return r.chmod(t, r.mode(1))
+	return r.chmod(r.held(fd), r.mode(1))
 }
 
 func (r *request) chmod(t target, mode uint32) reply {
-	if !t.followed || t.stat().Mode&unix.S_IFMT == unix.S_IFLNK {
+	if !t.followed || t.is(unix.S_IFLNK) {
 		return letRun
 	}
 	return outcome(0, r.blame(r.watch.feed.ChangeFile(t.id, feed.Change{Kind: feed.Chmod}, func() error {
@@ -133,7 +129,7 @@ func (r *request) chown(t target, first int) reply {
 		return letRun
 	}
 	changes := func(argument int, now uint32) bool { return r.int(argument) != -1 && uint32(r.int(argument)) != now }
-	if changes(first, t.stat().Uid) || changes(first+1, t.stat().Gid) {
+	if changes(first, t.stat.Uid) || changes(first+1, t.stat.Gid) {
 		r.supervisor.doubt(fmt.Errorf("the program changes the owner of %s, and a crash state holds no owners", t.name))
 	}
 	return letRun

@@ -22,8 +22,9 @@ type host struct {
 	// answered. See [listener.secure].
 	restartsAnswered atomic.Bool
 
-	cannotBorrow atomic.Bool // pidfd_getfd has been forbidden, as Docker does by default
-	cannotQuery  atomic.Bool // the kernel is older than PROCMAP_QUERY, of Linux 6.11
+	cannotBorrow   atomic.Bool // pidfd_getfd has been forbidden, as Docker does by default
+	noThreadPidfds atomic.Bool // the kernel is older than PIDFD_THREAD, of Linux 6.9
+	cannotQuery    atomic.Bool // the kernel is older than PROCMAP_QUERY, of Linux 6.11
 }
 
 func (h *host) examine() error {
@@ -53,7 +54,7 @@ func checkProc(status procFields, readErr error) error {
 	if readErr != nil {
 		return fmt.Errorf("/proc does not show this process (%w): %s", readErr, remedy)
 	}
-	if len(status.words("NSpid")) > 1 || status["Tgid"] != strconv.Itoa(os.Getpid()) {
+	if len(status.words("NSpid")) > 1 || status.value("Tgid") != strconv.Itoa(os.Getpid()) {
 		return errors.New("/proc belongs to another PID namespace, so a program's calls cannot be inspected: " + remedy)
 	}
 	if _, err := os.Stat("/proc/thread-self/children"); err != nil {

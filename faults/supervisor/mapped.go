@@ -90,7 +90,7 @@ func (s *mappedFiles) expect(id feed.FileID, writable bool) (returned func()) {
 }
 
 // setOrigin notes the descriptor from which a file is about to be mapped. origin
-// is zero if that is read-only. bases lists the mappings that the file has so far.
+// is zero if that is read-only. bases lists the mappings that the caller has of it so far.
 func (s *mappedFiles) setOrigin(id feed.FileID, origin openFileID, bases func() []uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -175,13 +175,8 @@ func (s *mappedFiles) keepOnly(list func() (mappings []mapping, complete bool)) 
 func (w *watch) allMappings() (all []mapping, complete bool) {
 	complete = true
 	for _, t := range w.program.liveThreads() {
-		maps, err := t.openMaps()
-		if err == nil {
-			var found []mapping
-			found, _, err = readMappings(maps, 0, math.MaxUint64)
-			maps.Close()
-			all = append(all, found...)
-		}
+		found, err := w.host.mappingsOf(t, 0, math.MaxUint64)
+		all = append(all, found...)
 		complete = complete && err == nil
 		if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESRCH) && !t.ended() {
 			w.doubt(fmt.Errorf("cannot list the program's mappings: %w", err))
@@ -239,12 +234,9 @@ func (r *request) mmap() reply {
 	if r.int(3)&unix.MAP_ANONYMOUS != 0 {
 		return letRun
 	}
-	t := r.descriptor(r.int(4))
-	if !t.followed || !t.regular() {
-		return letRun
-	}
-	f, ok := r.inspect(t, r.int(4))
-	if !ok {
+	f := r.descriptor(r.int(4))
+	t := f.target
+	if !f.usable() || !t.followed || !t.regular() {
 		return letRun
 	}
 	if r.supervisor.options.Reads {
@@ -261,14 +253,13 @@ func (r *request) mmap() reply {
 	mayWrite, writable := f.flags&unix.O_ACCMODE == unix.O_RDWR, r.int(2)&unix.PROT_WRITE != 0
 	var origin openFileID
 	if mayWrite {
-		origin = r.supervisor.openFileOf(r.pid, f.fd, t.id, true)
+		origin = r.supervisor.openFileOf(r.thread, f.fd, t.id, true)
 	}
 	if mayWrite && !writable {
 		w.mappings.anyDormant.Store(true)
 	}
 	w.mappings.setOrigin(t.id, origin, func() (bases []uint64) {
-		mappings, _ := w.allMappings() // it has raised any doubt
-		for _, m := range mappings {
+		for _, m := range r.mappingsIn(0, math.MaxUint64) {
 			if m.id.Inode == t.id.Inode {
 				bases = append(bases, m.base())
 			}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -33,22 +34,22 @@ func (m mapping) base() uint64 { return m.start - m.offset }
 
 // mappingsIn returns the parts of the caller's shared mappings between two addresses.
 func (r *request) mappingsIn(from, to uint64) []mapping {
-	cannotQuery := &r.supervisor.host.cannotQuery
-	var found []mapping
-	var err error
-	if !cannotQuery.Load() {
-		found, err = r.thread.queryMappings(from, to)
-		if errors.Is(err, unix.ENOTTY) {
-			cannotQuery.Store(true)
-		}
-	}
-	if cannotQuery.Load() {
-		found, err = sharedMappings(r.thread.openMaps, from, to)
-	}
+	found, err := r.supervisor.host.mappingsOf(r.thread, from, to)
 	if err != nil {
 		r.unseen(err)
 	}
 	return found
+}
+
+func (h *host) mappingsOf(t thread, from, to uint64) ([]mapping, error) {
+	if !h.cannotQuery.Load() {
+		found, err := t.queryMappings(from, to)
+		if !errors.Is(err, unix.ENOTTY) {
+			return found, err
+		}
+		h.cannotQuery.Store(true)
+	}
+	return sharedMappings(t.openMaps, from, to)
 }
 
 // procmapQuery is struct procmap_query.
@@ -79,6 +80,9 @@ func (t thread) queryMappings(from, to uint64) (found []mapping, err error) {
 	name := make([]byte, unix.PathMax)
 	for from < to {
 		q := procmapQuery{queryFlags: procmapCoveringOrNext, address: from, name: &name[0], nameSize: uint32(len(name))}
+		if to == math.MaxUint64 {
+			q.queryFlags |= procmapShared // for a short range, the kernel would search far past its end
+		}
 		q.size = uint64(unsafe.Sizeof(q))
 		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), procmapQueryRequest, uintptr(unsafe.Pointer(&q)))
 		if errno == unix.ENOENT || errno == 0 && q.start >= to {
@@ -135,7 +139,8 @@ func (t thread) openMaps() (io.ReadCloser, error) { return os.Open(t.proc("maps"
 //
 // While another thread splits or merges a mapping, as madvise does, the kernel's
 // list can leave part of it out, and a sync of that part would go unrecorded. So
-// a hole in the range is believed only if every reading has one.
+// a hole in the range is believed only if every reading has one. The whole address
+// space always has holes, and is read once.
 func sharedMappings(openMaps func() (io.ReadCloser, error), from, to uint64) (found []mapping, err error) {
 	const readings = 5
 	for range readings {
@@ -146,7 +151,7 @@ func sharedMappings(openMaps func() (io.ReadCloser, error), from, to uint64) (fo
 		var listed uint64
 		found, listed, err = readMappings(maps, from, to)
 		maps.Close()
-		if err != nil || listed == to-from {
+		if err != nil || listed == to-from || to == math.MaxUint64 {
 			return found, err
 		}
 	}

@@ -79,11 +79,11 @@ func (o *opening) handle() reply {
 	case err != nil || exclusive:
 		return letRun
 	case o.has(tmpFileBit):
-		return o.createUnnamed(o.file(ownPath(fd)))
+		return o.createUnnamed(o.held(fd))
 	case o.has(unix.O_TRUNC):
-		return o.empty(o.file(ownPath(fd)))
+		return o.empty(o.held(fd))
 	case o.supervisor.options.Reads:
-		return o.offer(o.file(ownPath(fd)), Call{Op: Open})
+		return o.offer(o.held(fd), Call{Op: Open})
 	}
 	return letRun
 }
@@ -134,7 +134,7 @@ func (o *opening) createUnnamed(dir target) reply {
 	defer holdForks()()
 	err := o.perform()
 	if err == nil {
-		o.watch.tmpFiles.Store(o.file(ownPath(o.opened)).id, true)
+		o.watch.tmpFiles.Store(o.held(o.opened).id, true)
 		o.watch.feed.Adopt(ownPath(o.opened))
 	}
 	return o.give(err)

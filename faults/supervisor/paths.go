@@ -118,7 +118,7 @@ func (r *request) fileAt(argument pathArgument, flags int) target {
 		return target{}
 	}
 	if p.path == "" && flags&unix.AT_EMPTY_PATH != 0 {
-		return r.file(ownPath(p.dirFD))
+		return r.held(p.dirFD)
 	}
 	openFlags := 0
 	if flags&unix.AT_SYMLINK_NOFOLLOW != 0 {
@@ -128,7 +128,7 @@ func (r *request) fileAt(argument pathArgument, flags int) target {
 	if err != nil {
 		return target{}
 	}
-	return r.file(ownPath(fd))
+	return r.held(fd)
 }
 
 // An entry is a name in a folder, which need not exist.
@@ -170,7 +170,7 @@ func (r *request) entry(p place) (entry, bool) {
 	if err != nil {
 		return e, false
 	}
-	dir := r.file(ownPath(e.dirFD))
+	dir := r.held(e.dirFD)
 	e.watched = dir.watched
 	if !e.watched {
 		dir.name, _ = os.Readlink(dir.reach) // the name is only for reports

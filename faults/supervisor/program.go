@@ -23,6 +23,7 @@ const stopTimeout = 30 * time.Second
 type program struct {
 	root     *os.Process
 	stopping sync.Mutex
+	handles  threadHandles
 
 	// seen has the processes that have made a trapped call. A daemon can be found in
 	// no other way, since it has left both its parent and its process group.
@@ -45,14 +46,14 @@ func (p *program) processOf(t thread) int {
 	if pid, ok := seen.ofThread[t]; ok && t.belongsTo(pid) {
 		return pid
 	}
-	status, err := readFields(t.proc("status"))
+	status, err := p.handles.read(t, "status")
 	if err != nil {
 		return int(t) // it has been killed, or the handler will run into the same error
 	}
 	if len(seen.ofThread) >= seen.sweepAt {
 		p.forgetEnded()
 	}
-	pid := int(status.number("Tgid", 10))
+	pid := int(procFields(status).number("Tgid", 10))
 	seen.ofThread[t] = pid
 	if known := seen.processes[pid]; known == nil || gone(known) {
 		seen.processes[pid], _ = os.FindProcess(pid) // it cannot fail on Linux
@@ -77,6 +78,7 @@ func (p *program) forgetEnded() {
 }
 
 func (p *program) release() {
+	p.handles.close()
 	p.seen.Lock()
 	defer p.seen.Unlock()
 	for _, process := range p.seen.processes {
@@ -116,7 +118,7 @@ func (p *program) walk(threadsOf func(pid int) []thread) []int {
 	processes := p.known()
 	for i := 0; i < len(processes); i++ {
 		for _, t := range threadsOf(processes[i]) {
-			children, _ := readProc(fmt.Sprintf("/proc/%d/task/%d/children", processes[i], t))
+			children, _ := p.handles.read(t, "children")
 			for field := range strings.FieldsSeq(string(children)) {
 				child, err := strconv.Atoi(field)
 				if err == nil && !slices.Contains(processes, child) {
@@ -130,25 +132,24 @@ func (p *program) walk(threadsOf func(pid int) []thread) []int {
 
 // liveThreads returns one thread of each process, through which its descriptors and
 // mappings can be seen. The main thread will not do if it has ended before the others.
-func (p *program) liveThreads() map[int]thread {
-	live := map[int]thread{}
+func (p *program) liveThreads() (live []thread) {
 	p.walk(func(pid int) []thread {
 		threads := listThreads(pid)
-		if i := slices.IndexFunc(threads, func(t thread) bool { return !t.ended() }); i >= 0 {
-			live[pid] = threads[i]
+		if i := slices.IndexFunc(threads, p.lives); i >= 0 {
+			live = append(live, threads[i])
 		}
 		return threads
 	})
 	return live
 }
 
+func (p *program) lives(t thread) bool {
+	state := stateIn(p.handles.read(t, "stat"))
+	return state != 'Z' && state != 'X'
+}
+
 func listThreads(pid int) []thread {
-	tasks, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-	threads := make([]thread, len(tasks))
-	for i, task := range tasks {
-		tid, _ := strconv.Atoi(task.Name())
-		threads[i] = thread(tid)
-	}
+	threads, _ := listNumbers[thread](fmt.Sprintf("/proc/%d/task", pid)) // the process may have just ended
 	return threads
 }
 
@@ -184,7 +185,7 @@ func (p *program) stop() (resume func(), err error) {
 func (p *program) stopProcesses() (processes []int, err error) {
 	p.signal(nil, unix.SIGSTOP) // for members of the group that have lost their parent
 	processes = p.walk(func(pid int) []thread {
-		threads, stopErr := stopThreads(pid)
+		threads, stopErr := p.stopThreads(pid)
 		err = errors.Join(err, stopErr)
 		return threads
 	})
@@ -196,7 +197,7 @@ func (p *program) stopProcesses() (processes []int, err error) {
 // A thread that waits for the supervisor cannot join a group stop, and would
 // swallow a SIGSTOP sent to its process. So each thread gets its own, after which
 // any state but "running" will do: it stops before it leaves the kernel.
-func stopThreads(pid int) (stopped []thread, err error) {
+func (p *program) stopThreads(pid int) (stopped []thread, err error) {
 	deadline := time.Now().Add(stopTimeout)
 	for {
 		fresh := slices.DeleteFunc(listThreads(pid), func(t thread) bool { return slices.Contains(stopped, t) })
@@ -207,7 +208,7 @@ func stopThreads(pid int) (stopped []thread, err error) {
 			_ = unix.Tgkill(pid, int(t), unix.SIGSTOP) // it may have just ended
 		}
 		for _, t := range fresh {
-			if !pollUntil(deadline, func() bool { return t.state() != 'R' }) {
+			if !pollUntil(deadline, func() bool { return stateIn(p.handles.read(t, "stat")) != 'R' }) {
 				return stopped, fmt.Errorf("thread %d of the supervised program does not stop", t)
 			}
 		}

@@ -20,14 +20,13 @@ func (r *request) offer(t target, call Call) reply {
 	return outcome(0, r.fail(call, answer, unrealistic))
 }
 
-func (r *request) read() reply { return r.offer(r.descriptor(r.int(0)), Call{Op: Read}) }
+func (r *request) read() reply { return r.offer(r.descriptor(r.int(0)).target, Call{Op: Read}) }
 
 // atEnd reports whether a read begins at or past the end of its file.
 func (r *request) atEnd(t target) bool {
 	offset := int64(r.args[3])
 	if r.number == unix.SYS_READ || r.number == unix.SYS_READV || offset == -1 {
-		f, _ := r.inspect(t, r.int(0)) // for a bad descriptor, any answer will do
-		offset = f.position
+		offset = r.peek(r.int(0)).position
 	}
-	return offset >= t.info.Size()
+	return offset >= t.stat.Size
 }

@@ -5,9 +5,6 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -18,10 +15,10 @@ import (
 type request struct {
 	*notification
 	trap       *trap
-	pid        int
 	supervisor *Supervisor
 	watch      *watch // nil only for a trap that is always handled
 
+	peeked   *openFile  // the descriptor that was looked at last
 	status   procFields // of the thread, once it has been needed
 	handles  []int      // the supervisor's own descriptors, to close when the call is answered
 	fault    *Fault     // what the reply delivers
@@ -60,11 +57,7 @@ func (r *request) passIfNoFile() bool {
 	if !r.trap.onDescriptor {
 		return false
 	}
-	var stat unix.Stat_t
-	if unix.Stat(r.thread.fdPath(r.int(0)), &stat) != nil {
-		return false
-	}
-	if kind := stat.Mode & unix.S_IFMT; kind == unix.S_IFREG || kind == unix.S_IFDIR {
+	if f := r.peek(r.int(0)); f.regular() || f.dir() {
 		return false
 	}
 	r.begin()
@@ -174,7 +167,7 @@ func (r *request) blame(err error) error {
 // A target is a file or folder that a call is about. The zero value is none.
 type target struct {
 	reach string // a path that leads the supervisor to it
-	info  fs.FileInfo
+	stat  unix.Stat_t
 	id    feed.FileID
 	name  string // relative to the folder
 
@@ -182,21 +175,36 @@ type target struct {
 	watched  bool // followed, and in the folder: only these calls are decided
 }
 
-func (t target) exists() bool  { return t.info != nil }
-func (t target) regular() bool { return t.exists() && t.info.Mode().IsRegular() }
-func (t target) dir() bool     { return t.exists() && t.info.IsDir() }
+func (t target) exists() bool        { return t.stat.Mode != 0 }
+func (t target) is(kind uint32) bool { return t.stat.Mode&unix.S_IFMT == kind }
+func (t target) regular() bool       { return t.is(unix.S_IFREG) }
+func (t target) dir() bool           { return t.is(unix.S_IFDIR) }
 
-func (t target) stat() *syscall.Stat_t { return t.info.Sys().(*syscall.Stat_t) }
+func idOf(stat *unix.Stat_t) feed.FileID { return feed.FileID{Device: stat.Dev, Inode: stat.Ino} }
 
 // identify returns the file that a path leads to.
 func (w *watch) identify(reach string) (target, error) {
-	info, err := os.Stat(reach)
-	if err != nil {
+	var stat unix.Stat_t
+	if err := unix.Stat(reach, &stat); err != nil {
 		return target{}, err
 	}
-	t := target{reach: reach, info: info, id: feed.IDOf(info)}
+	return w.targetOf(reach, &stat), nil
+}
+
+func (w *watch) targetOf(reach string, stat *unix.Stat_t) target {
+	t := target{reach: reach, stat: *stat, id: idOf(stat)}
 	t.name, t.followed, t.watched = w.nameOf(t.id)
-	return t, nil
+	return t
+}
+
+// held returns the file behind one of the supervisor's own descriptors.
+func (r *request) held(fd int) target {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		r.unseen(err)
+		return target{}
+	}
+	return r.watch.targetOf(ownPath(fd), &stat)
 }
 
 func (w *watch) nameOf(id feed.FileID) (name string, followed, watched bool) {
@@ -206,22 +214,6 @@ func (w *watch) nameOf(id feed.FileID) (name string, followed, watched bool) {
 		return name, followed, watched
 	}
 	return name, followed, followed
-}
-
-// file returns the file behind a link in /proc.
-func (r *request) file(reach string) target {
-	t, err := r.watch.identify(reach)
-	if err != nil {
-		r.unseen(err)
-	}
-	return t
-}
-
-func (r *request) descriptor(fd int) target {
-	if fd < 0 {
-		return target{}
-	}
-	return r.file(r.thread.fdPath(fd))
 }
 
 // askAbout is ask for a call on a file. A file beside the folder gets no faults.

@@ -5,6 +5,7 @@ package supervisor
 import (
 	"encoding/binary"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,13 +14,20 @@ import (
 type scratch struct {
 	dir    string
 	device uint64
+	handle *os.File // of the folder; nil if it is gone
 }
 
 func newScratch(dir string) scratch {
 	var stat unix.Stat_t
 	_ = unix.Stat(dir, &stat) // the recorder reports a folder that is gone
-	return scratch{dir: dir, device: stat.Dev}
+	s := scratch{dir: dir, device: stat.Dev}
+	if fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		s.handle = os.NewFile(uintptr(fd), dir)
+	}
+	return s
 }
+
+func (s scratch) close() { s.handle.Close() }
 
 // minFreeBytes is the room below which the file system counts as full.
 const minFreeBytes = 256 << 10
@@ -32,8 +40,8 @@ const minFreeBytes = 256 << 10
 // is checked at every call, at every moment, and at the end.
 func (s scratch) checkRoom() error {
 	var stat unix.Statfs_t
-	if unix.Statfs(s.dir, &stat) != nil {
-		return nil // a real disk has been cut, or the recorder reports a folder that is gone
+	if unix.Fstatfs(int(s.handle.Fd()), &stat) != nil {
+		return nil // a real disk has been cut, or the watch has ended
 	}
 	// A file system without a limit has a total of 0.
 	if free := stat.Bavail * uint64(stat.Bsize); stat.Blocks > 0 && free < minFreeBytes {

@@ -213,7 +213,7 @@ func (s *Supervisor) dispatch(n *notification) {
 		s.syncs.Add(1)
 	}
 	if !s.options.CountOnly {
-		r.pid = s.program.processOf(n.thread)
+		s.program.processOf(n.thread) // to remember the process
 	}
 	switch {
 	case r.watch != nil && r.passIfNoFile():

@@ -48,17 +48,13 @@ func (r *request) adopt(t target) target {
 	return t
 }
 
-// syncable returns a descriptor, if the recorder follows its file and it can be synced.
-func (r *request) syncable(t target, fd int) (openFile, bool) {
-	if !t.followed || !t.regular() && !t.dir() {
-		return openFile{}, false
-	}
-	return r.inspect(t, fd)
-}
-
 func (r *request) fsync(dataOnly bool) reply {
-	f, ok := r.syncable(r.adopt(r.descriptor(r.int(0))), r.int(0))
-	if !ok {
+	f := r.descriptor(r.int(0))
+	if !f.usable() {
+		return letRun
+	}
+	f.target = r.adopt(f.target)
+	if !f.followed || !f.regular() && !f.dir() {
 		return letRun
 	}
 	return r.synced(f.target, r.sync(f.target, feed.Scope{DataOnly: dataOnly}, r.throughDescriptor(f)))
@@ -71,12 +67,12 @@ func (r *request) syncFileRange() reply {
 	if offset < 0 || length < 0 || offset > math.MaxInt64-length || flags&^unix.SYNC_FILE_RANGE_WRITE_AND_WAIT != 0 {
 		return letRun
 	}
-	f, ok := r.syncable(r.descriptor(r.int(0)), r.int(0))
-	if !ok || !f.regular() {
+	f := r.descriptor(r.int(0))
+	if !f.usable() || !f.followed || !f.regular() {
 		return letRun
 	}
 	if length == 0 && offset > 0 {
-		length = max(1, f.info.Size()-offset) // 0 means up to the end of the file
+		length = max(1, f.stat.Size-offset) // 0 means up to the end of the file
 	}
 	scope := feed.Scope{Offset: offset, Length: length, WritebackOnly: true}
 	return r.synced(f.target, r.sync(f.target, scope, r.throughDescriptor(f)))
@@ -118,12 +114,8 @@ func (r *request) msync() reply {
 }
 
 func (r *request) syncfs() reply {
-	t := r.descriptor(r.int(0))
-	if !t.exists() || t.id.Device != r.watch.scratch.device {
-		return letRun
-	}
-	f, ok := r.inspect(t, r.int(0))
-	if !ok {
+	f := r.descriptor(r.int(0))
+	if !f.usable() || f.id.Device != r.watch.scratch.device {
 		return letRun
 	}
 	call := Call{Op: Sync, Path: "."}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"strconv"
 	"strings"
 
@@ -18,6 +17,9 @@ import (
 type thread int32
 
 func (t thread) proc(name string) string { return fmt.Sprintf("/proc/%d/%s", t, name) }
+
+// task is proc for the files that would otherwise be about the whole process.
+func (t thread) task(name string) string { return fmt.Sprintf("/proc/%d/task/%d/%s", t, t, name) }
 
 // fdPath leads to the file behind one of the thread's descriptors.
 func (t thread) fdPath(fd int) string {
@@ -34,40 +36,53 @@ func readProc(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer unix.Close(fd)
+	return readFrom(fd)
+}
+
+// readFrom reads a file in /proc from its start, which makes the kernel write it anew.
+func readFrom(fd int) ([]byte, error) {
 	var text []byte
 	var chunk [2048]byte
 	for {
-		n, err := unix.Read(fd, chunk[:])
-		if n <= 0 {
-			return text, err
+		n, err := unix.Pread(fd, chunk[:], int64(len(text)))
+		if err != nil {
+			return nil, err
 		}
 		text = append(text, chunk[:n]...)
+		if n < len(chunk) { // /proc fills any buffer of less than a page while it has more
+			return text, nil
+		}
 	}
 }
 
 // procFields are the "key: value" lines of a file in /proc.
-type procFields map[string]string
+type procFields string
 
 func readFields(path string) (procFields, error) {
 	text, err := readProc(path)
-	fields := procFields{}
-	for line := range strings.Lines(string(text)) {
-		key, value, _ := strings.Cut(line, ":")
-		fields[key] = strings.TrimSpace(value)
-	}
-	return fields, err
+	return procFields(text), err
 }
 
-func (f procFields) words(key string) []string { return strings.Fields(f[key]) }
+func (f procFields) value(key string) string {
+	rest, first := strings.CutPrefix(string(f), key+":")
+	if !first {
+		_, rest, _ = strings.Cut(string(f), "\n"+key+":")
+	}
+	value, _, _ := strings.Cut(rest, "\n")
+	return strings.TrimSpace(value)
+}
+
+func (f procFields) words(key string) []string { return strings.Fields(f.value(key)) }
 
 func (f procFields) number(key string, base int) uint64 {
-	number, _ := strconv.ParseUint(f[key], base, 64) // the kernel wrote it
+	number, _ := strconv.ParseUint(f.value(key), base, 64) // the kernel wrote it
 	return number
 }
 
 // state returns the letter that ps shows for the thread, or X if it is gone.
-func (t thread) state() byte {
-	stat, err := readProc(fmt.Sprintf("/proc/%d/task/%d/stat", t, t))
+func (t thread) state() byte { return stateIn(readProc(t.task("stat"))) }
+
+func stateIn(stat []byte, err error) byte {
 	// The state follows the thread's name, which may itself hold parentheses.
 	at := bytes.LastIndexByte(stat, ')') + 2
 	if err != nil || at >= len(stat) {
@@ -85,16 +100,26 @@ func (t thread) belongsTo(pid int) bool {
 	return !errors.Is(unix.Tgkill(pid, int(t), 0), unix.ESRCH)
 }
 
-// Names of resource limits in /proc. Unlike prlimit, it shows those of another user.
-const (
-	fileSizeLimit  = "Max file size"
-	openFilesLimit = "Max open files"
+// A resource is something that a limit is set on.
+type resource struct {
+	number int
+	name   string // in /proc
+}
+
+var (
+	fileSizeLimit  = resource{unix.RLIMIT_FSIZE, "Max file size"}
+	openFilesLimit = resource{unix.RLIMIT_NOFILE, "Max open files"}
 )
 
 // limit returns one of the thread's soft resource limits.
-func (t thread) limit(name string) int64 {
+func (t thread) limit(of resource) int64 {
+	var limits unix.Rlimit
+	if unix.Prlimit(int(t), of.number, nil, &limits) == nil {
+		return int64(min(limits.Cur, math.MaxInt64))
+	}
+	// For another user's thread prlimit takes a capability, and /proc does not.
 	text, _ := readProc(t.proc("limits")) // a thread that has been killed has no limits
-	_, rest, _ := strings.Cut(string(text), name)
+	_, rest, _ := strings.Cut(string(text), of.name)
 	soft, _, _ := strings.Cut(strings.TrimLeft(rest, " "), " ")
 	limit, err := strconv.ParseInt(soft, 10, 64)
 	if err != nil {
@@ -104,13 +129,27 @@ func (t thread) limit(name string) int64 {
 }
 
 // descriptors lists the thread's open descriptors.
-func (t thread) descriptors() ([]int, error) {
-	entries, err := os.ReadDir(t.proc("fd"))
-	fds := make([]int, len(entries))
-	for i, entry := range entries {
-		fds[i], _ = strconv.Atoi(entry.Name())
+func (t thread) descriptors() ([]int, error) { return listNumbers[int](t.proc("fd")) }
+
+// listNumbers lists a folder in /proc whose names are numbers.
+func listNumbers[Number int | thread](path string) (numbers []Number, err error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
 	}
-	return fds, err
+	defer unix.Close(fd)
+	var buffer [4096]byte
+	for {
+		n, err := unix.Getdents(fd, buffer[:])
+		if n <= 0 {
+			return numbers, err
+		}
+		_, _, names := unix.ParseDirent(buffer[:n], -1, nil)
+		for _, name := range names {
+			number, _ := strconv.Atoi(name) // the kernel wrote it
+			numbers = append(numbers, Number(number))
+		}
+	}
 }
 
 func (t thread) read(address uint64, into []byte) error {

@@ -13,6 +13,7 @@ import (
 type watch struct {
 	Watcher
 	feed    feed.Feed
+	host    *host
 	program *program
 	scratch scratch
 	doubt   func(error)
@@ -33,7 +34,7 @@ type watch struct {
 }
 
 func newWatch(s *Supervisor, watcher Watcher) *watch {
-	w := &watch{Watcher: watcher, feed: feed.Of(watcher.Recorder), program: &s.program, doubt: s.doubt}
+	w := &watch{Watcher: watcher, feed: feed.Of(watcher.Recorder), host: s.host, program: &s.program, doubt: s.doubt}
 	w.scratch = newScratch(watcher.Recorder.Dir())
 	w.stopAnnouncing = w.feed.Announce()
 	w.mappings = newMappedFiles(w.feed)
@@ -46,6 +47,7 @@ func (w *watch) end() {
 	w.calls.Wait()
 	w.ending.Do(func() {
 		w.checkRoom()
+		w.scratch.close()
 		// First, so that the recorder misses nothing that a live program still writes.
 		w.stopAnnouncing()
 		w.running.finishIf(func(thread) bool { return true })

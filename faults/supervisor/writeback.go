@@ -38,7 +38,7 @@ type account struct {
 type syncer func(mark bool) openFileID
 
 func (r *request) throughDescriptor(f openFile) syncer {
-	return func(mark bool) openFileID { return r.supervisor.openFileOf(r.pid, f.fd, f.id, mark) }
+	return func(mark bool) openFileID { return r.supervisor.openFileOf(r.thread, f.fd, f.id, mark) }
 }
 
 func (r *request) throughMapping(t target, m mapping) syncer {
@@ -147,13 +147,13 @@ func (r *request) collect(a *account, through syncer, concerns func(feed.FileID)
 // descriptor, which is why it runs only once for each failure.
 func (r *request) openFiles(concerns func(feed.FileID) bool) map[openFileID]bool {
 	found := map[openFileID]bool{}
-	for pid, t := range r.supervisor.program.liveThreads() {
+	for _, t := range r.supervisor.program.liveThreads() {
 		fds, _ := t.descriptors() // the process may have just ended
 		for _, fd := range fds {
 			var stat unix.Stat_t
 			err := unix.Stat(t.fdPath(fd), &stat)
-			if id := (feed.FileID{Device: stat.Dev, Inode: stat.Ino}); err == nil && concerns(id) {
-				found[r.supervisor.openFileOf(pid, fd, id, true)] = true
+			if id := idOf(&stat); err == nil && concerns(id) {
+				found[r.supervisor.openFileOf(t, fd, id, true)] = true
 			}
 		}
 	}

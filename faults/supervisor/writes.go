@@ -60,15 +60,16 @@ func (w *write) handle() reply {
 		// The place of this write depends on the one before, so they take turns, as
 		// they do in the kernel. The position may have moved during the wait.
 		defer w.watch.positions.lock(w.file.id)()
-		now, ok := w.inspect(w.descriptor(w.file.fd), w.file.fd)
-		if !ok || !now.exists() {
+		w.peeked = nil
+		now := w.peek(w.file.fd)
+		if !now.usable() {
 			return letRun
 		}
-		w.file.position, w.file.info = now.position, now.info
+		w.file.position, w.file.stat = now.position, now.stat
 	}
 	switch {
 	case w.appends(): // Linux appends even in pwrite
-		w.offset = w.file.info.Size()
+		w.offset = w.file.stat.Size
 	case w.atPosition:
 		w.offset = w.file.position
 	}
