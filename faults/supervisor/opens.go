@@ -27,6 +27,9 @@ type opening struct {
 }
 
 func (r *request) open(path pathArgument, flags int, mode uint32) reply {
+	if flags&openingFlags == 0 {
+		return r.openExisting(path, flags)
+	}
 	where, ok := r.place(path, 0)
 	if !ok {
 		return letRun
@@ -50,7 +53,10 @@ func (r *request) openat2() reply {
 	}
 	var how unix.OpenHow
 	_, _ = binary.Decode(raw, binary.LittleEndian, &how) // raw is long enough
-	if how.Flags&openingFlags == 0 && !r.supervisor.options.Reads || how.Mode > math.MaxUint32 {
+	if how.Flags&openingFlags == 0 {
+		return r.openExisting(r.at(0), int(how.Flags))
+	}
+	if how.Mode > math.MaxUint32 {
 		return letRun
 	}
 	where, ok := r.place(r.at(0), how.Resolve)

@@ -52,6 +52,10 @@ var linkToCaller = regexp.MustCompile(`^(?:/proc/(self|thread-self|\d+)/(fd/\d+|
 
 var standardFiles = map[string]string{"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
+func leadsIntoProc(path string) bool {
+	return strings.HasPrefix(path, "/proc/") || strings.HasPrefix(path, "/dev/fd/") || standardFiles[path] != ""
+}
+
 // place reads a path argument. If it is not ok, the kernel will fail the call.
 func (r *request) place(argument pathArgument, resolve uint64) (p place, ok bool) {
 	path, err := r.thread.readString(argument.address)
@@ -69,7 +73,8 @@ func (r *request) placeOf(dirFD int, path string, resolve uint64) (p place, ok b
 	p = place{path: path, resolve: resolve}
 	start := r.thread.fdPath(dirFD)
 	if filepath.IsAbs(path) && resolve&(unix.RESOLVE_BENEATH|unix.RESOLVE_IN_ROOT) == 0 {
-		if match := linkToCaller.FindStringSubmatch(path); match != nil {
+		if leadsIntoProc(path) && linkToCaller.MatchString(path) {
+			match := linkToCaller.FindStringSubmatch(path)
 			return r.placeInProc(match[1], match[2]+match[3], match[4], resolve)
 		}
 		// The caller's root brings the caller's mounts with it.

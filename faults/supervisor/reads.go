@@ -2,7 +2,11 @@
 
 package supervisor
 
-import "golang.org/x/sys/unix"
+import (
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
 
 // offer has a call decided that changes nothing, and so is either failed or let run.
 func (r *request) offer(t target, call Call) reply {
@@ -21,6 +25,24 @@ func (r *request) offer(t target, call Call) reply {
 }
 
 func (r *request) read() reply { return r.offer(r.descriptor(r.int(0)).target, Call{Op: Read}) }
+
+// openExisting handles an open that neither creates nor empties a file. Programs make
+// many, and the path only tells which may be failed, so it is not resolved with
+// the care that [request.place] takes.
+func (r *request) openExisting(argument pathArgument, flags int) reply {
+	if !r.supervisor.options.Reads || flags&unix.O_PATH != 0 {
+		return letRun
+	}
+	path, err := r.thread.readString(argument.address)
+	if err != nil || path == "" || leadsIntoProc(path) {
+		return letRun
+	}
+	if !filepath.IsAbs(path) {
+		path = r.thread.fdPath(argument.dirFD) + "/" + path
+	}
+	t, _ := r.watch.identify(path) // if there is no such file, the kernel says so
+	return r.offer(t, Call{Op: Open})
+}
 
 // atEnd reports whether a read begins at or past the end of its file.
 func (r *request) atEnd(t target) bool {
