@@ -22,7 +22,8 @@ func fixture(t *testing.T) (folder *disk.Folder, bodies [][]byte) {
 			bodies, log = append(bodies, body), fmt.Appendf(log, "<head %04d>%s<%04d>", i, body, i)
 		}
 		var err error
-		if folder, err = folder.With(name, disk.File{}.Overwritten(0, log).Resized(int64(len(log))*10)); err != nil {
+		folder, err = folder.With(name, disk.File{}.Overwritten(0, log).Resized(int64(len(log))*10))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

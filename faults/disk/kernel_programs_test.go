@@ -77,6 +77,11 @@ var directedPrograms = []directedProgram{
 		writeStep(0, 3*page, 2*page+100, fillB), probe.Step{Kind: writeBack, Offset: 3 * page, Length: page}, commit)},
 	{"a page is written back and changed again", afterSynced(fillA,
 		writeStep(0, 0, 100, fillB), probe.Step{Kind: writeBack}, writeStep(0, 0, 100, fillC))},
+	{"fallocate ends inside an append", afterSynced(fillA,
+		writeStep(0, 3*page, page, fillB), probe.Step{Kind: probe.Fallocate, Offset: 3 * page, Length: 100}, commit)},
+	{"a synchronous write goes into a tail that an append skipped", steps(
+		createStep(0, "a"), writeStep(0, 0, 50, fillA), fsync, writeStep(0, page, 100, fillB),
+		probe.Step{Kind: probe.Pwritev2, Offset: 50, Length: 50, Fill: fillC, Flags: unix.RWF_DSYNC})},
 	{"a file grows past the page in which it was cut", afterSynced(fillA,
 		probe.Step{Kind: probe.Ftruncate, Length: 100}, writeStep(0, 64*page, 100, fillB), probe.Step{Kind: writeBack, Offset: 64 * page}, commit)},
 }
@@ -87,6 +92,10 @@ var directedFailures = []directedProgram{
 	{"a failed page is written again", afterSynced(fillA, writeStep(0, 0, 100, fillB), fail, fsync, writeStep(0, 0, 100, fillB), fsync)},
 	{"a failed append is written again", afterSynced(fillA,
 		writeStep(0, 3*page, 100, fillB), fail, fsync, writeStep(0, 3*page, 100, fillB), fsync)},
+	{"a hole is punched into a failed append", afterSynced(fillA,
+		writeStep(0, 3*page, 2*page, fillB), fail, fsync,
+		probe.Step{Kind: probe.Fallocate, Offset: 3 * page, Length: 100, Flags: punch.Flags}, fsync)},
+	{"syncfs fails to write a page that has not changed", afterSynced(fillA, writeStep(0, 0, 100, fillA), fail, probe.Step{Kind: probe.Syncfs}, fsync)},
 	{"each open file gets the error", afterSynced(fillA,
 		openStep(1, "a", unix.O_RDWR), writeStep(0, 0, 100, fillB), fail, fsync, probe.Step{Kind: probe.Fsync, Slot: 1}, fsync)},
 	{"sync_file_range takes the error", afterSynced(fillA,

@@ -58,6 +58,10 @@ type cacheState struct {
 	// file was last read.
 	partlyRead, syncedPartlyRead bool
 
+	// Whether a call may have dirtied a page since the last sync of the whole file. The
+	// kernel writes such a page, and can fail to, even if no byte of it has changed.
+	dirtied bool
+
 	reserved pageSet // by fallocate; merged
 }
 
@@ -88,6 +92,11 @@ func (r *Recorder) editData(n *node) *fileVersions {
 	}
 	r.unsynced[n.id] = n
 	return n.data
+}
+
+func (r *Recorder) markDirtied(n *node) {
+	n.cache.dirtied = true
+	r.unsynced[n.id] = n
 }
 
 // follow starts to follow what lies at path. A file starts empty, and a directory

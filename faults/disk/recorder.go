@@ -37,7 +37,7 @@ type Recorder struct {
 	// can differ from their last snapshots. period counts the times it has fallen to 0.
 	announcers, period int
 	stale              nodeSet
-	unsynced           nodeSet // holds every file that is not all durable
+	unsynced           nodeSet // holds every file that is dirtied, or is not all durable
 
 	durable     tree
 	pending     map[seq]*entry // the log

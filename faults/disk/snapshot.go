@@ -101,6 +101,9 @@ func (r *Recorder) newSnapshot(n *node, size int64) *snapshot {
 		s.anywhere = s.anywhere || w.misplaced
 	}
 	s.written = s.written.merged()
+	if len(s.written) > 0 || c.anywhere || c.mappings > 0 {
+		r.markDirtied(n)
+	}
 	c.written, c.anywhere = nil, false
 	if c.mappings > 0 || len(c.inFlight) > 0 {
 		r.stale[n.id] = n
@@ -177,13 +180,19 @@ func (s *snapshot) zerosAt(index int64, previous *page) *page {
 	return previous // nothing could have written it, so it was only read
 }
 
+// skipsTail reports whether the file ended inside a page, and was written only beyond it.
+func (s *snapshot) skipsTail() bool {
+	last := s.previous.size / PageSize
+	return s.previous.size%PageSize != 0 && s.written.has(pagesIn(s.size)-1) && !s.written.has(last)
+}
+
 func (r *Recorder) addSnapshot(n *node, s *snapshot) {
 	if len(s.changes) == 0 && s.size == s.previous.size {
 		return
 	}
 	data := r.editData(n)
 	r.pages -= len(data.live.pages)
-	data.addSnapshot(s.size, s.changes, r.tick())
+	data.addSnapshot(s.size, s.changes, r.tick(), s.skipsTail())
 	r.pages += len(data.live.pages)
 	if s.anywhere || !n.cache.syncedPartlyRead {
 		return
@@ -224,5 +233,13 @@ func (r *Recorder) readAsDurable(n *node, known *Folder) {
 func (r *Recorder) readAsForeign(n *node) {
 	n.cache.foreign = true
 	r.snapshotData(n, true)
-	r.editData(n).arrived = r.now.tick
+	data := r.editData(n)
+	data.arrived = r.now.tick
+	// Its blocks may be older than any entry, so syncing them need commit none.
+	for i := range data.dirty {
+		data.dirty[i].versions[0].after = 0
+	}
+	for i := range data.growths {
+		data.growths[i].after = 0
+	}
 }

@@ -23,6 +23,9 @@ func (r feeder) BeginSync(id feed.FileID, scope feed.Scope) (finish func(succeed
 	}
 	entry := r.tick()
 	pages := pagesOf(scope.Offset, scope.Length)
+	if pages == allPages {
+		n.cache.dirtied = false
+	}
 	return func(succeeded bool) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -49,6 +52,7 @@ func (r feeder) SyncAll() {
 	}
 	r.unsynced = nodeSet{}
 	for _, n := range files {
+		n.cache.dirtied = false
 		r.syncData(n, allPages, r.tick())
 	}
 	r.commitAll()
@@ -58,9 +62,10 @@ func (r feeder) FailSyncAll() (failed []feed.FileID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, n := range r.snapshotUnsynced() {
-		if r.editData(n).failSync(allPages, r.tick()) {
+		if r.editData(n).failSync(allPages, r.tick()) || n.cache.dirtied {
 			failed = append(failed, n.fileID)
 		}
+		n.cache.dirtied = false
 	}
 	return failed
 }
@@ -80,7 +85,7 @@ func (r *Recorder) syncData(n *node, pages pageRange, entry stamp) {
 		return
 	}
 	r.committed.merge(r.editData(n).sync(pages, entry, n.cache.mappedUntil()))
-	if n.data.allDurable() {
+	if n.data.allDurable() && !n.cache.dirtied {
 		delete(r.unsynced, n.id)
 	}
 }
