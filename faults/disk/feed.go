@@ -80,12 +80,13 @@ func (r feeder) Perform(call iohook.Call, do func(iohook.Call) error) error {
 		return r.ChangeFile(id, feed.Change{Kind: feed.Allocate, Offset: call.Offset, Length: call.Length}, run)
 	case iohook.Write:
 		err := run()
-		if err == nil {
-			r.Wrote(id, call.Offset, call.Length)
+		if err == nil && call.Length > 0 {
+			finish := r.BeginWrite(id, call.Offset, call.Length)
+			finish()
 		}
 		return err
 	}
-	r.Mapped(id)
+	r.MapWritable(id) // for good, as this feed does not tell which files are mapped
 	finish := r.BeginSync(id, feed.Scope{Offset: call.Offset, Length: call.Length, DataOnly: call.Length != 0})
 	err = run()
 	finish(err == nil)
@@ -166,16 +167,6 @@ func (r feeder) BeginWrite(id feed.FileID, offset, length int64) (finish func())
 	})
 }
 
-func (r feeder) Wrote(id feed.FileID, offset, length int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	n := r.fileWith(id)
-	if n != nil && length > 0 && offset >= 0 {
-		n.cache.written = n.cache.written.add(pagesOf(offset, length))
-		r.noteWrite(n, pagesOf(offset, length))
-	}
-}
-
 func (r *Recorder) noteWrite(n *node, pages pageRange) {
 	r.stale[n.id] = n
 	if len(n.data.dirtyIn(pages)) > 0 {
@@ -198,8 +189,6 @@ func (r feeder) MapWritable(id feed.FileID) (unmap func()) {
 		n.cache.anywhere = true
 	})
 }
-
-func (r feeder) Mapped(id feed.FileID) { r.MapWritable(id) }
 
 func (r feeder) Adopt(path string) {
 	r.mu.Lock()
@@ -263,10 +252,4 @@ func (r feeder) Name(id feed.FileID) (string, bool) {
 		return "", false
 	}
 	return r.pathOf(n.name), true
-}
-
-func (r feeder) Discover() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.snapshotAllNames()
 }

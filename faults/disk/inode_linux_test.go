@@ -34,7 +34,7 @@ func TestAStateKeepsLinksModesAndSpecialFiles(t *testing.T) {
 	s.run("mkdir d; create a; write a 0 1 x; link a d/b; chmod a 666; symlink d/relative ../a; chmod d 500; chmod . 700")
 	t.Cleanup(func() { check(os.Chmod(s.path("d"), 0o700)) })
 	check(os.Symlink(s.path("d/b"), s.path("absolute")))
-	s.Discover()
+	must(s.Observe()) // finds the name that nobody announced
 	folder := worst(s.run("syncfs"), disk.Posix).Folder()
 	dir, _ := throughJSON(t, folder)
 

@@ -119,7 +119,7 @@ func (s *script) call(words []string) error {
 	case "sneak": // by a call that nobody announces
 		return write(words[4])
 	case "map":
-		s.Mapped(s.id(name))
+		s.MapWritable(s.id(name))
 	case "adopt":
 		s.Adopt(path)
 	case "sync":

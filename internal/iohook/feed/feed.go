@@ -61,8 +61,8 @@ type Feed interface {
 	SyncAll()
 
 	// FailSyncAll notes a sync of the whole file system in which no dirty page was
-	// written. It returns the files that had any: Linux reports the error once to each
-	// open file of those.
+	// written. It returns the files that may have had any: Linux reports the error once
+	// to each open file of those.
 	FailSyncAll() []FileID
 
 	// Adopt starts to follow the regular file that path leads to, though it has no
@@ -74,15 +74,6 @@ type Feed interface {
 	// NeedsSpace reports whether writing a range takes a block that the file does
 	// not have yet. If not, ext4 and XFS would not answer the write with ENOSPC.
 	NeedsSpace(id FileID, offset, length int64) bool
-
-	// Wrote is BeginWrite for a write that has already returned.
-	Wrote(id FileID, offset, length int64)
-
-	// Mapped is MapWritable for a mapping whose end will not be seen.
-	Mapped(id FileID)
-
-	// Discover reads every name in the folder, to find changes that no call has announced.
-	Discover()
 
 	// Name returns the latest name of a file, relative to the folder, and whether
 	// the recorder follows that file. An adopted file is called [Nameless] until it
