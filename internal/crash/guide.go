@@ -1,6 +1,7 @@
 package crash
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -22,17 +23,33 @@ type guide struct {
 	generator *scenario.Generator
 	faults    scenario.Faults
 
-	mu     sync.Mutex
-	sites  map[string]*scenario.Site // The key is a kind, or a pair of kinds.
-	aims   []*visit
-	varies []*visit
+	mu       sync.Mutex
+	sites    map[string]*scenario.Site // The key is a kind, or a pair of kinds.
+	families map[familyKey]*int
+	aims     []*visit
+	varies   []*visit
 }
 
 // visit is one thing to do at a site, and how often it has been done.
 type visit struct {
-	site    *scenario.Site
-	failure scenario.FailingCall // For an aim, no failure means a kill.
-	rounds  int
+	site   *scenario.Site
+	fault  scenario.Fault
+	rounds int
+
+	// family counts the rounds of all aims of this fault at calls that differ only in
+	// the step that they came in. Those are likely to be one line of the store's code.
+	family *int
+}
+
+// before reports whether v is to be done before other: each family gets a round before
+// any gets two, and within a family each kind of call does.
+func (v *visit) before(other *visit) bool {
+	return cmp.Or(cmp.Compare(*v.family, *other.family), cmp.Compare(v.rounds, other.rounds)) < 0
+}
+
+type familyKey struct {
+	calls string
+	fault scenario.Fault
 }
 
 // maxSites bounds memory and the time to choose, should a store give each file a name
@@ -40,7 +57,7 @@ type visit struct {
 const maxSites = 4096
 
 func newGuide(generator *scenario.Generator, faults scenario.Faults) *guide {
-	return &guide{generator: generator, faults: faults, sites: map[string]*scenario.Site{}}
+	return &guide{generator: generator, faults: faults, sites: map[string]*scenario.Site{}, families: map[familyKey]*int{}}
 }
 
 // learn takes in the calls of one of a scenario's own sessions.
@@ -69,7 +86,7 @@ func (g *guide) learn(s *scenario.Scenario, index int, trace []session.Call) {
 			continue
 		}
 		if known, isNew := site(previous + ", " + call.Kind); isNew {
-			g.varies = append(g.varies, &visit{site: known})
+			g.varies = append(g.varies, &visit{site: known, family: new(0)})
 		}
 		previous = call.Kind
 	}
@@ -108,16 +125,34 @@ func siteOf(s *scenario.Scenario, index int, trace []session.Call) scenario.Site
 }
 
 func (g *guide) addAims(site *scenario.Site, call session.Call) {
-	if g.faults.IO && !call.Infallible {
-		g.aims = append(g.aims, &visit{site: site, failure: call.Failure()})
-		if call.Op == supervisor.Write {
-			g.aims = append(g.aims, &visit{site: site, failure: scenario.ShortWrite})
+	add := func(fault scenario.Fault, roundsToWait int) {
+		key := familyKey{call.Family(), fault}
+		if g.families[key] == nil {
+			g.families[key] = new(roundsToWait)
 		}
+		g.aims = append(g.aims, &visit{site: site, fault: fault, family: g.families[key]})
+	}
+	// A creation can fail in an empty folder too, but there is nothing yet to lose.
+	wait := 0
+	if call.Phase == session.FirstOpen {
+		wait = 2
+	}
+	if g.faults.IO && !call.Infallible {
+		add(scenario.Fault{Failure: call.Failure()}, wait)
+		if call.Op == supervisor.Write {
+			add(scenario.Fault{Failure: scenario.ShortWrite}, wait)
+		}
+		if call.Op == supervisor.Sync && call.MayRace() {
+			add(scenario.Fault{Failure: call.Failure(), Stall: true}, 0)
+		}
+	}
+	if call.MayRace() && call.Changes() && call.Op != supervisor.Write {
+		add(scenario.Fault{Stall: true}, 0)
 	}
 	// The folder that a kill at this call leaves is also checked as a branch, at far
 	// less cost. A real kill adds only what follows it, so it waits a round.
 	if g.faults.Kill && call.Changes() {
-		g.aims = append(g.aims, &visit{site: site, rounds: 1})
+		add(scenario.Fault{}, wait+1)
 	}
 }
 
@@ -129,7 +164,7 @@ func (g *guide) next(seed uint64) scenario.Scenario {
 	switch n := rng.IntN(6); {
 	case n < 3 && len(g.aims) > 0:
 		v := leastVisited(g.aims, rng)
-		return g.generator.Aim(*v.site, v.failure, v.rounds-1, seed)
+		return g.generator.Aim(*v.site, v.fault, v.rounds-1, seed)
 	case n < 4 && len(g.varies) > 0:
 		return g.generator.Vary(*leastVisited(g.varies, rng).site, seed)
 	}
@@ -141,10 +176,11 @@ func leastVisited(visits []*visit, rng *rand.Rand) *visit {
 	start := rng.IntN(len(visits))
 	least := visits[start]
 	for i := range visits {
-		if v := visits[(start+i)%len(visits)]; v.rounds < least.rounds {
+		if v := visits[(start+i)%len(visits)]; v.before(least) {
 			least = v
 		}
 	}
 	least.rounds++
+	*least.family++
 	return least
 }

@@ -181,7 +181,12 @@ func (s *search) runNext(p phases, explorer *explore.Explorer, slow bool) error 
 	if way, due := s.large.begin(s.tally.stateCount(), time.Since(s.began), s.scratch); due {
 		return s.runLarge(p, explorer, s.generator.GenerateLarge(seed, way))
 	}
-	return s.runScenario(p, explorer, s.guide.next(seed), s.budget())
+	next := s.guide.next(seed)
+	budget := s.budget()
+	if next.IsAimed() {
+		budget = explore.Briefly // It differs from an earlier scenario in only a few moments.
+	}
+	return s.runScenario(p, explorer, next, budget)
 }
 
 func (s *search) budget() explore.Budget {

@@ -26,6 +26,7 @@ type chain struct {
 	room       *room
 	supervised bool
 	density    int      // See Budget.
+	repeated   int      // So many sessions come before the first whose moments are wanted.
 	novelty    *novelty // If it is set, moments of rare kinds are preferred.
 
 	dir      string
@@ -58,7 +59,7 @@ func (c *chain) run(ctx context.Context, testCase TestCase) (found *Finding, poi
 	for i, plan := range plans {
 		description := session.Description{
 			Scenario: testCase.Scenario, Plan: plan, Dir: c.dir, History: c.start.History,
-			Recorder: c.recorder, Sampler: c.sampler(plan),
+			Recorder: c.recorder, Sampler: c.sampler(plan, i < c.repeated),
 		}
 		if plan.IsBare() && i == len(plans)-1 {
 			description.Recorder = nil // Nothing branches off the last recovery, so it need not be watched.
@@ -88,14 +89,28 @@ func (c *chain) run(ctx context.Context, testCase TestCase) (found *Finding, poi
 	return nil, points, nil
 }
 
-func (c *chain) sampler(plan scenario.Session) session.Sampler {
+func (c *chain) sampler(plan scenario.Session, repeated bool) session.Sampler {
 	switch {
-	case !c.cutter.UsesMoments():
+	case !c.cutter.UsesMoments(), repeated && plan.End != scenario.Power:
 		return session.NoMoments{}
+	case repeated:
+		return session.RandomMoments(plan.Seed, 0, nil) // The cut needs a moment, and nothing else does.
+	case plan.Error != nil && plan.Error.At != "":
+		return afterError{session.RandomMoments(plan.Seed, afterErrorDensity, nil)}
 	case c.novelty == nil:
 		return session.RandomMoments(plan.Seed, c.density, nil)
 	}
 	return session.RandomMoments(plan.Seed, c.density, c.novelty.weight)
+}
+
+// afterError spends a session's moments at calls on what follows its aimed error, since
+// an earlier scenario has covered what comes before.
+type afterError struct{ session.Sampler }
+
+const afterErrorDensity = 8
+
+func (s afterError) AtCall(call session.Call, kind string) bool {
+	return call.AfterError && s.Sampler.AtCall(call, kind)
 }
 
 // withLastRecovery adds an empty session if the last one ends in a crash or a close,

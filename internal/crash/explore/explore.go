@@ -48,7 +48,7 @@ const mostPutOff = 64
 
 // The budgets.
 var (
-	Briefly = Budget{fewest: 8, most: 8, density: 2}
+	Briefly = Budget{fewest: 12, most: 12, density: 2}
 	Closely = Budget{fewest: 24, most: 120, timeFactor: 4, density: 30, focused: true}
 )
 
@@ -164,7 +164,7 @@ func (e *Explorer) runChain(ctx context.Context, whole TestCase, budget Budget, 
 		supervised: e.target.Supervised() || slices.ContainsFunc(whole.Sessions, scenario.Session.FaultsCalls),
 	}
 	if !budget.focused {
-		main.novelty = &e.shared.novelty
+		main.novelty, main.repeated = &e.shared.novelty, whole.Scenario.Repeated
 	}
 	found, points, err := main.run(ctx, whole)
 	if found != nil {
@@ -173,10 +173,11 @@ func (e *Explorer) runChain(ctx context.Context, whole TestCase, budget Budget, 
 			found.Operations.Sessions = []scenario.Session{{}}
 		}
 	}
+	firstWanted := main.repeated
 	if budget.focused {
-		points = slices.DeleteFunc(points, func(p branchPoint) bool { return p.session < len(whole.Sessions)-1 })
+		firstWanted = len(whole.Sessions) - 1
 	}
-	return found, points, err
+	return found, slices.DeleteFunc(points, func(p branchPoint) bool { return p.session < firstWanted }), err
 }
 
 // checkBranch judges a branch. The checker knows only what came after the crash, so

@@ -23,6 +23,10 @@ type Scenario struct {
 
 	Sessions []Session `json:"sessions"`
 
+	// Repeated counts the first sessions that an earlier scenario had too. They are
+	// run only for the folder that they leave.
+	Repeated int `json:"-"`
+
 	// FollowUps are short workloads that are run on some of the crash states which
 	// branch off the sessions, since many bugs show only after a recovered store
 	// has been used. Their key is the one that version 1 of a replay file has.
@@ -39,6 +43,10 @@ type Session struct {
 
 	// SyncMicros holds each sync back, as a slow disk would, so that other threads get ahead.
 	SyncMicros int `json:"sync_micros,omitempty"`
+
+	// Stall holds one call back for long, so that other threads do whole jobs meanwhile.
+	// Its Call and At are set.
+	Stall *Trigger `json:"stall,omitempty"`
 
 	// Seed picks the moments to look at, and the state that a power cut leaves.
 	Seed uint64 `json:"seed,omitempty"`
@@ -236,7 +244,9 @@ func (s Session) IsBare() bool {
 func (s Session) NeedsSupervisor() bool { return s.FaultsCalls() || s.End == Power }
 
 // FaultsCalls reports whether the session has a fault at a system call.
-func (s Session) FaultsCalls() bool { return s.Error != nil || s.Kill != nil && s.Kill.Call > 0 }
+func (s Session) FaultsCalls() bool {
+	return s.Error != nil || s.Stall != nil || s.Kill != nil && s.Kill.Call > 0
+}
 
 // Pauses returns how long the sessions spend in their Pause steps.
 func (s Scenario) Pauses() time.Duration {

@@ -87,7 +87,12 @@ func (s Scenario) withoutFaults(yield func(Scenario) bool) {
 		session.Kill = nil
 		return had
 	}
-	if s.editEach(yield, dropError) {
+	dropStall := func(session *Session) bool {
+		had := session.Stall != nil
+		session.Stall = nil
+		return had
+	}
+	if s.editEach(yield, dropError) && s.editEach(yield, dropStall) {
 		s.editEach(yield, dropKill)
 	}
 }

@@ -15,7 +15,7 @@ type style struct {
 	logFileBytes int64
 	uniform      *Append // If it is set, all records have this size and shape.
 	batches      bool
-	oddities     bool // Some bodies are empty, and some too large for a file.
+	oddities     bool // Some bodies are empty, and some bodies and batches too large for a file.
 	outsized     bool // Some batches and bodies are many times the workload's.
 	consumers    bool
 	producers    int
@@ -119,6 +119,8 @@ func (d *draft) append() Append {
 	a.Count = max(1, min(a.Count, fileBytes/(a.Size+recordOverhead)))
 	if d.style.oddities && d.chance(0.1) {
 		a.Size, a.Count = oneOf(d.rng, 0, 0, fileBytes+1), 1
+	} else if d.style.oddities && d.style.batches && !d.style.outsized && slices.Max(w.BatchSizes) > 1 && d.chance(0.1) {
+		a.Count = min(2+fileBytes/max(1, a.Size), outsizedBatch)
 	}
 	d.nextID += a.Count
 	return a

@@ -25,7 +25,9 @@ func (g *Generator) resume(s Scenario, session int, seed uint64) (*draft, Scenar
 	for _, a := range Appends(s.Sessions) {
 		d.nextID = max(d.nextID, a.ID+a.Count)
 	}
+	s.Repeated = session
 	last := &s.Sessions[session]
+	last.Stall = nil
 	last.Seed = d.rng.Uint64()
 	last.Steps = slices.Clone(last.Steps)
 	return d, s
@@ -41,6 +43,7 @@ func (g *Generator) Vary(site Site, seed uint64) Scenario {
 			last.Steps = append(last.Steps, d.steps()...)
 		}
 		last.End, last.Kill, last.Error = Leave, nil, nil
+		d.slowDownOverlaps(last)
 		d.finish(last, site.Session > 0)
 	}
 	// A chain that is varied again and again must not grow without end.
@@ -51,33 +54,55 @@ func (g *Generator) Vary(site Site, seed uint64) Scenario {
 	return d.complete(s)
 }
 
-// Aim returns a scenario that reaches a site as before, and fails a call there in this
-// way. With no way to fail, it kills the store there. The round counts the earlier
-// times: the first error is a passing one, which is the kind that gets overlooked.
-func (g *Generator) Aim(site Site, failure FailingCall, round int, seed uint64) Scenario {
+// Fault is what [Generator.Aim] does to a call. With neither part, it kills the store there.
+type Fault struct {
+	Failure FailingCall
+	Stall   bool
+}
+
+// Aim returns a scenario that reaches a site as before, and brings a fault on a call
+// there. The round counts the earlier times: the first error is a passing one, which
+// is the kind that gets overlooked.
+func (g *Generator) Aim(site Site, fault Fault, round int, seed uint64) Scenario {
 	d, s := g.resume(site.Scenario, site.Session, seed)
 	last := &s.Sessions[site.Session]
 	last.Steps = last.Steps[:site.Step+1]
-	last.Kill, last.Error = nil, nil
-	skip := d.rng.IntN(site.Times)
-	if failure == "" {
-		last.End, last.Kill = Kill, &Trigger{Call: skip + 1, At: site.Kind}
-	} else {
-		last.End = oneOf(d.rng, d.crashes()...)
-		last.Error = &IOError{Call: failure, At: site.Kind, Skip: skip, Count: 1, InOpen: site.Step < 0}
+	last.End, last.Kill, last.Error = oneOf(d.rng, d.crashes()...), nil, nil
+	call := &Trigger{Call: 1 + d.rng.IntN(site.Times), At: site.Kind}
+	if fault == (Fault{}) {
+		last.End, last.Kill = Kill, call
+	}
+	if fault.Stall {
+		last.Stall = call
+	}
+	if fault.Failure != "" {
+		last.Error = &IOError{Call: fault.Failure, At: call.At, Skip: call.Call - 1, Count: 1, InOpen: site.Step < 0}
 		if round > 0 {
 			last.Error.Count = oneOf(d.rng, 1, 1, 3, lastingError)
 		}
 	}
 	// The harm of an error that was overlooked shows in what the store vouches for next.
+	// Other sizes take other paths: a small record may fit where the failed one did not.
 	if !last.Closes() {
-		last.Steps = append(last.Steps, d.write(2+d.few(4), d.style.producers), Step{Op: Sync})
+		d.style.uniform = nil
+		last.Steps = append(last.Steps, d.write(2+d.few(3), d.style.producers), Step{Op: Sync})
 	}
 	// And that of a store which gave up shows in what its next recovery takes for durable.
 	next := Session{Seed: d.rng.Uint64(), Steps: []Step{d.write(1+d.few(2), 1), {Op: Sync}}, End: Copy}
 	if d.faults.CutsPower {
 		next.End = Power
 	}
-	s.Sessions = append(s.Sessions, next)
+	if last.End == Kill {
+		s.Sessions = append(s.Sessions, next)
+	}
 	return d.complete(s)
+}
+
+// IsAimed reports whether a scenario came from [Generator.Aim].
+func (s Scenario) IsAimed() bool {
+	if s.Repeated >= len(s.Sessions) {
+		return false
+	}
+	aimed := s.Sessions[s.Repeated]
+	return aimed.Stall != nil || aimed.Error != nil && aimed.Error.At != "" || aimed.Kill != nil && aimed.Kill.At != ""
 }

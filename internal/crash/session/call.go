@@ -7,11 +7,24 @@ import (
 	"example.com/commitlab/internal/crash/scenario"
 )
 
-// The phases in which a store is opening. The others are named after the steps.
+// The phases in which a store is opening, or has several threads at work. The others
+// are named after the steps.
 const (
-	FirstOpen = "first-open"
-	Recovery  = "recovery"
+	Overlap         = "overlap"
+	ConcurrentWrite = "concurrent-write"
+	FirstOpen       = "first-open"
+	Recovery        = "recovery"
 )
+
+func phaseOf(step scenario.Step) string {
+	switch {
+	case len(step.Maintenance) > 0:
+		return Overlap
+	case len(step.Producers) > 1:
+		return ConcurrentWrite
+	}
+	return string(step.Op)
+}
 
 // Call is a system call on the store's folder.
 type Call struct {
@@ -60,6 +73,17 @@ func (c Call) Failure() scenario.FailingCall { return ops[c.Op].failure }
 
 // Changes reports whether the call can change what a crash leaves.
 func (c Call) Changes() bool { return !c.Failure().OnlyReads() }
+
+// MayRace reports whether other requests were in flight as the call was made.
+func (c Call) MayRace() bool { return c.Phase == Overlap || c.Phase == ConcurrentWrite }
+
+// Family is Kind without the step: it tells only the calls of an open from the rest.
+func (c Call) Family() string {
+	if c.opening() {
+		return c.Kind
+	}
+	return strings.TrimPrefix(c.Kind, c.Phase)
+}
 
 func (c Call) opening() bool { return c.Phase == FirstOpen || c.Phase == Recovery }
 

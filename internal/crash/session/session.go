@@ -61,7 +61,7 @@ func newSession(d Description, t *target.Target, process storeDriver, home strin
 func (s *session) watch(sup *supervisor.Supervisor) {
 	s.watcher = &watcher{
 		supervisor: sup, syncDelay: time.Duration(s.Plan.SyncMicros) * time.Microsecond,
-		faults: &s.faults, history: s.history, drain: s.driver.Drain,
+		stall: s.Plan.Stall, faults: &s.faults, history: s.history, drain: s.driver.Drain,
 		injector: InjectorFor(s.Plan), sampler: s.Sampler, step: -1, phase: FirstOpen,
 	}
 	if len(s.History.Events) > 0 {
@@ -125,7 +125,7 @@ func (s *session) perform(ctx context.Context) (Ending, error) {
 	}
 	for i, step := range s.Plan.Steps {
 		if s.watcher != nil {
-			s.watcher.begin(i, string(step.Op))
+			s.watcher.begin(i, phaseOf(step))
 		}
 		if ending, err := s.step(ctx, step); ending != running || err != nil {
 			return ending, err

@@ -20,6 +20,7 @@ import (
 type watcher struct {
 	supervisor *supervisor.Supervisor
 	syncDelay  time.Duration
+	stall      *scenario.Trigger
 	faults     *faultLog
 	history    *historyBuilder
 
@@ -27,32 +28,24 @@ type watcher struct {
 	drain func()
 
 	// The store's threads make calls at once, and the lock puts those in one order.
-	mu       sync.Mutex
-	injector Injector
-	sampler  Sampler
-	step     int
-	phase    string
-	lastKind string // That of the latest call which changed the folder.
-	trace    []Call
-	moments  []Moment
-	err      error // The first failure to take a moment.
+	mu        sync.Mutex
+	stallable int // Calls of the kind that is to be stalled.
+	injector  Injector
+	sampler   Sampler
+	step      int
+	phase     string
+	lastKind  string // That of the latest call which changed the folder.
+	trace     []Call
+	moments   []Moment
+	err       error // The first failure to take a moment.
 }
 
 // maxTrace bounds the memory of a session whose store never stops making calls.
 const maxTrace = 1 << 16
 
 func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
-	if held.Op == supervisor.Sync {
-		time.Sleep(w.syncDelay) // Other threads get ahead meanwhile, so the lock is not yet held.
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	call := callOf(held, w.phase)
-	call.Step, call.AfterError = w.step, w.faults.sawIOError()
-	if len(w.trace) < maxTrace {
-		w.trace = append(w.trace, call)
-	}
-	answer := w.injector.Inject(call)
+	call, answer, delay := w.enter(held)
+	time.Sleep(delay) // Other threads get ahead meanwhile, so the lock is not held.
 	if answer == supervisor.Kill {
 		w.faults.killing("on entering " + call.String())
 		return answer
@@ -60,6 +53,8 @@ func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 	if !call.Changes() {
 		return answer
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	kind := w.lastKind + ", " + call.Kind
 	w.lastKind = call.Kind
 	if w.sampler.AtCall(call, kind) {
@@ -67,6 +62,30 @@ func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 		w.keep(moment, kind, err)
 	}
 	return answer
+}
+
+// stallTime is long enough for a store's other threads to roll a file or finish a sync.
+const stallTime = 15 * time.Millisecond
+
+// enter gives a call its place in the trace, and says what becomes of it and how late.
+func (w *watcher) enter(held supervisor.Call) (call Call, answer supervisor.Answer, delay time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	call = callOf(held, w.phase)
+	call.Step, call.AfterError = w.step, w.faults.sawIOError()
+	if len(w.trace) < maxTrace {
+		w.trace = append(w.trace, call)
+	}
+	if call.Op == supervisor.Sync {
+		delay = w.syncDelay
+	}
+	if w.stall != nil && w.stall.At == call.Kind {
+		w.stallable++
+		if w.stallable == w.stall.Call {
+			delay = stallTime
+		}
+	}
+	return call, w.injector.Inject(call), delay
 }
 
 // delivered records a fault just before the store sees it, so that it comes before
