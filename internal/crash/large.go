@@ -25,7 +25,7 @@ type largeTurns struct {
 
 const (
 	statesBeforeLarge = 500
-	largeShareOfTime  = 0.25 // It is a share of one worker's time.
+	largeShareOfTime  = 0.2 // It is a share of one worker's time.
 )
 
 // roomFor is the free space that a large scenario may need. A store's default files

@@ -184,7 +184,7 @@ func (s *search) runNext(p phases, explorer *explore.Explorer, slow bool) error 
 	next := s.guide.next(seed)
 	budget := s.budget()
 	if next.IsAimed() {
-		budget = explore.Briefly // It differs from an earlier scenario in only a few moments.
+		budget = budget.Halved()
 	}
 	return s.runScenario(p, explorer, next, budget)
 }
@@ -195,7 +195,7 @@ func (s *search) budget() explore.Budget {
 	if s.tally.lacks(target.Kill, target.IO) {
 		return explore.Briefly
 	}
-	return explore.Broadly(s.tally.stateCount())
+	return explore.Broadly(s.tally.stateCount(), time.Since(s.began))
 }
 
 func (s *search) runScenario(p phases, explorer *explore.Explorer, next scenario.Scenario, budget explore.Budget) error {

@@ -25,46 +25,11 @@ import (
 	"example.com/commitlab/internal/crash/target"
 )
 
-// Budget says how hard to look at the states that branch off one scenario.
-type Budget struct {
-	fewest, most int // These bound the number of states.
-
-	// Between those bounds, the search stops once the states have taken timeFactor
-	// times as long as the chain. Otherwise a store that is slow to open would spend
-	// a whole run on the states of one scenario, and meet no other kind of workload.
-	timeFactor time.Duration
-
-	// density is about how many system calls become moments, each time that a
-	// session's length doubles.
-	density int
-
-	// focused looks only at the last session, and runs a follow-up workload on
-	// every state. It suits a scenario that has been cut down to a violation.
-	focused bool
-}
-
-// mostPutOff bounds the states that are built, and then passed over for more novel ones.
-const mostPutOff = 64
-
-// The budgets.
-var (
-	Briefly = Budget{fewest: 12, most: 12, density: 2}
-	Closely = Budget{fewest: 24, most: 120, timeFactor: 4, density: 30, focused: true}
-)
-
-// Broadly returns the budget for a search that has checked so many states. A new scenario
-// tells more than another state of the last one, but also costs more. So a search begins
-// with many scenarios of few states, and takes more from each as it runs out of news.
-func Broadly(statesSoFar int64) Budget {
-	const fewest, most = 8, 250
-	states := int(min(fewest+statesSoFar/4, most))
-	return Budget{fewest: fewest, most: states, timeFactor: 2, density: min(2+states/32, 5)}
-}
-
 // Shared is what the explorers of one target learn together. The zero value knows nothing.
 type Shared struct {
 	isolated atomic.Bool
 	novelty  novelty
+	spent    timeSpent
 }
 
 // Explorer does one thing at a time, with drivers and a folder of its own.
@@ -140,18 +105,26 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 		if !goOn(found, err) {
 			return
 		}
-		deadline := time.Now().Add(budget.timeFactor * (time.Since(began) - s.Pauses()))
+		spent := &e.shared.spent
+		if budget.focused || s.Large != "" {
+			spent = &timeSpent{} // These are no part of the search's ordinary work.
+		}
+		spent.chains.Add(int64(max(0, time.Since(began)-s.Pauses())))
+		lap := time.Now()
 		checked := 0
 		for b := range novelFirst(e.branches(&s, points, budget.focused), mostPutOff) {
 			if !budget.focused && !coverage.IsNew(b.testCase) {
 				continue
 			}
 			b.testCase.Isolated = isolated
-			if !goOn(e.checkBranch(ctx, b, coverage)) {
+			found, err := e.checkBranch(ctx, b, coverage)
+			spent.branches.Add(int64(time.Since(lap)))
+			if !goOn(found, err) {
 				return
 			}
+			lap = time.Now() // The caller may have spent long on a finding.
 			checked++
-			if checked == budget.most || checked >= budget.fewest && time.Now().After(deadline) {
+			if !budget.allows(checked, spent) {
 				return
 			}
 		}
