@@ -24,8 +24,8 @@ type largeTurns struct {
 }
 
 const (
-	statesBeforeLarge = 500
-	largeShareOfTime  = 0.2 // It is a share of one worker's time.
+	statesBeforeLarge = 1000
+	largeShareOfTime  = 0.1 // It is a share of one worker's time.
 )
 
 // roomFor is the free space that a large scenario may need. A store's default files

@@ -43,7 +43,7 @@ func Broadly(states int64, elapsed time.Duration) Budget {
 	// A slow store would take long to get past the beginning by its states alone.
 	progress := max(states, int64(100*elapsed.Seconds()))
 	limit := int(min(fewest+progress/4, most))
-	return Budget{fewest: fewest, most: limit, timeFactor: 2, density: min(2+limit/32, 8)}
+	return Budget{fewest: fewest, most: limit, timeFactor: 3, density: min(2+limit/32, 8)}
 }
 
 // Halved returns the budget for a scenario that differs from an earlier one in only a

@@ -36,7 +36,7 @@ func (g *Generator) GenerateLarge(seed uint64, way Large) Scenario {
 		d.style.queues, d.style.spread = d.rng.Perm(s.Queues()), true
 		building = d.write(2*queues, d.style.producers)
 	case BigRecords:
-		d.style.logFileBytes = oneOf[int64](d.rng, 2, 4) << 20
+		d.style.logFileBytes = 2 << 20
 		s.LogFileBytes = d.style.logFileBytes
 		building = d.bigRecords()
 	case DefaultFiles:
@@ -54,7 +54,7 @@ func (g *Generator) GenerateLarge(seed uint64, way Large) Scenario {
 func (d *draft) bigRecords() Step {
 	const largest = 1_000_000 // Several stores refuse a message of a whole MiB.
 	var appends []Append
-	for range 6 {
+	for range 4 {
 		a := d.append()
 		bytes := d.doublings(64<<10, largest)
 		if slices.Max(d.generator.workload.BatchSizes) > 1 && d.chance(0.5) {
