@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -57,11 +58,12 @@ func (c *cut) run(program probe.Program) (*disk.State, error) {
 	recorder := must(disk.NewRecorder(scratch))
 	defer recorder.Close()
 	c.start(recorder)
+	stop := sync.OnceFunc(c.stop)
+	defer stop() // after a panic, or the program would keep the disk from being removed
 	err := c.runSteps(program)
 
 	check(c.disk.Cut()) // with the program's files still open, as closing them can start writeback
-	check(errors.Join(c.plain.Close(), c.supervised.Close()))
-	c.supervisor.Close()
+	stop()
 	check(c.disk.Remount())
 	if err := errors.Join(err, c.supervisor.Err()); err != nil {
 		return nil, err
@@ -87,6 +89,11 @@ func (c *cut) start(recorder *disk.Recorder) {
 		return err
 	}))
 	c.last.Descriptor = -1
+}
+
+func (c *cut) stop() {
+	defer c.supervisor.Close()
+	check(errors.Join(c.plain.Close(), c.supervised.Close()))
 }
 
 func (c *cut) runSteps(program probe.Program) error {
@@ -163,7 +170,11 @@ func (c *cut) writeBack(step probe.Step) {
 		return
 	}
 	withFile(c.plain.Path(c.last), os.O_RDONLY, func(fd int) error {
-		return unix.SyncFileRange(fd, step.Offset, step.Length, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
+		err := unix.SyncFileRange(fd, step.Offset, step.Length, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
+		if c.failedWrites > 0 && errors.Is(err, unix.EIO) {
+			return nil // a failure that no open file has reported yet goes to a new one too
+		}
+		return err
 	})
 }
 

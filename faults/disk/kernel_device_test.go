@@ -144,13 +144,21 @@ func (f *deviceImage) Write(_ context.Context, _ fs.FileHandle, data []byte, off
 	return uint32(max(n, 0)), fs.ToErrno(err)
 }
 
-// isFileData leaves out blocks of nothing but zeros, which could be anything.
+// isFileData asks for a run of one fill, since a bitmap can have a stray byte of any
+// value. It leaves out blocks of nothing but zeros, which could be anything.
 func isFileData(data []byte) (filled bool) {
-	for _, b := range data {
+	const shortestRun = 8
+	run := 0
+	for i, b := range data {
 		if b != 0 && (b < firstFill || b > lastFill) {
 			return false
 		}
-		filled = filled || b != 0
+		if b == 0 || i > 0 && b != data[i-1] {
+			run = 0
+		} else {
+			run++
+		}
+		filled = filled || run >= shortestRun
 	}
 	return filled
 }
