@@ -39,7 +39,7 @@ func (r *request) descriptor(fd int) openFile {
 	return f
 }
 
-// peek is descriptor without asking the recorder, which may be busy.
+// peek is descriptor without asking the recorder about the file.
 func (r *request) peek(fd int) openFile {
 	if r.peeked != nil && r.peeked.fd == fd {
 		return *r.peeked

@@ -27,7 +27,8 @@ type request struct {
 
 func (r *request) serve() {
 	defer r.watch.calls.Done()
-	r.begin()
+	r.watch.running.returned(r.thread)
+	r.watch.checkRoom()
 	answer := r.trap.handle(r)
 	for _, fd := range r.handles {
 		unix.Close(fd)
@@ -43,27 +44,6 @@ func (r *request) serve() {
 		r.watch.Delivered(*r.fault)
 	}
 	r.supervisor.listener.send(r.id, answer)
-}
-
-func (r *request) begin() {
-	r.watch.running.returned(r.thread)
-	r.watch.checkRoom()
-}
-
-// passIfNoFile lets a call on a pipe, a socket or a device run, and
-// reports whether it did. Most of a driver's calls are such, and it is much quicker
-// to answer them at once than to wake another thread for them.
-func (r *request) passIfNoFile() bool {
-	if !r.trap.onDescriptor {
-		return false
-	}
-	if f := r.peek(r.int(0)); f.regular() || f.dir() {
-		return false
-	}
-	r.begin()
-	r.supervisor.listener.send(r.id, letRun)
-	r.watch.calls.Done()
-	return true
 }
 
 // runNow lets the call run before its handler has returned.
@@ -110,6 +90,9 @@ func (r *request) ask(call *Call) Answer {
 	call.Syscall, call.observe = r.trap.name, r.watch.observe
 	answer := Proceed
 	if r.watch.Decide != nil && r.waiting() {
+		if call.Op == Sync {
+			r.mayTakeLong()
+		}
 		answer = r.watch.Decide(*call)
 	}
 	if !r.waiting() {

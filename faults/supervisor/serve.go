@@ -25,6 +25,7 @@ type Supervisor struct {
 	listener listener
 	quit     int // an eventfd
 	serving  sync.WaitGroup
+	relay    relay
 	closing  sync.Once
 	tags     tagger
 
@@ -86,7 +87,8 @@ func (s *Supervisor) connect(socket int, watcher Watcher) (err error) {
 	}
 	s.listener.preferOneCore()
 	s.Attach(watcher)
-	s.serving.Go(s.serve)
+	s.relay.startReceiver = func() { s.serving.Go(s.serve) }
+	s.relay.startReceiver()
 	// The socket closes when the shim becomes the program, or says why it could not.
 	if _, err := receiveFromShim(socket); err != nil {
 		s.Close()
@@ -191,38 +193,4 @@ func (s *Supervisor) join() *watch {
 		s.watching.current.calls.Add(1)
 	}
 	return s.watching.current
-}
-
-func (s *Supervisor) serve() {
-	for {
-		n, err := s.listener.receive(s.quit)
-		if err != nil {
-			s.doubt(fmt.Errorf("receive a system call: %w", err))
-			s.program.kill() // or it would wait for ever
-		}
-		if n == nil || err != nil {
-			return
-		}
-		s.dispatch(n)
-	}
-}
-
-func (s *Supervisor) dispatch(n *notification) {
-	r := &request{notification: n, trap: trapFor(n), supervisor: s, watch: s.join()}
-	if r.trap.counted {
-		s.syncs.Add(1)
-	}
-	if !s.options.CountOnly {
-		s.program.processOf(n.thread) // to remember the process
-	}
-	switch {
-	case r.watch != nil && r.passIfNoFile():
-	case r.watch != nil:
-		// A call may take long to decide, and other threads must not wait for that.
-		s.serving.Go(r.serve)
-	case r.trap.always:
-		s.listener.send(n.id, r.trap.handle(r))
-	default:
-		s.listener.send(n.id, letRun)
-	}
 }

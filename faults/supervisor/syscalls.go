@@ -25,9 +25,8 @@ type trap struct {
 	onlyForReads bool
 	whenReading  *condition // takes the place of when
 
-	counted      bool // by [Supervisor.Syncs]
-	always       bool // handled even while no folder is watched
-	onDescriptor bool // its first argument is a descriptor, which is often a pipe's or a socket's
+	counted bool // by [Supervisor.Syncs]
+	always  bool // handled even while no folder is watched
 }
 
 const (
@@ -50,8 +49,8 @@ var syncTraps = []trap{
 }
 
 var writeTraps = []trap{
-	{number: unix.SYS_WRITE, name: "write", onDescriptor: true, handle: func(r *request) reply { return r.write(writeForm{}) }},
-	{number: unix.SYS_WRITEV, name: "writev", onDescriptor: true, handle: func(r *request) reply { return r.write(writeForm{vector: true}) }},
+	{number: unix.SYS_WRITE, name: "write", handle: func(r *request) reply { return r.write(writeForm{}) }},
+	{number: unix.SYS_WRITEV, name: "writev", handle: func(r *request) reply { return r.write(writeForm{vector: true}) }},
 	{number: unix.SYS_PWRITE64, name: "pwrite64", handle: func(r *request) reply { return r.write(writeForm{positioned: true}) }},
 	{number: unix.SYS_PWRITEV, name: "pwritev", handle: func(r *request) reply { return r.write(writeForm{vector: true, positioned: true}) }},
 	{number: unix.SYS_PWRITEV2, name: "pwritev2", handle: (*request).pwritev2},
@@ -96,7 +95,7 @@ var readTraps = []trap{
 }
 
 func readTrap(number int32, name string) trap {
-	return trap{number: number, name: name, handle: (*request).read, onlyForReads: true, onDescriptor: true}
+	return trap{number: number, name: name, handle: (*request).read, onlyForReads: true}
 }
 
 // refusedTraps are calls that a portable program can do without, since not every

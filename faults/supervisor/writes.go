@@ -59,6 +59,7 @@ func (w *write) handle() reply {
 	if w.syncs() && (w.atPosition || w.appends()) {
 		// The place of this write depends on the one before, so they take turns, as
 		// they do in the kernel. The position may have moved during the wait.
+		w.mayTakeLong()
 		defer w.watch.positions.lock(w.file.id)()
 		w.peeked = nil
 		now := w.peek(w.file.fd)
