@@ -27,6 +27,7 @@ type guide struct {
 	sites    map[string]*scenario.Site // The key is a kind, or a pair of kinds.
 	families map[familyKey]*int
 	aims     []*visit
+	given int // Scenarios so far.
 	varies   []*visit
 }
 
@@ -64,6 +65,7 @@ func newGuide(generator *scenario.Generator, faults scenario.Faults) *guide {
 func (g *guide) learn(s *scenario.Scenario, index int, trace []session.Call) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	cost := costOf(s, index)
 	previous := ""
 	for i, call := range trace {
 		if call.AfterError {
@@ -79,7 +81,7 @@ func (g *guide) learn(s *scenario.Scenario, index int, trace []session.Call) {
 		}
 		if known, isNew := site(call.Kind); isNew {
 			g.addAims(known, call)
-		} else if known != nil && movesTo(known, index) && firstOfItsKind(trace, i) {
+		} else if known != nil && firstOfItsKind(trace, i) && movesTo(known, cost) {
 			*known = siteOf(s, index, trace[i:])
 		}
 		if !call.Changes() {
@@ -92,16 +94,21 @@ func (g *guide) learn(s *scenario.Scenario, index int, trace []session.Call) {
 	}
 }
 
-// A site moves to a scenario that reaches it in fewer sessions, as each of those must be
-// run again for every visit. Among cheap ones it also moves now and then, so that the
-// faults at one kind of call meet different folders.
-const (
-	cheapSession = 1
-	replaceOneIn = 8
-)
+// movesTo reports whether a site should move to a session with this cost. Each visit
+// runs all that leads to the site again, so it moves to a cheaper one. Among cheap ones
+// it also moves now and then, so that the faults at one kind of call meet different folders.
+func movesTo(site *scenario.Site, cost int) bool {
+	const cheap, replaceOneIn = 50, 4
+	if site.Cost > cheap {
+		return cost < site.Cost
+	}
+	return cost <= cheap && rand.IntN(replaceOneIn) == 0
+}
 
-func movesTo(site *scenario.Site, session int) bool {
-	return session < site.Session || session <= cheapSession && rand.IntN(replaceOneIn) == 0
+// costOf is about the number of appends that it takes to come to the end of a session.
+func costOf(s *scenario.Scenario, session int) int {
+	const appendsPerOpen = 10
+	return len(scenario.Appends(s.Sessions[:session+1])) + appendsPerOpen*session
 }
 
 // firstOfItsKind looks only a little way back, so that learning stays linear in the trace.
@@ -112,7 +119,7 @@ func firstOfItsKind(trace []session.Call, i int) bool {
 
 // siteOf describes the first call of a trace.
 func siteOf(s *scenario.Scenario, index int, trace []session.Call) scenario.Site {
-	site := scenario.Site{Scenario: *s, Session: index, Step: trace[0].Step, Kind: trace[0].Kind}
+	site := scenario.Site{Scenario: *s, Session: index, Step: trace[0].Step, Kind: trace[0].Kind, Cost: costOf(s, index)}
 	for _, call := range trace {
 		if call.Step != site.Step {
 			break
@@ -156,12 +163,17 @@ func (g *guide) addAims(site *scenario.Site, call session.Call) {
 	}
 }
 
+// freshAtFirst keeps all later scenarios from descending from the first one or two.
+const freshAtFirst = 10
+
 // next returns the scenario for a seed.
 func (g *guide) next(seed uint64) scenario.Scenario {
 	rng := rand.New(rand.NewPCG(seed, 3))
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.given++
 	switch n := rng.IntN(6); {
+	case g.given <= freshAtFirst:
 	case n < 3 && len(g.aims) > 0:
 		v := leastVisited(g.aims, rng)
 		return g.generator.Aim(*v.site, v.fault, v.rounds-1, seed)

@@ -15,7 +15,9 @@ import (
 	"example.com/commitlab/property"
 )
 
-const recentSlots = 1 << 19
+// recentSlots makes a table of 32 MiB. A smaller one would do for finding repeats, but
+// with so little live heap the garbage collector would run after every few states.
+const recentSlots = 1 << 22
 
 // tally counts what a search has covered. It is the search's [explore.Coverage].
 type tally struct {

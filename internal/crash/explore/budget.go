@@ -34,7 +34,7 @@ var (
 )
 
 // mostPutOff bounds the states that are built, and then passed over for more novel ones.
-const mostPutOff = 64
+const mostPutOff = 24
 
 // Broadly returns the budget for a search that has come so far. Most bugs show in the
 // first few states of the right scenario, so a search begins with few from each.

@@ -12,6 +12,7 @@ type Site struct {
 	Step     int // The first such call came in this step, or in the open if it is -1.
 
 	Kind  string
+	Cost int // It grows with the work that it takes to come there.
 	Times int // So many calls of the kind came in that step.
 }
 
