@@ -2,8 +2,8 @@ package refstore
 
 // This file holds the signs by which an adoption refuses a folder that RocketMQ wrote
 // in a way that refstore does not support. Several of them look like what a power cut
-// leaves, which must still open. Each check therefore asks for evidence that no power
-// cut explains, and says what to do if it is wrong all the same.
+// leaves, which must still open. Each check therefore asks for evidence that points away
+// from a power cut, and says what to do if it is wrong all the same.
 
 import (
 	"encoding/json"
@@ -78,12 +78,19 @@ func startsWithRecord(path string, pos int64) bool {
 // checkNoLogElsewhere is for a log that ends where a file is missing, although an entry
 // points into that file. A power cut can take away a new file, but only the newest
 // ones, and none that had been synced.
+//
+// RocketMQ's record of its syncs can be ten seconds old, even after a clean close, so its
+// time of dispatch counts too. That alone does not rule out a power cut just after the file
+// was made. But a wrong refusal costs one option, and a wrong guess cuts the queues and gives
+// their offsets out again.
 func (a *adoption) checkNoLogElsewhere(q *queue) error {
 	p, log := a.survey.plan, a.survey.store.log.Stream
 	var evidence string
 	switch {
 	case a.broker.flushed > p.newestTime:
 		evidence = "RocketMQ's checkpoint says that a later record was synced"
+	case a.broker.dispatched > p.newestTime:
+		evidence = "RocketMQ's checkpoint knows of a later record"
 	case a.oldLogSynced > p.logEnd:
 		evidence = metaFile + " says that it was synced"
 	case len(p.logFiles) > 0 && p.logFiles[len(p.logFiles)-1].Base > p.logEnd:
@@ -93,7 +100,7 @@ func (a *adoption) checkNoLogElsewhere(q *queue) error {
 	}
 	return damageAt(log, p.logEnd, fmt.Errorf(
 		"%w: the file is missing, yet %s has entries for it and %s; if the log is on several paths, move all its files into %s; "+
-			"if the file is lost, open with RebuildQueues to drop its messages", ErrUnsupported, q.files.Dir, evidence, log.Dir))
+			"if a power cut or anything else has lost the file, open with RebuildQueues to drop its messages", ErrUnsupported, q.files.Dir, evidence, log.Dir))
 }
 
 // checkNoneDeleted refuses a folder whose log still has the records of a deleted topic

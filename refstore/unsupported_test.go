@@ -1,13 +1,16 @@
 package refstore_test
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -65,7 +68,7 @@ func TestWhatIsUnsupportedIsRefusedAndWhatACrashLeftOpens(t *testing.T) {
 	_, lastTime := brokerFolder(t)
 	var (
 		aborted      = put("abort", "")
-		neverFlushed = checkpointSays(0, lastTime)
+		neverFlushed = checkpointSays(0, 0)
 		lastFileGone = remove(root(brokerLog(2)))
 		topicGone    = remove(root("consumequeue/gone"))
 		listsKept    = put("config/topics.json", `{"topicConfigTable":{"kept":{}}}`)
@@ -82,7 +85,9 @@ func TestWhatIsUnsupportedIsRefusedAndWhatACrashLeftOpens(t *testing.T) {
 		"a topic named CURRENT":     {[]harm{put("consumequeue/CURRENT/notes", "")}, "", false},
 		"a DLedger log":             {[]harm{put("dledger-n0/data/00000000000000000000", "")}, "DLedger", false},
 
-		"a synced last file elsewhere": {[]harm{aborted, lastFileGone}, "several paths", true},
+		"a synced last file elsewhere":                          {[]harm{aborted, lastFileGone}, "several paths", true},
+		"a last file elsewhere, whose sync is not recorded yet": {[]harm{aborted, checkpointSays(1, lastTime), lastFileGone}, "several paths", true},
+		"a last file lost, and a checkpoint from before it":     {[]harm{aborted, checkpointSays(1, 1), lastFileGone}, "", false},
 		"a last file elsewhere, and the next one here": {
 			[]harm{aborted, neverFlushed, lastFileGone, put(brokerLog(3), string(make([]byte, brokerLogFile)))}, "several paths", true,
 		},
@@ -118,6 +123,23 @@ func TestWhatIsUnsupportedIsRefusedAndWhatACrashLeftOpens(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestGoldenFoldersWithoutTheirLastLogFileAreRefused(t *testing.T) {
+	eachGolden(t, func(t *testing.T, dir string, expected []expectedLine) {
+		last := slices.MaxFunc(expected, func(a, b expectedLine) int { return cmp.Compare(a.Position, b.Position) })
+		files, err := filepath.Glob(filepath.Join(dir, "commitlog", "*"))
+		must(t, err)
+		// The record is in the last file whose name is not above its position.
+		after, _ := slices.BinarySearch(files, filepath.Join(dir, "commitlog", fmt.Sprintf("%020d", last.Position+1)))
+		if after == 1 {
+			t.Skip("the log has one file")
+		}
+		must(t, os.Remove(files[after-1]))
+		put("abort", "")(t, dir)
+		wantRefusal(t, dir, refstore.ErrUnsupported, "several paths")
+		open(t, dir, refstore.Options{RebuildQueues: true})
+	})
 }
 
 func TestOldMarksShowThatAMissingFileWasSynced(t *testing.T) {
