@@ -203,7 +203,9 @@ func (c *comparison) compareStep(step probe.Step) error {
 func (c *comparison) checkSyncs(step probe.Step, got probe.Result) error {
 	syncs := c.takeSyncs()
 	if got.Synced == (probe.Span{}) {
-		if len(syncs) > 0 && step.Kind != probe.SyncFileRange {
+		// Without pidfd_getfd, the sync of an append is decided before the kernel can reject the write.
+		rejectedAppend := c.restricted && got.Errno == unix.EINVAL && got.File.Flags&unix.O_DIRECT != 0
+		if len(syncs) > 0 && step.Kind != probe.SyncFileRange && !rejectedAppend {
 			return fmt.Errorf("the last step syncs nothing, but was taken as %+v", syncs)
 		}
 		return nil

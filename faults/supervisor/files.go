@@ -122,19 +122,6 @@ func (r *request) chmod(t target, mode uint32) reply {
 	})))
 }
 
-// chown takes the user and the group from the argument first and the next. Some
-// programs give a file the owner that it has, which changes nothing.
-func (r *request) chown(t target, first int) reply {
-	if !t.watched {
-		return letRun
-	}
-	changes := func(argument int, now uint32) bool { return r.int(argument) != -1 && uint32(r.int(argument)) != now }
-	if changes(first, t.stat.Uid) || changes(first+1, t.stat.Gid) {
-		r.supervisor.doubt(fmt.Errorf("the program changes the owner of %s, and a crash state holds no owners", t.name))
-	}
-	return letRun
-}
-
 func (r *request) setxattr(t target) reply {
 	if !t.watched {
 		return letRun

@@ -23,8 +23,4 @@ var legacyTraps = []trap{
 	{number: unix.SYS_RENAME, name: "rename", handle: func(r *request) reply { return r.rename(r.path(0), r.path(1), 0) }},
 	{number: unix.SYS_LINK, name: "link", handle: func(r *request) reply { return r.link(r.path(0), r.path(1), 0) }},
 	{number: unix.SYS_CHMOD, name: "chmod", handle: func(r *request) reply { return r.chmod(r.fileAt(r.path(0), 0), r.mode(1)) }},
-	{number: unix.SYS_CHOWN, name: "chown", handle: func(r *request) reply { return r.chown(r.fileAt(r.path(0), 0), 1) }},
-	{number: unix.SYS_LCHOWN, name: "lchown", handle: func(r *request) reply {
-		return r.chown(r.fileAt(r.path(0), unix.AT_SYMLINK_NOFOLLOW), 1)
-	}},
 }

@@ -117,8 +117,6 @@ var doubtfulTraps = []trap{
 	{number: unix.SYS_SETXATTR, name: "setxattr", handle: func(r *request) reply { return r.setxattr(r.fileAt(r.path(0), 0)) }},
 	{number: unix.SYS_LSETXATTR, name: "lsetxattr", handle: func(r *request) reply { return r.setxattr(r.fileAt(r.path(0), unix.AT_SYMLINK_NOFOLLOW)) }},
 	{number: unix.SYS_FSETXATTR, name: "fsetxattr", handle: func(r *request) reply { return r.setxattr(r.descriptor(r.int(0)).target) }},
-	{number: unix.SYS_FCHOWN, name: "fchown", handle: func(r *request) reply { return r.chown(r.descriptor(r.int(0)).target, 1) }},
-	{number: unix.SYS_FCHOWNAT, name: "fchownat", handle: func(r *request) reply { return r.chown(r.fileAt(r.at(0), r.int(4)), 2) }},
 	{number: unix.SYS_OPEN_BY_HANDLE_AT, name: "open_by_handle_at", handle: unfollowable, when: hasBit(2, openingFlags)},
 	{number: unix.SYS_ACCT, name: "acct", handle: unfollowable},
 	{number: unix.SYS_SWAPON, name: "swapon", handle: unfollowable},

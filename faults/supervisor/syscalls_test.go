@@ -33,6 +33,8 @@ var notHeld = map[string]string{
 
 	"changes only a file's times, which are not modelled": `futimesat utime utimensat utimes`,
 
+	"changes only an owner, which the recorder reads at each moment": `chown fchown fchownat lchown`,
+
 	"removes an extended attribute, of which a folder's files have none": `removexattr removexattrat fremovexattr lremovexattr`,
 
 	"changes a file only through a writable mapping, whose bytes are compared": `process_vm_writev ptrace userfaultfd`,
@@ -130,7 +132,7 @@ attempt(fcntl.ioctl, f, %d, f); attempt(fcntl.ioctl, f, %d, bytes(8))
 attempt(os.setxattr, f, "system.posix_acl_access", b"")
 attempt(mmap.mmap(f, 1).madvise, mmap.MADV_REMOVE)
 syscall(%d, f, %d, 0, 4096)
-os.chown(f, os.getuid(), -1); print(os.isatty(f))
+print(os.isatty(f))
 `, unix.SYS_IO_URING_SETUP, unix.SYS_IO_SETUP, newer, inTheGap, unix.FICLONE, unix.FS_IOC_SETFLAGS,
 		unix.SYS_FALLOCATE, unix.FALLOC_FL_COLLAPSE_RANGE), supervisor.Options{}, nil)
 	r.finish("ENOSYS ENOSYS ENOSYS ENOSYS ENOTSUP ENOTTY ENOTSUP ENOTSUP ENOTSUP False")
@@ -146,7 +148,6 @@ os.chown(f, os.getuid(), -1); print(os.isatty(f))
 func TestWhatAStateCannotHoldLeavesDoubt(t *testing.T) {
 	for want, script := range map[string]string{
 		`extended attribute "user.term" of a`: `attempt(os.setxattr, "a", "user.term", b"1")`,
-		"the owner of a":                      `attempt(os.chown, "a", os.getuid() + 1, -1)`,
 		"uses chroot":                         `attempt(os.chroot, "a")`,
 	} {
 		t.Run(want, func(t *testing.T) {
