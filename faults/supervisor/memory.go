@@ -48,9 +48,6 @@ func (r *request) write(form writeForm) reply {
 	if !ok {
 		return letRun
 	}
-	if form.rwf&^unix.RWF_SUPPORTED != 0 {
-		return r.refuse("a newer flag of pwritev2", unix.EOPNOTSUPP)
-	}
 	file.flags = form.openFlags(file.flags)
 	source := &memory{request: r, rwf: form.rwf}
 	w := write{request: r, file: file, source: source, atPosition: !form.positioned}
@@ -60,6 +57,9 @@ func (r *request) write(form writeForm) reply {
 	source.buffers, w.length = r.buffers(form.vector)
 	if w.length == 0 || w.offset < 0 {
 		return letRun
+	}
+	if form.rwf&^unix.RWF_SUPPORTED != 0 {
+		return r.refuse("a newer flag of pwritev2", unix.EOPNOTSUPP)
 	}
 	return w.handle()
 }
