@@ -122,6 +122,17 @@ func (c *checker) tryConfig(path, name string, broker account) (attempt, error) 
 	if err != nil {
 		return attempt{failure: err}, nil
 	}
+	var types typeCheck
+	if table := tableShapes[name]; table != nil {
+		text, err = types.conform(table, text)
+		if err != nil {
+			return attempt{failure: err}, nil
+		}
+	}
+	if types.unusual != "" {
+		c.unchecked(fmt.Sprintf("what the broker makes of %.200s in config/%s", types.unusual, filepath.Base(path)),
+			"it is not of the usual type, and releases differ in what they convert")
+	}
 	c.config.loadedFrom[name] = path
 	return attempt{failure: c.config.decode(name, text)}, nil
 }
