@@ -235,3 +235,36 @@ func TestRepairThatWasUndoneDecidesNothing(t *testing.T) {
 	wantExit(t, exitSound, "Restored", "repair", f.dir, "--restore", undo)
 	wantExit(t, exitUndecided, "leaves alone", "repair", f.dir, "--apply", "--undo", undo)
 }
+
+func TestEmptyFolderDoesNotDisproveADeletion(t *testing.T) {
+	t.Parallel()
+	f := madeAgain(t, false)
+	fixture.Must(t, os.Mkdir(f.path("consumequeue/orders/1"), 0o755))
+	f.wantLeftAlone(exitSound, "the plan is empty")
+	f.put("consumequeue/orders/1/"+firstFile, "")
+	f.wantLeftAlone(exitDamaged, "--lost orders")
+
+	for _, left := range []string{"consumequeue/%LMQ%gone", "consumequeue/%LMQ%gone/0"} {
+		f = newFolder(t)
+		f.Append(fixture.Message{Topic: "keep", Light: []string{"%LMQ%gone"}})
+		f.Delete("%LMQ%gone")
+		f.Close()
+		fixture.Must(t, os.MkdirAll(f.path(left), 0o755))
+		f.wantLeftAlone(exitUndecided, "leaves alone")
+		f.wantLeftAlone(exitSound, "the plan is empty", "--deleted", "%LMQ%*")
+	}
+}
+
+// A broker deletes a queue's files one by one, from the first on, and then its folder.
+func TestInterruptedDeletionIsNotUndone(t *testing.T) {
+	t.Parallel()
+	f := twoTopics(t)
+	whole := f.served()
+	f.ListTopics("other")
+	f.remove("consumequeue/orders/0/" + firstFile)
+	f.wantLeftAlone(exitDamaged, "--lost orders")
+	fixture.Must(t, os.Remove(f.file("consumequeue/orders/0", 200)))
+	f.wantLeftAlone(exitSound, "the plan is empty")
+	f.repair(exitSound, "Repaired", "--lost", "orders")
+	f.wantServed(whole)
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -25,6 +26,7 @@ type folderFlags struct {
 	configPath  string
 	delayLevels string
 	role        string
+	cutShort    bool
 }
 
 func (f *folderFlags) register(cmd *cobra.Command) {
@@ -43,6 +45,7 @@ func (f *folderFlags) registerFacts(cmd *cobra.Command) {
 	flags.StringVar(&f.role, "role", "", "the broker's `ROLE`: master, slave or controller-replica")
 	flags.StringSliceVar(&f.facts.Deleted, "deleted", nil, "topics or light queues, `NAME,...`, that were deleted on purpose; * stands for any text")
 	flags.StringSliceVar(&f.facts.Lost, "lost", nil, "topics or light queues, `NAME,...`, whose queue files were lost; * stands for any text")
+	flags.BoolVar(&f.cutShort, "cut-short", false, "files were cut short of the size that a flag gives, so repair may extend them although no file has that size")
 	flags.StringArrayVar(&f.facts.FollowLinks, "follow-link", nil, "the symbolic link at `PATH` in the store leads to a folder of this store alone, which repair may change")
 }
 
@@ -70,8 +73,25 @@ func (f *folderFlags) read(dir string) (options ondisk.Options, facts verify.Fac
 	if err != nil {
 		return options, facts, err
 	}
-	err = fitFileSizes(&options)
+	if err := fitFileSizes(&options); err != nil {
+		return options, facts, err
+	}
+	if f.cutShort {
+		facts.CutFrom, err = sizesFromFlags(f.options)
+	}
 	return options, facts, err
+}
+
+// sizesFromFlags leaves out the sizes of a broker.conf, which may be mere defaults.
+func sizesFromFlags(flags ondisk.Options) ([]int64, error) {
+	if err := fitFileSizes(&flags); err != nil {
+		return nil, err
+	}
+	sizes := []int64{flags.LogFileSize, flags.QueueFileSize, flags.BatchFileSize}
+	if slices.Max(sizes) == 0 {
+		return nil, errors.New("--cut-short needs the size that the files had: give --log-file-size, --queue-file-size or --batch-file-size")
+	}
+	return sizes, nil
 }
 
 func linksInStore(dir string, names []string) (links []string, err error) {

@@ -31,13 +31,13 @@ func TestUnusualLogFileSizeIsNotGuessedAway(t *testing.T) {
 	t.Parallel()
 	f, _ := wholeBroker(t, 100_000)
 	report := f.wantVerify(exitUndecided, []string{"uncertain file-size"})
-	wantReadings(t, report.Findings[0], "--log-file-size 100000", "--log-file-size 1073741824")
+	wantReadings(t, report.Findings[0], "--log-file-size 100000", "--log-file-size 1073741824 --cut-short")
 	f.wantLeftAlone(exitUndecided, "leaves alone")
 	f.wantVerify(exitSound, nil, "--log-file-size", "100000")
 	f.wantVerify(exitSound, nil, "--config", writeBrokerConf(t, "mappedFileSizeCommitLog=100000"))
 
 	f.wantVerify(exitDamaged, []string{"blocks-start wrong-length"}, "--log-file-size", "200000")
-	f.repair(exitSound, "Repaired", "--log-file-size", "200000")
+	f.repair(exitSound, "Repaired", "--log-file-size", "200000", "--cut-short")
 	wantLength(t, f.file("commitlog", 0), 200_000)
 }
 
@@ -84,7 +84,8 @@ func TestCutQueueFileIsNotTakenForTheFileSize(t *testing.T) {
 	healthy := f.served()
 	fixture.Must(t, os.Truncate(f.file("consumequeue/orders/0", 0), 60))
 	f.wantLeftAlone(exitDamaged, "--queue-file-size 6000000")
-	f.repair(exitSound, "Repaired", "--config", writeBrokerConf(t, "mappedFileSizeCommitLog=1048576"))
+	f.wantLeftAlone(exitDamaged, "differs from every file", "--config", writeBrokerConf(t, "mappedFileSizeCommitLog=1048576"))
+	f.repair(exitSound, "Repaired", "--queue-file-size", "6000000", "--cut-short")
 	f.wantServed(healthy)
 	wantLength(t, f.file("consumequeue/orders/0", 0), 6_000_000)
 }
@@ -156,4 +157,31 @@ func TestSettingIsNotBlamedIfTheNamesBearItOut(t *testing.T) {
 	}
 	f.repair(exitSound, "Repaired", "--queue-file-size", "200")
 	f.wantServed(healthy)
+}
+
+func TestLoneFileIsNotExtendedToASettingAlone(t *testing.T) {
+	t.Parallel()
+	f, _ := wholeBroker(t, 1<<20)
+	defaults := writeBrokerConf(t, "brokerName=a")
+	for _, flags := range [][]string{
+		{"--config", defaults},
+		{"--config", writeBrokerConf(t, "mappedFileSizeCommitLog=2097152")},
+		{"--log-file-size", "2097152"},
+		{"--queue-file-size", "12000000"},
+		{"--config", writeBrokerConf(t, "mappedFileSizeCommitLog=1048576", "mappedFileSizeConsumeQueue=12000000")},
+	} {
+		f.wantLeftAlone(exitDamaged, "differs from every file", flags...)
+	}
+	f.wantLeftAlone(exitCannotRun, "--cut-short needs", "--config", defaults, "--cut-short")
+	f.wantLeftAlone(exitDamaged, "differs from every file", "--config", defaults, "--queue-file-size", "6000000", "--cut-short")
+	f.repair(exitSound, "Repaired", "--config", defaults, "--log-file-size", "2097152", "--cut-short")
+	wantLength(t, f.file("commitlog", 0), 2<<20)
+}
+
+func TestEmptyLogFileIsNotExtendedToADefault(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t)
+	f.Close()
+	fixture.Put(t, f.file("commitlog", 0), "")
+	f.wantLeftAlone(exitSound, "the plan is empty", "--config", writeBrokerConf(t, "brokerName=a"))
 }

@@ -34,7 +34,9 @@ func overwrite(t *testing.T, path string, offset int64, data []byte) {
 // only the log may cause, or leaves a store that agrees with its log and can be undone.
 func wantMendedOrStopped(t *testing.T, label, dir string, logDamaged bool) {
 	before, undo := fixture.Fingerprint(t, dir), t.TempDir()
-	left, err := apply(t, dir, undo, repair.Options{})
+	var options repair.Options
+	options.Lost = []string{"%LMQ%*"} // a light queue without files could also have been deleted
+	left, err := apply(t, dir, undo, options)
 	if err != nil || len(left.Steps) > 0 || len(left.Blockers) > 0 && !logDamaged {
 		t.Fatalf("%s: %v\n%v", label, err, left)
 	}

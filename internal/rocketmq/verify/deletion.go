@@ -169,7 +169,8 @@ func (c *checker) historyOf(queues []*queueState, consumed map[queueName]bool) t
 	return h
 }
 
-// absence says why a queue has records in the log and no folder.
+// absence says why a queue has records in the log and no files. An empty folder
+// tells nothing, since a deletion that was interrupted leaves one.
 type absence uint8
 
 const (
@@ -180,7 +181,7 @@ const (
 
 // explainAbsence also returns the sign of deletion that it went by.
 func (c *checker) explainAbsence(s *queueState) (_ absence, sign string) {
-	if !s.hasRecords() || isSystemTopic(s.Topic) || len(s.Files) > 0 || exists(s.Dir) {
+	if !s.hasRecords() || isSystemTopic(s.Topic) || len(s.Files) > 0 {
 		return lostOrPresent, ""
 	}
 	h := c.histories[s.Topic]
@@ -200,7 +201,7 @@ func (c *checker) explainAbsence(s *queueState) (_ absence, sign string) {
 		return lostOrPresent, "" // it was written to after the deletion
 	case saidDeleted:
 		return deleted, "--deleted names it"
-	case c.WasBeingRebuilt != nil && c.WasBeingRebuilt(s.Dir):
+	case c.wasBeingRebuilt(s):
 		return lostOrPresent, ""
 	case c.isUnlisted(s.Topic) && h.hasFiles:
 		return deletedOrLost, "the topic is not in config/topics.json, although others of its queues have files"
@@ -222,11 +223,54 @@ func (c *checker) explainAbsence(s *queueState) (_ absence, sign string) {
 	return lostOrPresent, ""
 }
 
+func (c *checker) wasBeingRebuilt(s *queueState) bool {
+	return c.WasBeingRebuilt != nil && c.WasBeingRebuilt(s.Dir)
+}
+
+// signOfPartialDeletion says why the entries that a queue with files lacks may have been deleted, or returns "".
+// A broker deletes a queue's files from the first on, so one that is killed meanwhile leaves the later ones.
+func (c *checker) signOfPartialDeletion(s *queueState) string {
+	if len(s.Files) == 0 || !s.hasRecords() || isSystemTopic(s.Topic) || matchesAny(c.Lost, s.Topic) || c.wasBeingRebuilt(s) {
+		return ""
+	}
+	lacksFirstFile := s.Kind == ondisk.Simple && s.source.First.Offset < s.FirstSlot()
+	lacksEntries := s.fault(kindGap) != nil || s.fault(kindMissing) != nil || s.fault(kindNoQueue) != nil
+	h := c.histories[s.Topic]
+	switch {
+	case !lacksEntries:
+		return ""
+	case c.isUnlisted(s.Topic):
+		return "the topic is not in config/topics.json"
+	case h.lastOrphan < 0 && matchesAny(c.Deleted, s.Topic):
+		return "--deleted names it"
+	case !h.runsOn && !s.served && s.source.First.Position < h.lastOrphan:
+		return "another queue of the topic started again from offset 0 later on"
+	case lacksFirstFile && ondisk.IsLightQueue(s.Topic) && c.topicList != noTopicList:
+		return "no list records which light queues exist"
+	}
+	return ""
+}
+
+// withholdPartlyDeleted keeps repair from filling up what an interrupted deletion may have left.
+func (c *checker) withholdPartlyDeleted() {
+	for i := range c.Problems {
+		p := &c.Problems[i]
+		if p.Fix != Rebuild {
+			continue
+		}
+		if sign := c.signOfPartialDeletion(c.state(p.Source.Queue)); sign != "" {
+			_, lost := deletedOrLostReadings(p.Topic)
+			p.withhold("This may be what is left of a deleted queue, since " + sign + ". If you are sure that it was deleted and has not been written to since, " +
+				"move its folder out of the store and keep it. If not, run `crashtest repair` with " + lost.Flag + ".")
+		}
+	}
+}
+
 func (c *checker) explainAbsentLightQueue(s *queueState) (_ absence, sign string) {
 	switch {
 	case c.Broker.SkipsLightQueues():
 		return deleted, "without enableMultiDispatch the broker keeps no light queues"
-	case exists(topicDir(c.Folder, ondisk.Simple, s.Topic)): // deletion would have removed this too
+	case c.histories[s.Topic].hasFiles: // deletion would have removed these too
 		return lostOrPresent, ""
 	case c.topicList == noTopicList && s.parent != nil && len(s.parent.Files) == 0:
 		// No broker has run here to take a request for deletion, and the loss has taken other queues too.
@@ -248,7 +292,7 @@ func deletedOrLostReadings(topic string) (innocent, harmful Reading) {
 
 // reportAbsent describes a queue that is not checked against the log, since it was or may have been deleted.
 func (c *checker) reportAbsent(s *queueState, why absence, sign string) {
-	const message = "%s has records in the log but no folder, and %s."
+	const message = "%s has records in the log but no files, and %s."
 	innocent, harmful := deletedOrLostReadings(s.Topic)
 	p := uncertain(kindNoQueue, innocent, harmful, message, s.name(), sign)
 	p.Topic = s.Topic
@@ -328,7 +372,7 @@ func (c *checker) outlivedItsTopic(s *queueState) bool {
 	if !s.hasRecords() || h.runsOn || !matchesAny(c.Deleted, s.Topic) {
 		return false
 	}
-	return s.source.First.Position < h.lastOrphan && s.source.Last.Position < h.restartAt && exists(s.Dir)
+	return s.source.First.Position < h.lastOrphan && s.source.Last.Position < h.restartAt && len(s.Files) > 0
 }
 
 func (c *checker) reportOutlived(s *queueState) {

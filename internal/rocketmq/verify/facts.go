@@ -27,6 +27,9 @@ type Facts struct {
 	// that were deleted on purpose, and those whose queue files were lost.
 	Deleted, Lost []string
 
+	// CutFrom holds the file sizes that the user vouches for, although every file may be shorter.
+	CutFrom []int64
+
 	// FollowLinks names the symbolic links, relative to the store, that lead to folders of its own.
 	FollowLinks []string
 }

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"example.com/commitlab/internal/rocketmq/ondisk"
@@ -35,7 +36,7 @@ func (s sizeSetting) refuted(size ondisk.FileSize) Problem {
 func (s sizeSetting) unusual(bytes, longer int64, why string) Problem {
 	return uncertain(kindFileSize,
 		s.reading(fmt.Sprintf("The broker has %s=%d, and this length is right.", s.key, bytes), bytes),
-		s.reading(fmt.Sprintf("The file was cut short of the broker's size, which is likely %d, and the broker refuses to start.", longer), longer),
+		Reading{fmt.Sprintf("The file was cut short of the broker's size, which is likely %d, and the broker refuses to start.", longer), s.cutFrom(longer)},
 		"This file has %d bytes, %s. --config with the broker's broker.conf also settles it.", bytes, why)
 }
 
@@ -95,6 +96,9 @@ func (c *checker) checkQueueFileSize(kind ondisk.Kind) {
 	case size.Refuted():
 		c.add(c.Folder.Dir, file.Path, 0, setting.refuted(size))
 		return
+	case size.Given != 0 && !c.isBorneOut(size) && c.mayHaveWholeFile(kind):
+		c.eachRebuild(kind, func(p *Problem) { setting.withholdExtension(p, size) })
+		return
 	case size.Given != 0 || size.Bytes == size.Default:
 		return
 	case size.Longer != 0:
@@ -133,6 +137,12 @@ func (c *checker) fileOfLength(kind ondisk.Kind, length int64) (*queueState, ond
 	return nil, ondisk.File{}
 }
 
+// mayHaveWholeFile reports whether some queue file of a kind has a length that could be a broker's size.
+func (c *checker) mayHaveWholeFile(kind ondisk.Kind) bool {
+	couldBeWhole := func(file ondisk.File) bool { return file.Length > 0 && file.Length%kind.EntrySize() == 0 }
+	return slices.ContainsFunc(c.queues, func(s *queueState) bool { return s.Kind == kind && slices.ContainsFunc(s.Files, couldBeWhole) })
+}
+
 func (c *checker) eachRebuild(kind ondisk.Kind, change func(*Problem)) {
 	for i := range c.Problems {
 		if p := &c.Problems[i]; p.Fix == Rebuild && p.Source.Kind == kind {
@@ -141,13 +151,19 @@ func (c *checker) eachRebuild(kind ondisk.Kind, change func(*Problem)) {
 	}
 }
 
-// isLogSizeKnown reports whether something other than RocketMQ's default speaks for the log's file size.
-func (c *checker) isLogSizeKnown() bool {
-	size := c.Folder.LogSize
-	if c.hindsight.logWasCut {
-		return false
-	}
-	// A file that is named for a later gibibyte was hardly written with another size.
-	namedForDefault := c.Folder.Log.Start() > 0 && c.Folder.Log.Files[0].Length > 0
-	return size.Given != 0 || size.Witnesses > 0 || size.Stepped || namedForDefault
+// isBorneOut reports whether short files may be extended to a size. A setting alone is not enough: it
+// may be a mere default, or come from the wrong broker.conf, and the broker would refuse the longer file.
+func (c *checker) isBorneOut(size ondisk.FileSize) bool {
+	return size.Witnesses > 0 || size.Stepped || slices.Contains(c.CutFrom, size.Bytes)
+}
+
+// withholdExtension is for a file that is short of a size which was given, and which no file has.
+func (s sizeSetting) withholdExtension(p *Problem, size ondisk.FileSize) {
+	p.Message += fmt.Sprintf(" The setting %s is %d, which differs from every file.", s.key, size.Bytes)
+	p.withhold(fmt.Sprintf("If the store was written with another %s, set that, and leave the files as they are. "+
+		"Only if you know that it was written with this one, and a file has been cut short since, run `crashtest repair` with %s.", s.key, s.cutFrom(size.Bytes)))
+}
+
+func (s sizeSetting) cutFrom(bytes int64) string {
+	return fmt.Sprintf("%s %d --cut-short", s.flag, bytes)
 }

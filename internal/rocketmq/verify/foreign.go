@@ -9,8 +9,6 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/kballard/go-shellquote"
-
 	"example.com/commitlab/internal/rocketmq/ondisk"
 )
 
@@ -43,6 +41,10 @@ type guard struct {
 	c       *checker
 	pathsTo map[identity][]string // the numbered files and queue folders that lead to each thing
 	byQueue map[*Source]string
+	byLink  map[string]string
+	parts   []part // listed when first needed; the store's own folder comes first
+
+	foreignSize map[ondisk.Kind]bool
 }
 
 // withholdForeign runs last, on every problem that repair would act on.
@@ -64,6 +66,7 @@ func (c *checker) withholdForeign() {
 
 func newGuard(c *checker) *guard {
 	g := &guard{c: c, pathsTo: map[identity][]string{}, byQueue: map[*Source]string{}}
+	g.byLink, g.foreignSize = map[string]string{}, map[ondisk.Kind]bool{}
 	note := func(path string) {
 		if info, err := os.Stat(path); err == nil {
 			g.pathsTo[identityOf(info)] = append(g.pathsTo[identityOf(info)], path)
@@ -71,6 +74,9 @@ func newGuard(c *checker) *guard {
 	}
 	for _, file := range c.Folder.Log.Files {
 		note(file.Path)
+	}
+	for _, link := range c.linkedFiles() {
+		note(link)
 	}
 	for _, q := range c.Folder.Queues {
 		note(q.Dir)
@@ -117,12 +123,8 @@ func (g *guard) checkFolders(dir string) string {
 		if info.Mode()&fs.ModeSymlink == 0 {
 			return g.special(dir)
 		}
-		if target, err := os.Stat(dir); err != nil || !target.IsDir() {
-			return fmt.Sprintf("%s is a symbolic link that leads to no folder. Mount its disk, or remove the link itself, and verify again.", g.name(dir))
-		}
-		if !slices.Contains(g.c.FollowLinks, g.name(dir)) {
-			return fmt.Sprintf("Repair changes nothing through the symbolic link %s. If it leads to a folder of this store alone, "+
-				"and not of the store that this one was copied from, run `crashtest repair` with --follow-link %s.", g.name(dir), shellquote.Join(g.name(dir)))
+		if remedy := g.checkLink(dir); remedy != "" {
+			return remedy
 		}
 	}
 	return ""
@@ -156,15 +158,22 @@ func (g *guard) otherPath(path string) string {
 	return ""
 }
 
+// remedyUnshare is safe whichever of two names is the one that the broker needs.
+const remedyUnshare = "Do not just remove either name, since the broker may read its data through it. " +
+	"Replace the link with a copy of what it leads to (`cp -aL`), and then run `crashtest repair`."
+
 func (g *guard) shared(path, other string) string {
-	return fmt.Sprintf("%s and %s are one and the same, through a link or a mount, and repair changes neither through the other. "+
-		"If that is a mistake, remove the link itself and nothing that it leads to. Then verify again.", g.name(path), g.name(other))
+	return fmt.Sprintf("%s and %s are one and the same, through a link or a mount, and repair changes neither through the other. %s",
+		g.name(path), g.name(other), remedyUnshare)
 }
 
 var topicName = regexp.MustCompile(`^[%|a-zA-Z0-9_-]+$`)
 
 func (g *guard) checkQueue(s *queueState) string {
 	dir := g.c.dirToRebuild(&s.source)
+	if remedy := g.checkFolders(dir); remedy != "" {
+		return remedy
+	}
 	paths := []string{dir}
 	for _, file := range s.Files {
 		paths = append(paths, file.Path)
@@ -175,8 +184,9 @@ func (g *guard) checkQueue(s *queueState) string {
 			return g.shared(path, other)
 		}
 	}
-	if remedy := g.checkFolders(dir); remedy != "" {
-		return remedy
+	if g.isSizeFromForeignFiles(s.source.Kind) {
+		return "Only files behind a symbolic link have the size that this queue's would get. Run `crashtest repair` with " +
+			queueSizeSettings[s.source.Kind].flag + " or --config."
 	}
 	for _, file := range s.Files {
 		if remedy := g.checkWrite(file.Path); remedy != "" {
@@ -197,13 +207,16 @@ func (g *guard) checkQueue(s *queueState) string {
 	return ""
 }
 
-// checkMove checks a stray, and all that is inside it. A link itself can be moved, since nothing that it leads to changes.
+// checkMove checks a stray, and all that is inside it. A link that no other needs can be moved, since nothing that it leads to changes.
 func (g *guard) checkMove(path string) (remedy string) {
 	dir := filepath.Dir(path)
 	isInDir := func(file ondisk.File) bool { return filepath.Dir(file.Path) == dir }
 	isNamedLogDir := slices.ContainsFunc(g.c.Settings.LogDirs, func(logDir string) bool { return filepath.Clean(logDir) == dir })
 	if isNamedLogDir && !slices.ContainsFunc(g.c.Folder.Log.Files, isInDir) {
 		return fmt.Sprintf("%s has no log file, so it may not be the folder that was meant. If it is one of the log's, move this out of it yourself and keep it.", g.name(dir))
+	}
+	if isNamedLogDir && slices.ContainsFunc(brokerFolders, func(name string) bool { return isWithin(realPath(dir), realPath(g.c.inStore(name))) }) {
+		return fmt.Sprintf("%s is another part of the store, and no folder of the log. Correct --commitlog or storePathCommitLog.", g.name(dir))
 	}
 	parent, err := os.Stat(dir)
 	if err == nil {
@@ -223,7 +236,10 @@ func (g *guard) checkMove(path string) (remedy string) {
 func (g *guard) checkMoveOne(path string, info fs.FileInfo, device uint64) string {
 	switch {
 	case info.Mode()&fs.ModeSymlink != 0:
-		return ""
+		// Another link to the same file may lead through this one.
+		if other := g.otherPath(path); other != "" && isLink(other) {
+			return g.shared(path, other)
+		}
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return g.special(path)
 	case info.IsDir() && identityOf(info).device != device:

@@ -93,13 +93,14 @@ func (c *checker) offerToExtend(p *Problem) {
 	p.Fix = Extend
 	p.Remedy = "If no other finding says that records were cut off, `crashtest repair` restores the length. Do not extend it by hand, which would hide such a loss."
 	switch size := c.Folder.LogSize; {
-	case !c.isLogSizeKnown() && p.Effect == SelfHeals:
-		p.Fix, p.Remedy = Leave, "None, unless the broker is older than 5.1.3. Then run `crashtest repair` with --log-file-size or --config."
-	case !c.isLogSizeKnown():
-		p.withhold("No file tells the broker's mappedFileSizeCommitLog, and the default is only assumed. Run `crashtest repair` with --log-file-size or --config.")
-	case size.Given != 0 && size.Witnesses == 0 && p.Effect == BlocksStart:
-		p.Message += " The setting differs from every file."
-		p.Remedy = "If mappedFileSizeCommitLog has been changed since the store was written, change it back. Otherwise: " + p.Remedy
+	case c.isBorneOut(size):
+	case p.Effect == SelfHeals:
+		p.Fix, p.Remedy = Leave, "None, unless the broker is older than 5.1.3. Then run `crashtest repair` with --log-file-size and --cut-short."
+	case size.Given == 0:
+		p.withhold("No file tells the broker's mappedFileSizeCommitLog, and the default is only assumed. " +
+			"Run `crashtest repair` with the broker's size as --log-file-size, and --cut-short.")
+	default:
+		logSizeSetting.withholdExtension(p, size)
 	}
 }
 

@@ -49,6 +49,16 @@ func listNumbered(dir string, access *accessCheck) (listed numberedFiles, err er
 	return listed, err
 }
 
+// linkTo returns a numbered file that is a symbolic link to the same file as path, or "".
+func (n numberedFiles) linkTo(path string) string {
+	for _, file := range n.files {
+		if isLink(file.Path) && realPath(file.Path) == realPath(path) {
+			return file.Path
+		}
+	}
+	return ""
+}
+
 // fileSize is the length that numbered files should have.
 type fileSize struct {
 	bytes   int64
@@ -118,6 +128,10 @@ func (c *checker) checkNumbered(access *accessCheck, folder numberedFiles, size 
 		if file.Length == size.bytes { // the broker then goes on to parse its name
 			p = problem(kindStray, BlocksStart, Leave, "If a numbered file is missing here, give it that name. If not, move it out of the store, and keep it.",
 				"This file has the length of those that belong here, but no number for a name.%s", refusesToStart)
+		}
+		if link := folder.linkTo(file.Path); link != "" {
+			p.Remedy = Relative(c.Folder.Dir, link) + " is a link that leads to it. First replace the link with a copy of this file (`cp -aL`). " +
+				"Only then move this out of the store, and keep it."
 		}
 		c.add(c.Folder.Dir, file.Path, 0, p)
 	}

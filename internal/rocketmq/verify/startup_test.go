@@ -74,6 +74,17 @@ func TestTimerLogCutBelowItsCheckpointIsNoSetting(t *testing.T) {
 	want(t, full(t, dir), verify.Inconsistent, "blocks-start wrong-length")
 }
 
+func TestRemedyKeepsWhatANumberedLinkLeadsTo(t *testing.T) {
+	dir, _ := fixture.Golden(t, fixture.BrokerSample)
+	first := file(dir, "timerlog", 0)
+	fixture.Must(t, os.Rename(first, filepath.Join(dir, "timerlog/keep")))
+	fixture.Must(t, os.Symlink("keep", first))
+	report := want(t, full(t, dir), verify.Inconsistent, "blocks-start stray-file")
+	if !strings.Contains(report.Findings[0].Remedy, "replace the link with a copy") {
+		t.Errorf("the remedy would leave the link without its file:\n%s", report)
+	}
+}
+
 func TestTimerLogOfManyFiles(t *testing.T) {
 	const fileBytes, unitBytes, flushedAt = 128, 52, 8
 	dir, _ := fixture.Golden(t, fixture.BrokerSample)

@@ -134,6 +134,7 @@ func (c *checker) check(ctx context.Context, dir string) error {
 	if err := c.checkStartup(); err != nil {
 		return err
 	}
+	c.withholdPartlyDeleted()
 	c.withholdForeign()
 	c.addNotes()
 	return c.Folder.Err()
