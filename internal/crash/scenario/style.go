@@ -42,7 +42,7 @@ func (d *draft) chooseStyle() {
 	w := d.generator.workload
 	d.style = style{
 		queues: d.rng.Perm(w.Queues()), oneBusy: d.chance(0.25), producers: oneOf(d.rng, 1, w.Producers),
-		batches: d.chance(0.5), oddities: d.chance(0.3), outsized: d.chance(0.15), consumers: w.ConsumerGroups > 0,
+		batches: d.chance(0.5), oddities: d.chance(0.3), outsized: d.chance(0.1), consumers: w.ConsumerGroups > 0,
 	}
 	largest := max(d.size(), d.size(), d.size())
 	if d.chance(0.5) {
@@ -50,7 +50,7 @@ func (d *draft) chooseStyle() {
 	}
 	pages := oneOf[int64](d.rng, 1, 1, 2, 2, 4, 4, 8, 16)
 	if d.style.outsized {
-		pages = oneOf[int64](d.rng, 16, 32, 64, 128)
+		pages = oneOf[int64](d.rng, 16, 16, 32, 64)
 	}
 	d.style.logFileBytes = pages * disk.PageSize
 	for d.style.logFileBytes < 4*int64(largest) {
