@@ -5,18 +5,19 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/session"
 )
 
-// guide chooses a search's next scenario from what the store has been seen to do.
+// guide makes some of a search's scenarios from what the store has been seen to do.
 //
 // Chance alone spends its faults on a store's commonest calls, and seldom returns to a
 // corner that it once stumbled into. So the guide keeps a site for each kind of call, and
-// for each pair of kinds in a row. A third of the scenarios are fresh from the generator.
-// The others go back to the site that has had the least attention: to inject a fault
+// for each pair of kinds in a row. Its scenarios
+// go back to the site that has had the least attention: to inject a fault
 // there, each once at every kind before any twice, as SQLite's I/O error tests do; or
 // to go on from there in another way. It is safe for concurrent use.
 type guide struct {
@@ -27,7 +28,7 @@ type guide struct {
 	sites    map[string]*scenario.Site // The key is a kind, or a pair of kinds.
 	families map[familyKey]*int
 	aims     []*visit
-	given int // Scenarios so far.
+	spent    time.Duration
 	varies   []*visit
 }
 
@@ -163,24 +164,32 @@ func (g *guide) addAims(site *scenario.Site, call session.Call) {
 	}
 }
 
-// freshAtFirst keeps all later scenarios from descending from the first one or two.
-const freshAtFirst = 10
+// guidedShare is the part of the workers' time that the guide gets. Its scenarios have
+// few states each, and only fresh ones find new sites and new mixes of messages.
+const guidedShare = 0.2
 
-// next returns the scenario for a seed.
-func (g *guide) next(seed uint64) scenario.Scenario {
+// next returns the scenario for a seed, if it is the guide's turn now that the workers
+// have had so much time between them. The caller must report its time to spend.
+func (g *guide) next(seed uint64, workerTime time.Duration) (scenario.Scenario, bool) {
+	const varyOneIn = 5
 	rng := rand.New(rand.NewPCG(seed, 3))
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.given++
-	switch n := rng.IntN(6); {
-	case g.given <= freshAtFirst:
-	case n < 3 && len(g.aims) > 0:
+	switch {
+	case g.spent.Seconds() >= guidedShare*workerTime.Seconds():
+	case len(g.aims) > 0 && rng.IntN(varyOneIn) > 0:
 		v := leastVisited(g.aims, rng)
-		return g.generator.Aim(*v.site, v.fault, v.rounds-1, seed)
-	case n < 4 && len(g.varies) > 0:
-		return g.generator.Vary(*leastVisited(g.varies, rng).site, seed)
+		return g.generator.Aim(*v.site, v.fault, v.rounds-1, seed), true
+	case len(g.varies) > 0:
+		return g.generator.Vary(*leastVisited(g.varies, rng).site, seed), true
 	}
-	return g.generator.Generate(seed, false)
+	return scenario.Scenario{}, false
+}
+
+func (g *guide) spend(took time.Duration) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.spent += took
 }
 
 // leastVisited picks at random among those with the fewest rounds, and counts one more for it.

@@ -33,7 +33,8 @@ func TestTheGuideTriesEachFaultAtEachKindOfCallBeforeAnyTwice(t *testing.T) {
 	want := []string{"read at read", "rename at rename", "write at write", "short-write at write"}
 	tried := map[string]int{}
 	for seed, aimed := uint64(0), 0; aimed < 3*len(want); seed++ {
-		failure := g.next(seed).Sessions[0].Error
+		next, _ := g.next(seed, time.Second)
+		failure := next.Sessions[0].Error
 		if failure == nil || failure.At == "" {
 			continue
 		}
@@ -47,6 +48,10 @@ func TestTheGuideTriesEachFaultAtEachKindOfCallBeforeAnyTwice(t *testing.T) {
 				t.Fatalf("after %d aimed scenarios, these were tried: %v", aimed, tried)
 			}
 		}
+	}
+	g.spend(time.Second)
+	if _, guided := g.next(1, 2*time.Second); guided {
+		t.Error("the guide took more than its share of the time")
 	}
 }
 

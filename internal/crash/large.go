@@ -24,7 +24,7 @@ type largeTurns struct {
 }
 
 const (
-	statesBeforeLarge = 1000
+	statesBeforeLarge = 3000
 	largeShareOfTime  = 0.1 // It is a share of one worker's time.
 )
 

@@ -181,12 +181,12 @@ func (s *search) runNext(p phases, explorer *explore.Explorer, slow bool) error 
 	if way, due := s.large.begin(s.tally.stateCount(), time.Since(s.began), s.scratch); due {
 		return s.runLarge(p, explorer, s.generator.GenerateLarge(seed, way))
 	}
-	next := s.guide.next(seed)
-	budget := s.budget()
-	if next.IsAimed() {
-		budget = budget.Halved()
+	if next, guided := s.guide.next(seed, time.Duration(s.config.Jobs)*time.Since(s.began)); guided {
+		began := time.Now()
+		defer func() { s.guide.spend(time.Since(began)) }()
+		return s.runScenario(p, explorer, next, explore.Narrowly)
 	}
-	return s.runScenario(p, explorer, next, budget)
+	return s.runScenario(p, explorer, s.generator.Generate(seed, false), s.budget())
 }
 
 func (s *search) budget() explore.Budget {
@@ -195,7 +195,7 @@ func (s *search) budget() explore.Budget {
 	if s.tally.lacks(target.Kill, target.IO) {
 		return explore.Briefly
 	}
-	return explore.Broadly(s.tally.stateCount(), time.Since(s.began))
+	return explore.Broadly(s.tally.stateCount())
 }
 
 func (s *search) runScenario(p phases, explorer *explore.Explorer, next scenario.Scenario, budget explore.Budget) error {
@@ -282,7 +282,7 @@ func (s *search) result(cutShort bool) crashresult.Target {
 	result.NotCovered = append(result.NotCovered, s.large.notCovered()...)
 	result.Hang = s.findings.savedHang()
 	for _, name := range s.tally.withheldFeatures() {
-		result.Notes = append(result.Notes, fmt.Sprintf("the store asked for %s, which the supervisor cannot follow; it was refused with ENOSYS, as by a kernel without it", name))
+		result.Notes = append(result.Notes, fmt.Sprintf("the store asked for %s, which the supervisor cannot follow; it was refused, as by a kernel without it", name))
 	}
 	if s.shared.Isolated() {
 		result.Notes = append(result.Notes, "the store can tell whether its earlier process lives, so each crash was given a new one")

@@ -65,7 +65,7 @@ func crashStates(b *testing.B, c Config, dir string) []*disk.Folder {
 	var folders []*disk.Folder
 	for range scenarios {
 		var checked branchFolders
-		for found, err := range explorer.Explore(b.Context(), s.generator.Generate(s.quick.nextSeed(c.Seed), false), explore.Broadly(0, time.Minute), &checked) {
+		for found, err := range explorer.Explore(b.Context(), s.generator.Generate(s.quick.nextSeed(c.Seed), false), explore.Broadly(1000), &checked) {
 			b.Fatal(found, err)
 		}
 		folders = append(folders, checked.folders[:min(perScenario, len(checked.folders))]...)

@@ -71,20 +71,16 @@ func (e *Explorer) branches(s *scenario.Scenario, points []branchPoint, focused 
 // consider makes the branch for a state, or for a kill at the moment if state is nil.
 func (e *Explorer) consider(s *scenario.Scenario, index int, moment session.Moment, state *disk.State, rng *rand.Rand, focused bool) branch {
 	b := branch{session: index, novel: true}
-	if !focused {
+	// Stale bytes beyond a gap do their harm only once new writes have filled the gap to
+	// the very byte. A class cannot tell where that is so, and so no such state waits.
+	gap := state != nil && state.HasGap()
+	if !focused && !gap {
 		_, b.novel = e.shared.novelty.take(moment, state, rng)
 	}
-	// A follow-up workload triples a state's cost, so familiar states seldom get one.
-	// Stale bytes beyond a gap do their harm only once new writes have filled the gap.
-	followUpOneIn := 3
-	if focused || state != nil && state.HasGap() {
-		followUpOneIn = 1
-	}
-	if !b.novel {
-		followUpOneIn *= 8
-	}
+	// A follow-up workload triples a state's cost, so of the others few get one.
+	const followUpOneIn = 8
 	var followUp []scenario.Session
-	if len(s.FollowUps) > 0 && rng.IntN(followUpOneIn) == 0 {
+	if len(s.FollowUps) > 0 && (focused || gap || rng.IntN(followUpOneIn) == 0) {
 		followUp = s.FollowUps[rng.IntN(len(s.FollowUps))]
 	}
 	if state == nil {

@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"sync/atomic"
 	"time"
 )
 
@@ -15,7 +14,7 @@ type Budget struct {
 	fewest, most int // These bound the number of states.
 
 	// Between those bounds, states are checked until they have taken timeFactor times
-	// as long as the chains. A search adds that up over all its scenarios.
+	// as long as the chain.
 	timeFactor float64
 
 	// density is about how many system calls become moments, each time that a
@@ -30,34 +29,22 @@ type Budget struct {
 // The budgets.
 var (
 	Briefly = Budget{fewest: 8, most: 8, density: 2}
-	Closely = Budget{fewest: 24, most: 120, timeFactor: 4, density: 30, focused: true}
+	// Narrowly suits a scenario that differs from an earlier one in only a few moments.
+	Narrowly = Budget{fewest: 12, most: 40, timeFactor: 2, density: 4}
+	Closely  = Budget{fewest: 24, most: 120, timeFactor: 4, density: 30, focused: true}
 )
 
 // mostPutOff bounds the states that are built, and then passed over for more novel ones.
 const mostPutOff = 24
 
-// Broadly returns the budget for a search that has come so far. Most bugs show in the
-// first few states of the right scenario, so a search begins with few from each.
-func Broadly(states int64, elapsed time.Duration) Budget {
-	const fewest, most = 8, 400
-	// A slow store would take long to get past the beginning by its states alone.
-	progress := max(states, int64(100*elapsed.Seconds()))
-	limit := int(min(fewest+progress/4, most))
-	return Budget{fewest: fewest, most: limit, timeFactor: 3, density: min(2+limit/32, 8)}
+// Broadly returns the budget for a search that has checked so many states. Many bugs show
+// in the first few states of the right scenario, so a search begins with few from each.
+func Broadly(states int64) Budget {
+	const fewest, most = 16, 400
+	return Budget{fewest: fewest, most: int(min(2*fewest+states/2, most)), timeFactor: 5, density: 10}
 }
 
-// Halved returns the budget for a scenario that differs from an earlier one in only a
-// few moments. What time it leaves goes to the states of other scenarios.
-func (b Budget) Halved() Budget {
-	b.timeFactor /= 2
-	return b
-}
-
-// timeSpent adds up the time of chains, and of the states that branch off them.
-type timeSpent struct{ chains, branches atomic.Int64 }
-
-// allows reports whether one more state is to be checked, after so many of this scenario.
-func (b Budget) allows(checked int, spent *timeSpent) bool {
-	inCredit := float64(spent.branches.Load()) < b.timeFactor*float64(spent.chains.Load())
-	return checked < b.most && (checked < b.fewest || inCredit)
+// allows reports whether to check one more state, after so many that took so long.
+func (b Budget) allows(checked int, states, chain time.Duration) bool {
+	return checked < b.most && (checked < b.fewest || states.Seconds() < b.timeFactor*chain.Seconds())
 }

@@ -29,7 +29,6 @@ import (
 type Shared struct {
 	isolated atomic.Bool
 	novelty  novelty
-	spent    timeSpent
 }
 
 // Explorer does one thing at a time, with drivers and a folder of its own.
@@ -105,11 +104,8 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 		if !goOn(found, err) {
 			return
 		}
-		spent := &e.shared.spent
-		if budget.focused || s.Large != "" {
-			spent = &timeSpent{} // These are no part of the search's ordinary work.
-		}
-		spent.chains.Add(int64(max(0, time.Since(began)-s.Pauses())))
+		chainTook := time.Since(began) - s.Pauses()
+		var statesTook time.Duration
 		lap := time.Now()
 		checked := 0
 		for b := range novelFirst(e.branches(&s, points, budget.focused), mostPutOff) {
@@ -118,13 +114,13 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 			}
 			b.testCase.Isolated = isolated
 			found, err := e.checkBranch(ctx, b, coverage)
-			spent.branches.Add(int64(time.Since(lap)))
+			statesTook += time.Since(lap)
 			if !goOn(found, err) {
 				return
 			}
 			lap = time.Now() // The caller may have spent long on a finding.
 			checked++
-			if !budget.allows(checked, spent) {
+			if !budget.allows(checked, statesTook, chainTook) {
 				return
 			}
 		}

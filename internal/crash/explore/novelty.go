@@ -48,10 +48,10 @@ func (n *novelty) add(classes ...uint64) {
 	}
 }
 
-// weight scales the chance of taking a moment of this kind. It never falls to nothing,
+// weight scales the chance of taking a moment of this kind. It never falls below 1,
 // since a class is only a guess at what is alike.
 func (n *novelty) weight(kind string) float64 {
-	return 0.3 + 3/float64(1+n.count(kindClass(kind)))
+	return 1 + 3/float64(1+n.count(kindClass(kind)))
 }
 
 // take decides whether a state counts as novel, and returns how many like it have.

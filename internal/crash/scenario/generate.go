@@ -87,7 +87,7 @@ func (g *Generator) newDraft(seed uint64) *draft {
 func (d *draft) emptyScenario(seed uint64) Scenario {
 	return Scenario{
 		Seed: seed, Topics: d.generator.workload.StoreTopics(),
-		LogFileBytes: d.style.logFileBytes, QueueFileEntries: oneOf(d.rng, 2, 4, 8, 16, 16, 64, 64, 1000),
+		LogFileBytes: d.style.logFileBytes, QueueFileEntries: oneOf(d.rng, 2, 4, 4, 8, 16, 16, 64, 1000),
 	}
 }
 

@@ -37,7 +37,7 @@ func (g *Generator) GenerateLarge(seed uint64, way Large) Scenario {
 		building = d.write(2*queues, d.style.producers)
 	case BigRecords:
 		d.style.logFileBytes = 2 << 20
-		s.LogFileBytes = d.style.logFileBytes
+		s.LogFileBytes, s.QueueFileEntries = d.style.logFileBytes, 1000
 		building = d.bigRecords()
 	case DefaultFiles:
 		d.style.logFileBytes = 1 << 20 // Hardly a store has smaller files by default.

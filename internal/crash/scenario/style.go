@@ -63,15 +63,15 @@ func (d *draft) chooseKindsOfStep() {
 	add := func(steps func(*draft) []Step, weights ...int) {
 		d.style.kinds = append(d.style.kinds, slices.Repeat([]func(*draft) []Step{steps}, oneOf(d.rng, weights...))...)
 	}
-	add(func(d *draft) []Step { return []Step{d.burst()} }, 4, 8)
+	add(func(d *draft) []Step { return []Step{d.burst()} }, 6, 9)
 	add(func(*draft) []Step { return []Step{{Op: Sync}} }, 0, 3, 6)
 	add(func(*draft) []Step { return []Step{{Op: Scan}} }, 0, 1)
 	add(func(d *draft) []Step { return []Step{{Op: Pause, Millis: 1 + d.few(8)}} }, 0, 1, 3)
 	add(func(d *draft) []Step { return []Step{d.expire()} }, 0, 2, 4)
 	// Most stores expire whole files, so an expiry does nothing until some have filled.
-	add(func(d *draft) []Step { return []Step{d.fill(), d.expire()} }, 0, 2, 6)
+	add(func(d *draft) []Step { return []Step{d.fill(), d.expire()} }, 0, 0, 1, 5)
 	if d.faults.Overlap {
-		add((*draft).overlap, 0, 3, 8)
+		add((*draft).overlap, 0, 0, 2, 8)
 	}
 	if d.faults.Truncate {
 		add((*draft).truncate, 0, 4, 10)

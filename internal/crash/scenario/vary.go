@@ -12,7 +12,7 @@ type Site struct {
 	Step     int // The first such call came in this step, or in the open if it is -1.
 
 	Kind  string
-	Cost int // It grows with the work that it takes to come there.
+	Cost  int // It grows with the work that it takes to come there.
 	Times int // So many calls of the kind came in that step.
 }
 
@@ -97,13 +97,4 @@ func (g *Generator) Aim(site Site, fault Fault, round int, seed uint64) Scenario
 		s.Sessions = append(s.Sessions, next)
 	}
 	return d.complete(s)
-}
-
-// IsAimed reports whether a scenario came from [Generator.Aim].
-func (s Scenario) IsAimed() bool {
-	if s.Repeated >= len(s.Sessions) {
-		return false
-	}
-	aimed := s.Sessions[s.Repeated]
-	return aimed.Stall != nil || aimed.Error != nil && aimed.Error.At != "" || aimed.Kill != nil && aimed.Kill.At != ""
 }
