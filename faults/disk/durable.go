@@ -72,7 +72,7 @@ func (f *fileVersions) sync(pages pageRange, entry stamp, mappedUntil int64) (re
 			}
 		}
 		saved = append(saved, placedPage{p.index, p.versions[n-1].page})
-		p.versions, p.cuts = p.versions[n:], nil
+		p.versions, p.cuts, p.misread = p.versions[n:], nil, false
 	}
 	f.dropClean(pages)
 	needed := f.lengthNeeded(pages, saved, entry)
@@ -141,6 +141,14 @@ func (f *fileVersions) failSync(pages pageRange, entry stamp) (failed bool) {
 		}
 	}
 	return failed
+}
+
+// bypassCache notes that the store has looked for what the disk holds of the file.
+func (f *fileVersions) bypassCache() {
+	for i := range f.dirty {
+		p := &f.dirty[i]
+		p.misread = p.misread || p.cleanAfterFailedSync()
+	}
 }
 
 // redirty notes a write call on a range. The kernel does not compare bytes, so it

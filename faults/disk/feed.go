@@ -36,6 +36,9 @@ func (r feeder) Announce() (stop func()) {
 // killed, or the next announcer will tell of them again.
 func (r *Recorder) endPeriod() {
 	r.period++
+	for _, n := range r.nodes {
+		n.cache.bypassing = 0
+	}
 	for _, n := range r.stale {
 		c := &n.cache
 		for _, w := range c.inFlight {

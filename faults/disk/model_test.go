@@ -282,6 +282,21 @@ func TestWhatWasNotSeenIsUnprovable(t *testing.T) {
 	}
 }
 
+func TestALossThatTheStoreLookedForIsUnprovable(t *testing.T) {
+	for calls, want := range map[string]bool{
+		"begin a; fail; evict a":                                       true,
+		"evicting a; begin a; fail":                                    true,
+		"begin a; fail; evict a; write a 1 1 y":                        true,
+		"evict a; begin a; fail":                                       false,
+		"begin a; fail; evict a; write a 1 1 y; sync a; write a 1 1 z": false,
+	} {
+		got := worst(newScript(t).run("create a; write a 0 16 o; syncfs; write a 0 1 x; "+calls), disk.Linux).Unprovable()
+		if strings.Contains(got, "page cache") != want {
+			t.Errorf("%s: got %q", calls, got)
+		}
+	}
+}
+
 func TestAFailedSyncfsNamesTheFilesThatItFailed(t *testing.T) {
 	s := newScript(t)
 	s.runUnobserved("create a; create b; write a 0 1 o; write b 0 1 o; syncfs; write a 0 1 x")

@@ -54,6 +54,8 @@ type cacheState struct {
 	unmapped int64 // the tick at which the last of those ended
 	foreign  bool  // it was written outside the folder, where it may have been mapped
 
+	bypassing int // calls in flight that drop the cached pages, or read past them
+
 	// Whether a snapshot, or a sync, has relied on announcements since all of the
 	// file was last read.
 	partlyRead, syncedPartlyRead bool

@@ -120,6 +120,10 @@ func (s *script) call(words []string) error {
 		return write(words[4])
 	case "map":
 		s.MapWritable(s.id(name))
+	case "evict":
+		s.BypassCache(s.id(name))()
+	case "evicting": // in a call that has not returned
+		s.BypassCache(s.id(name))
 	case "adopt":
 		s.Adopt(path)
 	case "sync":

@@ -98,7 +98,8 @@ func (s *State) Smaller() iter.Seq[*State] {
 // RestsOnFailedSync reports whether the state loses a page that a failed sync left
 // clean, or a length that ends in one. That is unprovable if the file had a writable
 // mapping and a later sync of the page succeeded: a rewrite of the same bytes through
-// the mapping cannot be seen, and would have saved it.
+// the mapping cannot be seen, and would have saved it. It is also unprovable if the store
+// has since dropped the file from the page cache, or read past that.
 func (s *State) RestsOnFailedSync() (yes, unprovable bool) {
 	failed := func(v variable) bool { return s.space.failedPageOf(v) != nil }
 	if !slices.ContainsFunc(s.space.variables, failed) {
@@ -107,7 +108,8 @@ func (s *State) RestsOnFailedSync() (yes, unprovable bool) {
 	for _, v := range s.explanation().lost() {
 		if failed(v) {
 			yes = true
-			unprovable = unprovable || s.space.failedPageOf(v).doubt == rewrittenUnseen
+			page := s.space.failedPageOf(v)
+			unprovable = unprovable || page.doubt == rewrittenUnseen || page.misread
 		}
 	}
 	return yes, unprovable
@@ -134,6 +136,8 @@ var doubtReasons = map[doubt]string{
 	rewrittenUnseen: "it loses a page that a failed sync left clean, but the store may have written the same bytes again through a mapping, which cannot be seen",
 	writtenUnseen:   "it loses a page that was changed by no call that the supervisor saw, so a sync may have covered it",
 	syncedOutside:   "it loses bytes of a file that was moved or linked in from outside the folder, where they may have been synced",
+	readFromDisk: "it loses a page that a failed sync left clean, after which the store dropped that file from the page cache or read it with O_DIRECT, " +
+		"and was shown the lost bytes, where Linux would have shown those on the disk",
 }
 
 // Unprovable says why the recorder cannot be sure that a power cut could leave this
@@ -157,6 +161,8 @@ func (s *space) doubtOf(v variable) doubt {
 	}
 	f, failed := s.files[v.file], s.failedPageOf(v)
 	switch {
+	case isPage(v) && v.page.misread, !isPage(v) && slices.ContainsFunc(f.dirty, func(p dirtyPage) bool { return p.misread }):
+		return readFromDisk
 	case failed != nil && failed.doubt != noDoubt:
 		return failed.doubt
 	case isPage(v) && v.page.doubt != noDoubt:

@@ -35,7 +35,7 @@ func (r feeder) BeginSync(id feed.FileID, scope feed.Scope) (finish func(succeed
 		switch {
 		case !r.follows(n):
 		case !succeeded && n.data != nil:
-			r.editData(n).failSync(pages, entry)
+			r.failSync(n, pages, entry)
 		case succeeded && !scope.WritebackOnly:
 			r.syncData(n, pages, entry)
 			r.commitFor(n, entry.after, dataOnly)
@@ -62,12 +62,35 @@ func (r feeder) FailSyncAll() (failed []feed.FileID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, n := range r.snapshotUnsynced() {
-		if r.editData(n).failSync(allPages, r.tick()) || n.cache.dirtied {
+		if r.failSync(n, allPages, r.tick()) || n.cache.dirtied {
 			failed = append(failed, n.fileID)
 		}
 		n.cache.dirtied = false
 	}
 	return failed
+}
+
+// failSync reports whether it left any page clean.
+func (r *Recorder) failSync(n *node, pages pageRange, entry stamp) bool {
+	failed := r.editData(n).failSync(pages, entry)
+	if n.cache.bypassing > 0 {
+		n.data.bypassCache()
+	}
+	return failed
+}
+
+func (r feeder) BypassCache(id feed.FileID) (finish func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n := r.fileWith(id)
+	if n == nil {
+		return func() {}
+	}
+	if len(n.data.dirty) > 0 {
+		r.editData(n).bypassCache()
+	}
+	n.cache.bypassing++
+	return r.ending(func() { n.cache.bypassing-- })
 }
 
 // snapshotUnsynced returns the files that a sync of the whole file system has to write.

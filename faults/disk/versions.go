@@ -37,6 +37,10 @@ type dirtyPage struct {
 	written  int64     // the tick of the last write, even of the same bytes
 	failed   int64     // the tick at the entry of the last sync that failed to write it
 	doubt    doubt
+
+	// Whether the store may have been shown bytes of it that Linux would have dropped.
+	// Unlike doubt, this outlasts a later write, and ends only when the page is saved.
+	misread bool
 }
 
 // cleanAfterFailedSync reports whether the kernel has given up on writing the page.
@@ -51,6 +55,7 @@ const (
 	rewrittenUnseen
 	writtenUnseen
 	syncedOutside
+	readFromDisk
 )
 
 type version struct {

@@ -225,7 +225,7 @@ func TestReadsFailOnlyOnRequest(t *testing.T) {
 
 func TestAFaultThatNobodySeesIsNotDelivered(t *testing.T) {
 	needSupervisor(t)
-	for name, script := range map[string]string{"sync(2) returns nothing": "sync", "the caller dies first": "sync ."} {
+	for name, script := range map[string]string{"sync(2) has nothing to write": "sync", "the caller dies first": "sync ."} {
 		dir := memoryDir(t)
 		recorder := must(disk.NewRecorder(dir))
 		cmd := exec.Command("sh", "-c", "exec "+script)

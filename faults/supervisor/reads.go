@@ -24,7 +24,26 @@ func (r *request) offer(t target, call Call) reply {
 	return outcome(0, r.fail(call, answer, unrealistic))
 }
 
-func (r *request) read() reply { return r.offer(r.descriptor(r.int(0)).target, Call{Op: Read}) }
+func (r *request) read() reply {
+	f := r.descriptor(r.int(0))
+	answer := r.offer(f.target, Call{Op: Read})
+	if answer == letRun && f.flags&unix.O_DIRECT != 0 {
+		r.bypassCache(f)
+	}
+	return answer
+}
+
+// evict handles POSIX_FADV_DONTNEED.
+func (r *request) evict() reply {
+	r.bypassCache(r.descriptor(r.int(0)))
+	return letRun
+}
+
+func (r *request) bypassCache(f openFile) {
+	if f.usable() && f.followed && f.regular() {
+		r.watch.running.afterReturn(r.thread, r.watch.feed.BypassCache(f.id))
+	}
+}
 
 // openExisting handles an open that neither creates nor empties a file. Programs make
 // many, and the path only tells which may be failed, so it is not resolved with

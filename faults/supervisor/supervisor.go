@@ -20,8 +20,9 @@ type Options struct {
 	Writes bool
 
 	// Reads also passes the calls of the kinds Read, Open and Map to Decide, so that
-	// they can be failed. The recorder has no use for them. Reads through the
-	// descriptors that the command inherits are left out.
+	// they can be failed. Reads through the descriptors that the command inherits are
+	// left out. Set it too if a sync may fail: only then does the recorder hear of a
+	// read with O_DIRECT, by which a program could have found out what was lost.
 	Reads bool
 
 	// RealSyncs lets watched syncs reach the file system. Otherwise the
@@ -99,8 +100,9 @@ type Call struct {
 	// Syscall is the name of the system call, such as "fdatasync".
 	Syscall string
 
-	// Infallible marks sync(2), which has no way to report an error. For it, Fail
-	// and Short mean Proceed.
+	// Infallible marks sync(2), which has no way to report an error. Fail and Short
+	// make it lose the dirty pages, if there are any, and it returns as usual. The
+	// [Fault] has EIO, which the program gets only from a later sync of another kind.
 	Infallible bool
 
 	observe func(whileStopped func()) (*disk.Moment, error)

@@ -123,10 +123,23 @@ func (r *request) syncfs() reply {
 	return r.synced(target{watched: true}, r.concludeSyncfs(call, answer, r.throughDescriptor(f)))
 }
 
-// syncAll cannot fail, as sync(2) has no way to say so.
+// syncAll handles sync(2), which returns as usual even if its writeback fails.
 func (r *request) syncAll() reply {
-	if r.ask(&Call{Op: Sync, Path: ".", Infallible: true}) != Kill {
-		r.watch.feed.SyncAll()
+	call := Call{Op: Sync, Path: ".", Infallible: true}
+	answer := r.ask(&call)
+	if answer == Kill {
+		return r.synced(target{watched: true}, nil)
 	}
+	errs := &r.watch.writeback
+	errs.mu.Lock()
+	defer errs.mu.Unlock()
+	if answer != Proceed {
+		// With no dirty page there is no write to fail, and so no fault.
+		for _, id := range r.watch.feed.FailSyncAll() {
+			errs.failed(id)
+			r.fault = &Fault{Call: call, Errno: unix.EIO}
+		}
+	}
+	r.watch.feed.SyncAll() // it passes the failed pages by, and still commits the names
 	return r.synced(target{watched: true}, nil)
 }

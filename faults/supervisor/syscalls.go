@@ -46,6 +46,7 @@ var syncTraps = []trap{
 	{number: unix.SYS_SYNC, name: "sync", counted: true, handle: (*request).syncAll},
 	{number: unix.SYS_SYNCFS, name: "syncfs", counted: true, handle: (*request).syncfs},
 	{number: unix.SYS_SYNC_FILE_RANGE, name: "sync_file_range", handle: (*request).syncFileRange, when: hasBit(3, waitingFlags)},
+	{number: unix.SYS_FADVISE64, name: "fadvise64", handle: (*request).evict, when: equals(3, unix.FADV_DONTNEED)},
 }
 
 var writeTraps = []trap{

@@ -29,8 +29,6 @@ var notHeld = map[string]string{
 	"changes a descriptor, whose state is read afresh at each held call": `close close_range dup dup2 dup3 fcntl
 		flock lseek chdir fchdir umask pidfd_getfd`,
 
-	"may start a writeback, which promises nothing and takes no error": `fadvise64`,
-
 	"changes only a file's times, which are not modelled": `futimesat utime utimensat utimes`,
 
 	"changes only an owner, which the recorder reads at each moment": `chown fchown fchownat lchown`,

@@ -145,7 +145,7 @@ func (g *guide) addAims(site *scenario.Site, call session.Call) {
 	if call.Phase == session.FirstOpen {
 		wait = 2
 	}
-	if g.faults.IO && !call.Infallible {
+	if g.faults.IO {
 		add(scenario.Fault{Failure: call.Failure()}, wait)
 		if call.Op == supervisor.Write {
 			add(scenario.Fault{Failure: scenario.ShortWrite}, wait)

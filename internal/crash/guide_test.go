@@ -30,7 +30,7 @@ func TestTheGuideTriesEachFaultAtEachKindOfCallBeforeAnyTwice(t *testing.T) {
 		session.Call{Op: supervisor.Remove, Kind: "clean-up", AfterError: true})
 	g.learn(new(generator.Generate(1, false)), 0, trace)
 
-	want := []string{"read at read", "rename at rename", "write at write", "short-write at write"}
+	want := []string{"read at read", "rename at rename", "write at write", "short-write at write", "sync at sync(2)"}
 	tried := map[string]int{}
 	for seed, aimed := uint64(0), 0; aimed < 3*len(want); seed++ {
 		next, _ := g.next(seed, time.Second)

@@ -116,7 +116,7 @@ func (f *failCalls) aimsAt(call Call) bool {
 	}
 	// The kind only says where the trouble starts. A full disk then fails every write.
 	begun := f.seen > f.plan.Skip
-	return call.Failure() == wanted && !call.Infallible && (f.plan.At == "" || f.plan.At == call.Kind || begun)
+	return call.Failure() == wanted && (f.plan.At == "" || f.plan.At == call.Kind || begun)
 }
 
 func (f *failCalls) String() string {

@@ -35,7 +35,7 @@ func TestInjectorsAnswerEachCall(t *testing.T) {
 		{plan{Kill: &scenario.Trigger{Call: 3}}, "Swrs", "..K.", "kill on entering call 3"},
 		{plan{Error: &ioError{Call: scenario.FailedSync, Skip: 1, Count: 2}}, "Sswsss", "...FF.", "sync error on 2 calls after 1"},
 		{plan{Error: &ioError{Call: scenario.FailedSync, Count: 1, InOpen: true}}, "Ss", "F.", "sync error on 1 calls after 0, counting those of the recovery"},
-		{plan{Error: &ioError{Call: scenario.FailedSync, Count: 1}}, "ys", ".F", "sync error on 1 calls after 0"},
+		{plan{Error: &ioError{Call: scenario.FailedSync, Count: 1}}, "ys", "F.", "sync error on 1 calls after 0"},
 		{plan{Kill: &scenario.Trigger{Call: 2, At: "manifest"}}, "smsm", "...K", `kill on entering call 2 of the kind "manifest"`},
 		{plan{Kill: &scenario.Trigger{Call: 1}}, "ow", ".K", "kill on entering call 1"},
 		{plan{Error: &ioError{Call: scenario.FailedSync, Count: 2, At: "manifest"}}, "smss", ".FF.", `sync error on 2 calls after 0 of the kind "manifest"`},

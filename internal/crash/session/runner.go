@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/iohook"
+	"example.com/commitlab/property"
 	"example.com/commitlab/store/protocol"
 )
 
@@ -60,14 +62,17 @@ func (p *driverProcess) under(options supervisor.Options) *driverProcess {
 	return p
 }
 
-// processFor picks a session's process. Reads are held where one is to fail, and in
-// a few other sessions, from which the search learns what reads there are.
+// processFor picks a session's process. Reads are held where one is to fail; around a
+// failed sync, whose loss a read with O_DIRECT would show; and in a few other sessions,
+// from which the search learns what reads there are.
 func (r *Runner) processFor(d Description) *driverProcess {
 	const learnOneIn = 6
 	switch {
 	case d.Recorder == nil:
 		return r.plain
 	case d.Plan.Error != nil && d.Plan.Error.Call.OnlyReads():
+		return r.reading
+	case d.Plan.Error != nil && d.Plan.Error.Call == scenario.FailedSync, d.History.Has(property.SyncFailed):
 		return r.reading
 	case d.Plan.Error == nil && d.Plan.Seed%learnOneIn == 0 && r.target.Uses(target.IO):
 		return r.reading

@@ -102,9 +102,12 @@ func (w *watcher) delivered(fault supervisor.Fault) {
 	if fault.Errno == 0 {
 		event.Detail = call.String() + " was cut short"
 	}
+	if call.Infallible {
+		event.Detail = "the disk failed the writes of a sync(2), which cannot report an error and returned as usual"
+	}
 	// Linux reports one failed writeback to every open file, but it is one fault.
 	if fault.Repeat {
-		event.Detail += ", which reports the earlier failure to another open file"
+		event.Detail += ", which reports the earlier failure to an open file that had not been told"
 	}
 	w.faults.ioError(fault.Repeat)
 	w.history.addFailure(event, fault.Unrealistic)

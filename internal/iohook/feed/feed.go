@@ -50,6 +50,12 @@ type Feed interface {
 	// unmap is called, the recorder compares all of the file's bytes at each change.
 	MapWritable(id FileID) (unmap func())
 
+	// BypassCache notes the entry of a call that drops a file's cached pages, or reads
+	// past them. Linux then shows what the disk has in place of a page that a failed sync
+	// left clean. The live folder cannot, so the loss of such a page proves nothing any
+	// more. finish may be called at any time after the call has returned.
+	BypassCache(id FileID) (finish func())
+
 	// BeginSync notes the entry of a sync of a file or directory. If finish is told
 	// that it succeeded, what the file held at the entry becomes durable, and nothing
 	// written since. If not, the pages stay at risk until they are written again. A

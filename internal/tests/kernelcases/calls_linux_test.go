@@ -22,6 +22,31 @@ func fdatasync(l *logFile) error  { return unix.Fdatasync(l.fd) }
 func syncfs(l *logFile) error     { return unix.Syncfs(l.fd) }
 func syncFolder(l *logFile) error { return syncPath(l.dir.root) }
 
+func syncAll(*logFile) error {
+	unix.Sync()
+	return nil
+}
+
+func evict(l *logFile) error { return unix.Fadvise(l.fd, 0, 0, unix.FADV_DONTNEED) }
+
+// mendFrom reads the log through a descriptor with these flags, and writes it again if it differs.
+func mendFrom(flags int) step {
+	return func(l *logFile) error {
+		blocks, err := unix.Mmap(-1, 0, int(pageStart(l.end()))+pageBytes, readWrite, unix.MAP_PRIVATE|unix.MAP_ANON)
+		if err != nil {
+			return err
+		}
+		err = withFile(l.path(), unix.O_RDONLY|flags, func(fd int) error {
+			_, err := unix.Pread(fd, blocks, 0)
+			return err
+		})
+		if err != nil || !bytes.HasPrefix(blocks, l.contents) {
+			err = writeAt(l.fd, l.contents, 0)
+		}
+		return errors.Join(err, unix.Munmap(blocks))
+	}
+}
+
 // writeBack starts the writeback of the whole file, and waits for it.
 func writeBack(l *logFile) error {
 	return unix.SyncFileRange(l.fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)

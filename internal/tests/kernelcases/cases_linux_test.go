@@ -130,6 +130,21 @@ var groups = map[string][]storeCase{
 		{name: "written-again", errors: true, method: retrying(unix.O_RDONLY, inOrder(pwrite, fsync))},
 	},
 
+	// Once a page that a failed sync left clean is dropped or passed by, a read gives what the
+	// disk has. The model still gives the lost bytes, so it may not blame a store that trusts them.
+	"read-back": {
+		{name: "evicted", errors: true, method: afterAFailedSync(inOrder(evict, mendFrom(0))), mayDoubt: "page cache"},
+		{name: "direct", errors: true, method: afterAFailedSync(mendFrom(unix.O_DIRECT)), mayDoubt: "page cache"},
+		{name: "cached", errors: true, method: afterAFailedSync(mendFrom(0)), breaks: lostAfterAnError},
+		{name: "direct-but-unread", errors: true, method: afterAFailedSync(unchecked(openSecond(unix.O_RDWR | unix.O_DIRECT))), breaks: lostAfterAnError},
+	},
+
+	// sync returns as usual when its writeback fails, and leaves the error to the file's next sync.
+	"sync": {
+		{name: "alone", errors: true, method: appending{add: inOrder(pwrite, syncAll)}, breaks: lostAfterAnError},
+		{name: "then-fsync", errors: true, method: appending{add: inOrder(pwrite, syncAll, fsync)}},
+	},
+
 	"many-files": {
 		{name: "synced", slow: true, method: withFiles(250, writeAndSync)},
 		{name: "unsynced", slow: true, method: withFiles(250, pwrite), breaks: lostInACut},
@@ -249,6 +264,11 @@ func lockingByPID(take func(blocks func(pid int) bool) step) []storeCase {
 
 func retrying(mappedWith int, retry step) appending {
 	return appending{after: mapLog(mappedWith, unix.PROT_READ, unix.MAP_SHARED), add: inOrder(pwrite, orElse(fsync, retry))}
+}
+
+// afterAFailedSync takes a step, and then syncs again.
+func afterAFailedSync(mend step) appending {
+	return appending{add: inOrder(pwrite, orElse(fsync, inOrder(mend, fsync)))}
 }
 
 // withFiles makes its files once. The log comes last, and shows that they are all there.
