@@ -55,7 +55,7 @@ func (f *fileVersions) sync(pages pageRange, entry stamp, mappedUntil int64) (re
 		p := &dirty[i]
 		if p.cleanAfterFailedSync() {
 			if mappedUntil > p.failed {
-				p.doubt = rewrittenUnseen
+				p.failureDoubt = rewrittenUnseen
 			}
 			continue
 		}
@@ -72,7 +72,7 @@ func (f *fileVersions) sync(pages pageRange, entry stamp, mappedUntil int64) (re
 			}
 		}
 		saved = append(saved, placedPage{p.index, p.versions[n-1].page})
-		p.versions, p.cuts, p.misread = p.versions[n:], nil, false
+		p.versions, p.cuts, p.failureDoubt = p.versions[n:], nil, noDoubt
 	}
 	f.dropClean(pages)
 	needed := f.lengthNeeded(pages, saved, entry)
@@ -146,8 +146,9 @@ func (f *fileVersions) failSync(pages pageRange, entry stamp) (failed bool) {
 // bypassCache notes that the store has looked for what the disk holds of the file.
 func (f *fileVersions) bypassCache() {
 	for i := range f.dirty {
-		p := &f.dirty[i]
-		p.misread = p.misread || p.cleanAfterFailedSync()
+		if p := &f.dirty[i]; p.cleanAfterFailedSync() {
+			p.failureDoubt = readFromDisk
+		}
 	}
 }
 

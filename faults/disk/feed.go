@@ -44,10 +44,10 @@ func (r *Recorder) endPeriod() {
 		for _, w := range c.inFlight {
 			c.written = c.written.add(pagesOf(w.offset, w.length))
 		}
-		if c.mappings > 0 {
+		if c.mapped() {
 			c.unmapped = r.tick().tick
 		}
-		c.inFlight, c.mappings = nil, 0
+		c.inFlight, c.mappings, c.dormant = nil, 0, 0
 	}
 }
 
@@ -190,6 +190,26 @@ func (r feeder) MapWritable(id feed.FileID) (unmap func()) {
 		n.cache.mappings--
 		n.cache.unmapped = r.tick().tick
 		n.cache.anywhere = true
+	})
+}
+
+func (r feeder) MapReadOnly(id feed.FileID) (unmap func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n := r.fileWith(id)
+	if n == nil {
+		return func() {}
+	}
+	n.cache.dormant++
+	r.stale[n.id] = n
+	return r.ending(func() {
+		if r.follows(n) {
+			r.snapshotData(n, true)
+		}
+		n.cache.dormant--
+		if n.cache.woken {
+			n.cache.unmapped = r.tick().tick
+		}
 	})
 }
 

@@ -146,7 +146,7 @@ func TestALaterSyncMakesALossUnprovable(t *testing.T) {
 		{"map a", true, false},
 		{"sync a 8 1", true, false},
 		{"sync a 0 1", true, true},
-		{"write a 0 1 x", false, false},
+		{"write a 0 1 x; sync a 0 1; write a 0 1 y", false, false},
 	} {
 		state := worst(s.run(step.calls), disk.Linux)
 		yes, unprovable := state.RestsOnFailedSync()
@@ -269,9 +269,10 @@ func TestWritesThatShareAPositionAreFound(t *testing.T) {
 
 func TestWhatWasNotSeenIsUnprovable(t *testing.T) {
 	for calls, want := range map[string]string{
-		"create ../t; sneak ../t 0 1 x; rename ../t a; sync .":                        "from outside",
-		"create ../t; sneak ../t 0 1 x; rename ../t a; sync a; write a 0 1 y; sync .": "",
-		"create a; write a 0 16 o; syncfs; sneak a 8 1 x; write a 0 1 y; sync a":      "no call",
+		"create ../t; sneak ../t 0 1 x; rename ../t a; sync .":                                         "from outside",
+		"create ../t; sneak ../t 0 1 x; rename ../t a; sync a; write a 0 1 y; sync .":                  "",
+		"create a; write a 0 16 o; syncfs; sneak a 8 1 x; write a 0 1 y; sync a":                       "no call",
+		"create a; write a 0 16 o; syncfs; map a; write a 0 1 x; begin a; fail; sync a; write a 1 1 y": "through a mapping",
 	} {
 		s := newScript(t)
 		s.runUnobserved(calls)

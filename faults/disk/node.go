@@ -54,6 +54,11 @@ type cacheState struct {
 	unmapped int64 // the tick at which the last of those ended
 	foreign  bool  // it was written outside the folder, where it may have been mapped
 
+	// The mappings that are read-only until the program says otherwise, and whether the
+	// file has ever been written through one of those.
+	dormant int
+	woken   bool
+
 	bypassing int // calls in flight that drop the cached pages, or read past them
 
 	// Whether a snapshot, or a sync, has relied on announcements since all of the
@@ -73,9 +78,12 @@ type write struct {
 	misplaced      bool // it may land elsewhere
 }
 
+// mapped reports whether the file counts as mapped writable.
+func (c *cacheState) mapped() bool { return c.mappings > 0 || c.dormant > 0 && c.woken }
+
 // mappedUntil returns the last tick at which the file could be rewritten unseen.
 func (c *cacheState) mappedUntil() int64 {
-	if c.mappings > 0 || c.foreign {
+	if c.mapped() || c.foreign {
 		return math.MaxInt64
 	}
 	return c.unmapped

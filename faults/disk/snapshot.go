@@ -53,7 +53,7 @@ func (r *Recorder) snapshotData(n *node, whole bool) {
 	s := r.newSnapshot(n, info.Size())
 	shrunk := info.Size() < n.data.live.size
 	unexplained := len(s.written) == 0 && n.modifiedSinceSnapshot(info)
-	whole = whole || s.anywhere || shrunk || unexplained
+	whole = whole || s.anywhere || n.cache.dormant > 0 || shrunk || unexplained
 	if shrunk {
 		r.logResize(n, info.Size())
 	}
@@ -95,17 +95,17 @@ type snapshot struct {
 func (r *Recorder) newSnapshot(n *node, size int64) *snapshot {
 	c := &n.cache
 	s := &snapshot{file: n, size: size, written: c.written, budget: maxPages - r.pages}
-	s.anywhere = c.anywhere || c.mappings > 0 || r.announcers == 0
+	s.anywhere = c.anywhere || c.mapped() || r.announcers == 0
 	for _, w := range c.inFlight {
 		s.written = s.written.add(pagesOf(w.offset, w.length))
 		s.anywhere = s.anywhere || w.misplaced
 	}
 	s.written = s.written.merged()
-	if len(s.written) > 0 || c.anywhere || c.mappings > 0 {
+	if len(s.written) > 0 || c.anywhere || c.mapped() {
 		r.markDirtied(n)
 	}
 	c.written, c.anywhere = nil, false
-	if c.mappings > 0 || len(c.inFlight) > 0 {
+	if c.mappings+c.dormant > 0 || len(c.inFlight) > 0 {
 		r.stale[n.id] = n
 	} else {
 		delete(r.stale, n.id)
@@ -194,12 +194,17 @@ func (r *Recorder) addSnapshot(n *node, s *snapshot) {
 	r.pages -= len(data.live.pages)
 	data.addSnapshot(s.size, s.changes, r.tick(), s.skipsTail())
 	r.pages += len(data.live.pages)
+	unannounced := func(change placedPage) bool { return !s.written.has(change.index) }
+	if n.cache.dormant > 0 && slices.ContainsFunc(s.changes, unannounced) {
+		n.cache.woken = true
+		return
+	}
 	if s.anywhere || !n.cache.syncedPartlyRead {
 		return
 	}
 	// A change that nobody announced may have come before a sync that did not read it.
 	for _, change := range s.changes {
-		if !s.written.has(change.index) {
+		if unannounced(change) {
 			i, _ := searchDirty(data.dirty, change.index)
 			data.dirty[i].doubt = writtenUnseen
 		}

@@ -108,8 +108,7 @@ func (s *State) RestsOnFailedSync() (yes, unprovable bool) {
 	for _, v := range s.explanation().lost() {
 		if failed(v) {
 			yes = true
-			page := s.space.failedPageOf(v)
-			unprovable = unprovable || page.doubt == rewrittenUnseen || page.misread
+			unprovable = unprovable || s.space.failedPageOf(v).failureDoubt != noDoubt
 		}
 	}
 	return yes, unprovable
@@ -160,9 +159,16 @@ func (s *space) doubtOf(v variable) doubt {
 		return noDoubt
 	}
 	f, failed := s.files[v.file], s.failedPageOf(v)
+	if !isPage(v) { // a length is saved along with the page in which it ends
+		for _, grown := range f.growths {
+			if i, found := searchDirty(f.dirty, pagesIn(grown.size)-1); found && f.dirty[i].failureDoubt != noDoubt {
+				return f.dirty[i].failureDoubt
+			}
+		}
+	}
 	switch {
-	case isPage(v) && v.page.misread, !isPage(v) && slices.ContainsFunc(f.dirty, func(p dirtyPage) bool { return p.misread }):
-		return readFromDisk
+	case isPage(v) && v.page.failureDoubt != noDoubt:
+		return v.page.failureDoubt
 	case failed != nil && failed.doubt != noDoubt:
 		return failed.doubt
 	case isPage(v) && v.page.doubt != noDoubt:

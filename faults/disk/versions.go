@@ -38,9 +38,9 @@ type dirtyPage struct {
 	failed   int64     // the tick at the entry of the last sync that failed to write it
 	doubt    doubt
 
-	// Whether the store may have been shown bytes of it that Linux would have dropped.
-	// Unlike doubt, this outlasts a later write, and ends only when the page is saved.
-	misread bool
+	// Why the loss that a failed sync caused may not be real. Unlike doubt, this outlasts
+	// a later write, which leaves the older bytes as much in doubt. It ends when the page is saved.
+	failureDoubt doubt
 }
 
 // cleanAfterFailedSync reports whether the kernel has given up on writing the page.

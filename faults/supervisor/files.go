@@ -97,6 +97,11 @@ func (r *request) fallocate() reply {
 			}
 		}
 	})
+	if kind == feed.ZeroRange && errors.Is(err, unix.EOPNOTSUPP) {
+		// tmpfs lacks it. To make up for that here would not help the program, which would
+		// meet the error in its recovery of a crash state, where nothing supervises it.
+		return r.refuse("FALLOC_FL_ZERO_RANGE", unix.EOPNOTSUPP)
+	}
 	return outcome(0, r.blame(err))
 }
 

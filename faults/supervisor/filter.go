@@ -25,6 +25,8 @@ func equals(argument, value uint32) condition {
 	return condition{argument: argument, mask: math.MaxUint32, value: value}
 }
 
+var sharedFileMapping = condition{argument: 3, mask: unix.MAP_SHARED | unix.MAP_ANONYMOUS, value: unix.MAP_SHARED}
+
 // With [Options.Reads], every open is held, and every mmap of a file.
 var (
 	anyOpen        = &condition{}

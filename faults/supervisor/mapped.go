@@ -17,8 +17,13 @@ import (
 // A store through a mapping makes no system call, so the recorder has to compare all
 // the bytes of a file that is mapped writable, and cannot prove that a page of it was
 // not written again. It therefore pays to know exactly which files those are. The
-// supervisor holds the calls that make a mapping writable. It does not hold munmap,
-// which programs call all the time, but now and then looks at what is still mapped.
+// supervisor holds mmap. It does not hold munmap, which programs call all the time, but
+// now and then looks at what is still mapped.
+//
+// Nor does it hold mprotect. A filter cannot tell a file's mapping from a thread's stack,
+// and a held call can fail with EINTR, so threads would fail to start under a timer signal.
+// A read-only mapping of a writable descriptor is therefore dormant: it counts as writable
+// once a sync finds it so, or the recorder finds bytes that were written through it.
 
 // mappedFiles are the followed files that have shared mappings.
 type mappedFiles struct {
@@ -33,8 +38,9 @@ type mappedFiles struct {
 }
 
 type mappedFile struct {
-	unmap   func() // not nil while the recorder takes the file as writable
-	pending int    // calls that may be about to map it
+	unmap        func() // not nil while the recorder takes the file as writable
+	unmapDormant func() // not nil while it may have a dormant mapping
+	pending      int    // calls that may be about to map it
 
 	// allMayWrite is whether each mapping is known to come from a descriptor that was open for writing.
 	allMayWrite bool
@@ -71,16 +77,35 @@ func (s *mappedFiles) found(id feed.FileID, m mapping) {
 	defer s.mu.Unlock()
 	s.note(id, m.writable)
 	if !m.writable {
-		s.anyDormant.Store(true)
+		s.noteDormant(id)
 	}
 }
 
-// expect notes a call that is about to map a file, or to make a mapping writable. The
-// file stays on the list at least until the call has returned.
-func (s *mappedFiles) expect(id feed.FileID, writable bool) (returned func()) {
+// noteDormant runs under the lock.
+func (s *mappedFiles) noteDormant(id feed.FileID) {
+	s.anyDormant.Store(true)
+	if file := s.note(id, false); file.unmapDormant == nil {
+		file.unmapDormant = s.feed.MapReadOnly(id)
+	}
+}
+
+// onlyDormant reports whether a file may have become writable without the recorder's knowing.
+func (s *mappedFiles) onlyDormant(id feed.FileID) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	file := s.note(id, writable)
+	file := s.files[id]
+	return file != nil && file.unmapDormant != nil && file.unmap == nil
+}
+
+// expect notes a call that is about to map a file. The file stays on the list at least
+// until the call has returned.
+func (s *mappedFiles) expect(id feed.FileID, mayWrite, writable bool) (returned func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	file := s.note(id, mayWrite && writable)
+	if mayWrite && !writable {
+		s.noteDormant(id)
+	}
 	file.pending++
 	return func() {
 		s.mu.Lock()
@@ -166,6 +191,9 @@ func (s *mappedFiles) keepOnly(list func() (mappings []mapping, complete bool)) 
 		if file.unmap != nil {
 			file.unmap()
 		}
+		if file.unmapDormant != nil {
+			file.unmapDormant()
+		}
 		delete(s.files, id)
 	}
 	s.sweepAt = 2*len(s.files) + firstSweep
@@ -189,6 +217,22 @@ func (w *watch) allMappings() (all []mapping, complete bool) {
 func (w *watch) findMappings() {
 	mappings, _ := w.allMappings() // it has raised any doubt
 	for _, m := range mappings {
+		if t := w.fileOf(m); t.followed {
+			w.mappings.found(t.id, m)
+		}
+	}
+}
+
+// findWoken notes the dormant mappings that have been made writable.
+func (w *watch) findWoken() {
+	if !w.mappings.anyDormant.Load() {
+		return
+	}
+	mappings, _ := w.allMappings() // it has raised any doubt
+	for _, m := range mappings {
+		if !m.writable {
+			continue
+		}
 		if t := w.fileOf(m); t.followed {
 			w.mappings.found(t.id, m)
 		}
@@ -231,9 +275,6 @@ func (r *request) mayWrite(m mapping, t target) bool {
 
 func (r *request) mmap() reply {
 	w := r.watch
-	if r.int(3)&unix.MAP_ANONYMOUS != 0 {
-		return letRun
-	}
 	f := r.descriptor(r.int(4))
 	t := f.target
 	if !f.usable() || !t.followed || !t.regular() {
@@ -255,9 +296,6 @@ func (r *request) mmap() reply {
 	if mayWrite {
 		origin = r.supervisor.openFileOf(r.thread, f.fd, t.id, true)
 	}
-	if mayWrite && !writable {
-		w.mappings.anyDormant.Store(true)
-	}
 	w.mappings.setOrigin(t.id, origin, func() (bases []uint64) {
 		for _, m := range r.mappingsIn(0, math.MaxUint64) {
 			if m.id.Inode == t.id.Inode {
@@ -266,20 +304,7 @@ func (r *request) mmap() reply {
 		}
 		return bases
 	})
-	w.running.afterReturn(r.thread, w.mappings.expect(t.id, mayWrite && writable))
-	return letRun
-}
-
-func (r *request) mprotect() reply {
-	from, to, ok := r.addressRange()
-	if !ok || !r.watch.mappings.anyDormant.Load() {
-		return letRun
-	}
-	for _, m := range r.mappingsIn(from, to) {
-		if t := r.watch.fileOf(m); t.followed && r.mayWrite(m, t) {
-			r.watch.running.afterReturn(r.thread, r.watch.mappings.expect(t.id, true))
-		}
-	}
+	w.running.afterReturn(r.thread, w.mappings.expect(t.id, mayWrite, writable))
 	return letRun
 }
 

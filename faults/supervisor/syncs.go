@@ -13,6 +13,9 @@ import (
 
 // sync has a sync decided and recorded, and returns its error.
 func (r *request) sync(t target, scope feed.Scope, through syncer) error {
+	if r.watch.mappings.onlyDormant(t.id) {
+		r.watch.findWoken()
+	}
 	finish := r.watch.feed.BeginSync(t.id, scope)
 	call := Call{Op: Sync, Offset: scope.Offset, Length: scope.Length}
 	answer := r.askAbout(t, &call)
@@ -118,6 +121,7 @@ func (r *request) syncfs() reply {
 	if !f.usable() || f.id.Device != r.watch.scratch.device {
 		return letRun
 	}
+	r.watch.findWoken()
 	call := Call{Op: Sync, Path: "."}
 	answer := r.ask(&call)
 	return r.synced(target{watched: true}, r.concludeSyncfs(call, answer, r.throughDescriptor(f)))
@@ -125,6 +129,7 @@ func (r *request) syncfs() reply {
 
 // syncAll handles sync(2), which returns as usual even if its writeback fails.
 func (r *request) syncAll() reply {
+	r.watch.findWoken()
 	call := Call{Op: Sync, Path: ".", Infallible: true}
 	answer := r.ask(&call)
 	if answer == Kill {

@@ -58,9 +58,7 @@ var writeTraps = []trap{
 	{number: unix.SYS_SENDFILE, name: "sendfile", handle: (*request).sendfile},
 	{number: unix.SYS_SPLICE, name: "splice", handle: (*request).spliceOrCopy},
 	{number: unix.SYS_COPY_FILE_RANGE, name: "copy_file_range", handle: (*request).spliceOrCopy},
-	{number: unix.SYS_MMAP, name: "mmap", handle: (*request).mmap, when: hasBit(3, unix.MAP_SHARED), whenReading: anyFileMapping},
-	{number: unix.SYS_MPROTECT, name: "mprotect", handle: (*request).mprotect, when: hasBit(2, unix.PROT_WRITE)},
-	{number: unix.SYS_PKEY_MPROTECT, name: "pkey_mprotect", handle: (*request).mprotect, when: hasBit(2, unix.PROT_WRITE)},
+	{number: unix.SYS_MMAP, name: "mmap", handle: (*request).mmap, when: sharedFileMapping, whenReading: anyFileMapping},
 }
 
 var nameTraps = []trap{

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"example.com/commitlab/faults/internal/probe"
 	"example.com/commitlab/faults/supervisor"
 )
 
@@ -36,6 +37,8 @@ var notHeld = map[string]string{
 	"removes an extended attribute, of which a folder's files have none": `removexattr removexattrat fremovexattr lremovexattr`,
 
 	"changes a file only through a writable mapping, whose bytes are compared": `process_vm_writev ptrace userfaultfd`,
+
+	"can make writable only a mapping whose bytes are compared already": `mprotect pkey_mprotect`,
 
 	"maps no new file, and makes no mapping writable": `brk get_mempolicy map_shadow_stack mbind membarrier migrate_pages
 		mincore mlock mlock2 mlockall move_pages mremap mseal munlock munlockall munmap pkey_alloc pkey_free
@@ -117,6 +120,36 @@ func TestEverySystemCallIsHeldOrHasAReasonNotToBe(t *testing.T) {
 		case !isHeld && reasons[name] != 1:
 			t.Errorf("%s is not held, and has %d reasons", name, reasons[name])
 		}
+	}
+}
+
+// A held call can fail with EINTR, which no runtime expects of these.
+func TestMemoryIsManagedUnderATimerSignal(t *testing.T) {
+	startPython(t, `
+import ctypes, signal
+libc, size = ctypes.CDLL(None), ctypes.c_long(4096)
+libc.mmap.restype = ctypes.c_long
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, .0001, .0001)
+failed = 0
+for _ in range(20000):
+    address = ctypes.c_long(libc.mmap(None, size, 0, mmap.MAP_SHARED | mmap.MAP_ANONYMOUS, -1, ctypes.c_long(0)))
+    failed += libc.mprotect(address, size, mmap.PROT_WRITE) != 0
+    libc.munmap(address, size)
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(failed)
+`, supervisor.Options{}, nil).finish("0")
+}
+
+func TestAModeThatTheScratchFolderLacksIsListedAsRefused(t *testing.T) {
+	s := startSession(t, supervisor.Options{})
+	s.do(create(0, "a", 0))
+	zero := must(s.process.Do(probe.Step{Kind: probe.Fallocate, Length: 4096, Flags: unix.FALLOC_FL_ZERO_RANGE}))
+	if zero.Errno == 0 {
+		t.Skip("this file system can zero a range")
+	}
+	if got := s.Refused(); zero.Errno != unix.EOPNOTSUPP || !slices.Equal(got, []string{"FALLOC_FL_ZERO_RANGE"}) {
+		t.Errorf("got %v, and Refused() = %q", zero.Errno, got)
 	}
 }
 

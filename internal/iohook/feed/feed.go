@@ -50,6 +50,11 @@ type Feed interface {
 	// unmap is called, the recorder compares all of the file's bytes at each change.
 	MapWritable(id FileID) (unmap func())
 
+	// MapReadOnly notes a shared mapping that is read-only, but can be made writable
+	// unannounced. The recorder compares all of the file's bytes until unmap is called, and
+	// takes the mapping as writable once it finds a change that no call explains.
+	MapReadOnly(id FileID) (unmap func())
+
 	// BypassCache notes the entry of a call that drops a file's cached pages, or reads
 	// past them. Linux then shows what the disk has in place of a page that a failed sync
 	// left clean. The live folder cannot, so the loss of such a page proves nothing any

@@ -161,6 +161,8 @@ var groups = map[string][]storeCase{
 	"mprotect": {
 		{name: "synced", method: guardedMapping(msync(unix.MS_SYNC))},
 		{name: "unsynced", method: guardedMapping(nil), breaks: lostInACut},
+		{name: "written-again", errors: true, mayDoubt: "mapping", method: guardedMapping(
+			orElse(fsync, inOrder(protect(readWrite), copyToMapping, protect(unix.PROT_READ), fsync)))},
 	},
 
 	// O_DIRECT passes the page cache by, but not the drive's, and it commits no length.
