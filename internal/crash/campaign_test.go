@@ -14,6 +14,7 @@ import (
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/internal/scratch"
 	"example.com/commitlab/store"
 )
 
@@ -88,13 +89,18 @@ func TestKnownViolationsPassAndOthersDoNot(t *testing.T) {
 
 func TestWhatCannotBeJudgedIsUndecided(t *testing.T) {
 	for name, c := range map[string]struct{ store, fault, reason string }{
-		"a hang":        {"hangs", target.Kill, "did not answer in time"},
-		"a panic":       {"dies", target.Kill, "died"},
-		"no ack":        {"refuses", target.Kill, "acknowledged no append"},
-		"nothing fires": {"modest", target.Damage, "no checksum coverage"},
+		"a hang":         {"hangs", target.Kill, "did not answer in time"},
+		"a panic":        {"dies", target.Kill, "died"},
+		"no ack":         {"refuses", target.Kill, "acknowledged no append"},
+		"a moved folder": {"keeps-its-path", target.Power, "also fails on a copy"},
+		"a tmpfs":        {"shuns-tmpfs", target.Power, "give --dir a folder on a disk"},
+		"nothing fires":  {"modest", target.Damage, "no checksum coverage"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := config(t, c.store, 30, c.fault)
+			if _, err := shunsTmpfs(nil, store.Config{Dir: scratch.Default()}); c.store == "shuns-tmpfs" && err == nil {
+				t.Skip("the scratch folder is not on a tmpfs")
+			}
 			if c.store == "hangs" {
 				config.OpTimeout, config.Jobs, config.Unshrunk = time.Second, 4, true
 			}

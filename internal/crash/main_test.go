@@ -25,16 +25,18 @@ import (
 func TestMain(m *testing.M) {
 	supervisor.Main()
 	driver.ServeBuiltin(map[string]func() store.Driver{
-		driver.Refstore: builtin.Armed,
-		"hangs":         altered(func(s store.Store, _ store.Config) (store.Store, error) { return hanging{s}, nil }),
-		"refuses":       altered(func(s store.Store, _ store.Config) (store.Store, error) { return refusing{s}, nil }),
-		"dies":          altered(func(s store.Store, _ store.Config) (store.Store, error) { return dying{s}, nil }),
-		"never-opens":   altered(func(store.Store, store.Config) (store.Store, error) { return nil, errors.New("no licence") }),
-		"opens-once":    altered(opensOnce),
-		"sulks":         altered(sulksOnceUsed),
-		"pid-file":      pidFile,
-		"gives-up":      givesUp,
-		"haunted":       altered(func(s store.Store, _ store.Config) (store.Store, error) { return haunted{s}, nil }),
+		driver.Refstore:  builtin.Armed,
+		"hangs":          altered(func(s store.Store, _ store.Config) (store.Store, error) { return hanging{s}, nil }),
+		"refuses":        altered(func(s store.Store, _ store.Config) (store.Store, error) { return refusing{s}, nil }),
+		"dies":           altered(func(s store.Store, _ store.Config) (store.Store, error) { return dying{s}, nil }),
+		"never-opens":    altered(func(store.Store, store.Config) (store.Store, error) { return nil, errors.New("no licence") }),
+		"opens-once":     altered(opensOnce),
+		"sulks":          altered(sulksOnceUsed),
+		"pid-file":       pidFile,
+		"keeps-its-path": altered(keepsItsPath),
+		"shuns-tmpfs":    altered(shunsTmpfs),
+		"gives-up":       givesUp,
+		"haunted":        altered(func(s store.Store, _ store.Config) (store.Store, error) { return haunted{s}, nil }),
 		"modest": func() store.Driver {
 			d := ref.Driver()
 			d.Describe = nil
@@ -102,6 +104,26 @@ func pidFile() store.Driver {
 		return s, os.WriteFile(filepath.Join(c.Dir, fmt.Sprint("pid-", os.Getpid())), nil, 0o644)
 	}
 	return d
+}
+
+// keepsItsPath refuses a folder that has been moved. It keeps the path in a name,
+// which no power cut can tear.
+func keepsItsPath(s store.Store, c store.Config) (store.Store, error) {
+	mark := filepath.Join(c.Dir, "home-"+filepath.Base(c.Dir))
+	if marks, _ := filepath.Glob(filepath.Join(c.Dir, "home-*")); len(marks) > 0 && marks[0] != mark {
+		return nil, errors.New("the folder has been moved")
+	}
+	return s, os.WriteFile(mark, nil, 0o644)
+}
+
+const tmpfsType = 0x01021994
+
+func shunsTmpfs(s store.Store, c store.Config) (store.Store, error) {
+	var stat syscall.Statfs_t
+	if err := syscall.Statfs(c.Dir, &stat); err != nil || stat.Type == tmpfsType {
+		return nil, errors.New("will not run on tmpfs")
+	}
+	return s, nil
 }
 
 type dispatching struct {

@@ -2,8 +2,11 @@ package explore
 
 import (
 	"context"
+	"errors"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/property"
 )
 
@@ -29,6 +32,12 @@ const (
 	NeedsSurvivor
 	// NeedsNoCrash means that the store fails the same requests in an empty folder.
 	NeedsNoCrash
+	// NeedsCopy means that the store fails on a mere copy of a folder that it closed
+	// cleanly, though not on the folder itself. Every crash state is such a copy.
+	NeedsCopy
+	// NeedsSupervisor means that the store opens an empty folder only under the
+	// supervisor. Crash states are recovered without it.
+	NeedsSupervisor
 )
 
 // Doubt says why a finding with this confirmation leaves the verdict open, if it does.
@@ -38,6 +47,10 @@ func (c Confirmation) Doubt() string {
 		return "a fresh process did not show it again"
 	case NeedsNoCrash:
 		return "the store fails in the same way with no crash"
+	case NeedsCopy:
+		return "the store also fails on a copy of a cleanly closed folder, which keeps no path, inode number or block count"
+	case NeedsSupervisor:
+		return "with no supervisor the store does not even open an empty folder; if statfs tells it of a tmpfs, give --dir a folder on a disk"
 	}
 	return ""
 }
@@ -67,9 +80,14 @@ func (e *Explorer) Confirm(ctx context.Context, f *Finding) (Confirmation, error
 		tries = withoutSurvivors
 	}
 	shown, err := e.showsAfresh(ctx, f, tries)
+	_, noRoom := errors.AsType[*noRoomError](err)
 	switch {
+	case errors.Is(err, session.ErrCannotRun) && !noRoom && e.target.Supervised():
+		return NeedsSupervisor, nil // The chain that led here began by opening an empty folder.
 	case err != nil:
 		return NotShown, err
+	case shown && e.noticesCopies(ctx, f.Case.Scenario):
+		return NeedsCopy, nil
 	case shown:
 		return Confirmed, nil
 	case steady:
@@ -84,6 +102,21 @@ func (e *Explorer) worksWhenEmpty(ctx context.Context, f *Finding) (bool, error)
 	var refusals Refusals
 	_, err := e.checker.Check(ctx, TestCase{Scenario: f.Case.Scenario, Folder: &disk.Folder{}, Sessions: f.Case.Sessions}, &refusals)
 	return err == nil && refusals.First == "", err
+}
+
+// noticesCopies has the store write a message and close, and then open a copy of the
+// folder. It reports whether that fails, while opening the folder itself does not.
+func (e *Explorer) noticesCopies(ctx context.Context, s *scenario.Scenario) bool {
+	write := scenario.Step{Op: scenario.Write, Producers: [][]scenario.Append{{{ID: 1, Count: 1, Size: 50}}}}
+	reopen := func(end scenario.End) (*Finding, error) {
+		plan := scenario.Session{Steps: []scenario.Step{write, {Op: scenario.Close}}, End: end}
+		return e.Check(ctx, TestCase{Scenario: s, Folder: &disk.Folder{}, Sessions: []scenario.Session{plan}, Isolated: true})
+	}
+	if onCopy, _ := reopen(scenario.Copy); onCopy == nil {
+		return false // An error shows nothing either way, and the violation has been confirmed.
+	}
+	inPlace, err := reopen(scenario.Leave)
+	return inPlace == nil && err == nil
 }
 
 // showsInARow reports whether the violation shows each time, with the processes as they are.
