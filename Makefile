@@ -50,6 +50,13 @@ mutants:
 	mkdir -p $(LOCAL)
 	$(GO) run ./internal/tools/mutants --seeds $(SEEDS) --markdown $(LOCAL)/mutants.md
 
+# No campaign catches every blind bug, so this fails only on a fall well below the usual score.
+.PHONY: mutants-blind
+mutants-blind:
+	mkdir -p $(LOCAL)
+	for set in $(notdir $(wildcard internal/tools/mutants/sets/*)); do \
+		$(GO) run ./internal/tools/mutants --set $$set --misses 10 --markdown $(LOCAL)/mutants-$$set.md || exit; done
+
 # Between them, these bugs exercise every fault class, both promises and both models.
 mutants-quick:
 	$(GO) run ./internal/tools/mutants --bugs 1,2,3,10,14,15,19,21,24 --control 8s --limit 2m
