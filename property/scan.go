@@ -179,7 +179,9 @@ func (x *examination) checkObligation(m *tracked) {
 	w := wording[owed.reason]
 	f := finding{invariant: w.invariant, symptom: w.symptom, absence: !served}
 	f.message = fmt.Sprintf("%s: %v %s at offset %d, and is gone; %s", x.judge.name(m.queue), m, w.clause, m.offset, describe(q))
+	f.lost = &m.content
 	if served {
+		f.lost = nil
 		f.message = fmt.Sprintf("%s: %v %s at offset %d, and is now at offset %d", x.judge.name(m.queue), m, w.clause, m.offset, offset)
 	}
 	if w.invariant == Durable && (owed.afterFailedWrite || owed.afterFailedSync && x.judge.lostFailedSync) {

@@ -32,10 +32,13 @@ type Violation struct {
 	Invariant Invariant
 
 	// Signature is "invariant/symptom", and for [Durable] also the crash that took
-	// the message. It holds no seed, offset or path, so one cause keeps one signature.
+	// the message. It holds no seed, offset or path, so it stays the same from run to run.
 	Signature string
 
 	Message string
+
+	// Lost is the message that is gone, if that is what is wrong.
+	Lost *Message
 }
 
 // finding is a broken invariant as one check sees it. Of those from one event, the
@@ -45,6 +48,7 @@ type finding struct {
 	symptom   string
 	message   string
 	absence   bool // something was not served, which a reported error would explain
+	lost      *Message
 }
 
 // gravest returns the first of the findings that rank highest.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/xml"
 	"fmt"
+	"slices"
 	"strings"
 
 	crashresult "example.com/commitlab/internal/crash/result"
@@ -52,7 +53,7 @@ func junit(result crashresult.Crash, dir string) ([]byte, error) {
 	all := testSuites{Name: "crashtest"}
 	for _, target := range result.Stores {
 		var coverage strings.Builder
-		printFacts(&coverage, "", Coverage(target))
+		printFacts(&coverage, "", append(Outcome(target), Coverage(target)...))
 		all.add(testSuite{
 			Name:   plain.Line(Title(target)),
 			Time:   fmt.Sprintf("%.3f", target.Seconds),
@@ -81,6 +82,10 @@ func testCases(target crashresult.Target, dir string) []testCase {
 	cases := []testCase{verdict}
 	for _, v := range target.Violations {
 		finding := testCase{Name: plain.Line(v.Signature)}
+		// A signature names its first test case alone, since CI tools follow a test by its name.
+		if slices.ContainsFunc(cases, func(earlier testCase) bool { return earlier.Name == finding.Name }) {
+			finding.Name = plain.Line(v.Signature + " " + v.Cause)
+		}
 		if v.Known {
 			finding.Skipped = &outcome{Message: "known finding: " + plain.Line(v.Message)}
 		} else {

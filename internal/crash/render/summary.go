@@ -24,12 +24,12 @@ func summary(result crashresult.Crash, dir string) string {
 	writeFacts(&page, Remarks(result))
 	for _, target := range result.Stores {
 		fmt.Fprintf(&page, "\n### Coverage of %s\n", plain.Markdown(Title(target)))
-		writeFacts(&page, Coverage(target))
+		writeFacts(&page, append(Outcome(target), Coverage(target)...))
 	}
 	omitted := 0
 	for _, target := range result.Stores {
-		for _, v := range target.Violations {
-			if section := violationSection(target, v, dir); page.Len()+len(section) <= maxSummaryBytes {
+		for _, group := range target.ByCause() {
+			if section := causeSection(target, group, dir); page.Len()+len(section) <= maxSummaryBytes {
 				page.WriteString(section)
 			} else {
 				omitted++
@@ -51,13 +51,16 @@ func writeFacts(page *strings.Builder, facts []Fact) {
 	}
 }
 
-// violationSection is folded away if the violation is known.
-func violationSection(target crashresult.Target, v crashresult.Violation, dir string) string {
+// causeSection is folded away if the cause is known.
+func causeSection(target crashresult.Target, group []crashresult.Violation, dir string) string {
+	var text strings.Builder
+	printCause(&text, group, dir)
+	v := group[0]
 	state, heading := " open", "Violation"
 	if v.Known {
 		state, heading = "", "Known violation"
 	}
 	title := html.EscapeString(plain.Line(v.Signature + " in " + Title(target)))
 	return fmt.Sprintf("\n<details%s><summary><b>%s</b> %s</summary>\n\n%s\n</details>\n",
-		state, heading, title, plain.MarkdownBlock(violationText(v, dir)))
+		state, heading, title, plain.MarkdownBlock(text.String()))
 }

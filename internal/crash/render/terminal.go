@@ -13,11 +13,12 @@ import (
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/resultfile"
 	"example.com/commitlab/internal/text/plain"
+	"example.com/commitlab/internal/text/units"
 )
 
 const (
 	textWidth = 100 // of a wrapped line, without its label
-	maxLosses = 12  // listed for one fault; result.json has them all
+	maxLosses = 6   // listed for one fault; result.json has them all
 )
 
 // Print writes the report of the result stored in dir. The verdicts come last,
@@ -26,13 +27,17 @@ func Print(w io.Writer, result crashresult.Crash, dir string) {
 	for _, target := range result.Stores {
 		fmt.Fprintf(w, "== %s\n", plain.Line(Title(target)))
 		printFacts(w, "  ", Coverage(target))
-		for _, v := range target.Violations {
+		for _, group := range target.ByCause() {
 			fmt.Fprintln(w)
-			PrintViolation(w, v, dir)
+			printCause(w, group, dir)
 		}
 		if target.Hang != nil {
 			fmt.Fprintln(w)
 			printExample(w, "UNDECIDED", *target.Hang, dir)
+		}
+		if outcome := Outcome(target); len(outcome) > 0 {
+			fmt.Fprintln(w)
+			printFacts(w, "  ", outcome)
 		}
 		fmt.Fprintln(w)
 	}
@@ -52,6 +57,16 @@ func Print(w io.Writer, result crashresult.Crash, dir string) {
 	table.Flush()
 }
 
+// printCause writes the gravest violation of a cause in full, and names the others.
+func printCause(w io.Writer, group []crashresult.Violation, dir string) {
+	PrintViolation(w, group[0], dir)
+	var others []string
+	for _, v := range group[1:] {
+		others = append(others, fmt.Sprintf("%s (%s)", v.Signature, units.Counted(v.Occurrences, "time")))
+	}
+	printFacts(w, "  ", withoutEmpty([]Fact{{"The same cause also showed as", others}}))
+}
+
 // PrintViolation writes one violation of the result stored in dir as a bug report.
 func PrintViolation(w io.Writer, v crashresult.Violation, dir string) {
 	heading := "VIOLATION"
@@ -67,14 +82,53 @@ func printExample(w io.Writer, heading string, v crashresult.Violation, dir stri
 		fmt.Fprintf(w, "  %s\n", line)
 	}
 	fmt.Fprintln(w)
+	if v.Cause != "" {
+		printFacts(w, "  ", append([]Fact{{"Cause", []string{v.Cause}}, {"Why", []string{v.Explanation}}}, Gravity(v)...))
+		fmt.Fprintln(w)
+	}
 	for i, event := range v.Timeline {
 		printEvent(w, i+1, event)
 	}
 	fmt.Fprintln(w)
+	printTrace(w, v.Trace)
 	printFacts(w, "  ", Evidence(v))
 	if command := ReplayCommand(v, dir); command != "" {
 		fmt.Fprintf(w, "  Replay it with:\n    %s\n", plain.Line(command))
 	}
+}
+
+func printTrace(w io.Writer, trace []crashresult.TraceLine) {
+	if len(trace) == 0 {
+		return
+	}
+	fmt.Fprintln(w, "  System calls:")
+	for _, line := range trace {
+		fmt.Fprintf(w, "  %s\n", plain.Line(TraceText(line)))
+	}
+	fmt.Fprintln(w)
+}
+
+// TraceText returns a line of a trace as it is to be shown in a fixed-width font.
+func TraceText(line crashresult.TraceLine) string {
+	if line.Thread == 0 {
+		return "       -- " + line.Text
+	}
+	mark := "  "
+	if line.Guilty {
+		mark = "=>"
+	}
+	text := fmt.Sprintf("%s T%-3d %s", mark, line.Thread, line.Text)
+	// The innermost function is often a wrapper that every call goes through.
+	const mostFunctions = 3
+	var functions []string
+	for _, frame := range line.Stack[:min(len(line.Stack), mostFunctions)] {
+		function, _, _ := strings.Cut(frame, " ")
+		functions = append(functions, function[strings.LastIndexByte(function, '.')+1:])
+	}
+	if len(functions) > 0 {
+		text += "  [" + strings.Join(functions, " < ") + "]"
+	}
+	return text
 }
 
 func printEvent(w io.Writer, number int, event crashresult.Event) {

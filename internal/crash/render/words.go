@@ -37,16 +37,32 @@ func Coverage(target crashresult.Target) []Fact {
 	if len(idlePoints) > 0 {
 		notCovered = append(notCovered, "failpoints never hit: "+strings.Join(idlePoints, ", "))
 	}
+	exercised, never := splitCounts(target.Exercised)
 	facts := []Fact{
 		{"Campaign", []string{describe(target)}},
 		{"Options", oneLine(Pairs(target.Options))},
 		{"Faults fired", oneLine(hitClasses)},
 		{"Failpoints hit", oneLine(hitPoints)},
+		{"Exercised", oneLine(exercised)},
+		{"Never happened", oneLine(never)},
+		{"Behaviour", behaviour(target)},
 		{"Not covered", notCovered},
 		{"Notes", target.Notes},
 		{"Doubts", target.Doubts},
 	}
-	return slices.DeleteFunc(facts, func(fact Fact) bool { return len(fact.Lines) == 0 })
+	return withoutEmpty(facts)
+}
+
+func behaviour(target crashresult.Target) []string {
+	b := target.Behaviour
+	if b == nil {
+		return nil
+	}
+	text := fmt.Sprintf("%s of system call; the last new one came after %s", units.Counted(b.Kinds, "kind"), units.Counted(b.LastNewState, "state"))
+	if b.Growing {
+		text += ", so new behaviour was still turning up at the end"
+	}
+	return []string{text}
 }
 
 func describe(target crashresult.Target) string {
@@ -101,6 +117,9 @@ func Evidence(v crashresult.Violation) []Fact {
 			assumes.Lines = append(assumes.Lines, "that "+clause)
 		}
 		facts = append(facts, assumes)
+	}
+	if v.ShrinkingCutShort {
+		facts = append(facts, Fact{"Shrinking", []string{"was cut short; `crashtest replay FILE --shrink NEW` finishes it"}})
 	}
 	if v.Occurrences == 0 { // Nothing is counted outside a campaign.
 		return facts
@@ -162,5 +181,29 @@ func Remarks(result crashresult.Crash) []Fact {
 	if len(result.KnownUnseen) > 0 {
 		facts = append(facts, Fact{"Known findings not seen in this run", result.KnownUnseen})
 	}
-	return facts
+	return withoutEmpty(append(facts, Fact{"Warning", hiddenBySignatures(result)}))
+}
+
+// hiddenBySignatures warns of each known signature, with the causes that it let pass.
+func hiddenBySignatures(result crashresult.Crash) []string {
+	var warnings []string
+	for _, entry := range result.Known {
+		if crashresult.IsCause(entry) {
+			continue
+		}
+		var causes []string
+		for _, target := range result.Stores {
+			for _, v := range target.Violations {
+				if v.Signature == entry && v.Cause != "" && !slices.Contains(causes, v.Cause) {
+					causes = append(causes, v.Cause)
+				}
+			}
+		}
+		warning := fmt.Sprintf("the known signature %s also hides any new bug with that effect", entry)
+		if len(causes) > 0 {
+			warning += "; list its causes instead: " + strings.Join(causes, ", ")
+		}
+		warnings = append(warnings, warning)
+	}
+	return warnings
 }

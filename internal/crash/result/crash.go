@@ -25,7 +25,7 @@ type Crash struct {
 
 	Stores []Target `json:"stores"`
 
-	// Known lists the accepted signatures, and KnownUnseen those that did not occur.
+	// Known lists the accepted causes and signatures, and KnownUnseen those that did not occur.
 	Known       []string `json:"known,omitempty"`
 	KnownUnseen []string `json:"known_unseen,omitempty"`
 }
@@ -55,7 +55,14 @@ type Target struct {
 	States  int64   `json:"states"` // distinct folders that the store was made to recover
 	Seconds float64 `json:"seconds"`
 
+	// Violations has one example for each cause and signature.
 	Violations []Violation `json:"violations"`
+
+	// ByFault has a verdict for each fault class that applied.
+	ByFault map[string]FaultVerdict `json:"by_fault,omitempty"`
+
+	// WorstLoss is set if the power was cut, even if that never cost a message.
+	WorstLoss *Stake `json:"worst_loss,omitempty"`
 
 	// Doubts are the reasons why a campaign with no new violation is undecided.
 	Doubts []string `json:"doubts,omitempty"`
@@ -78,11 +85,49 @@ type Target struct {
 	Hits       map[string]int64 `json:"hits"`
 	Failpoints map[string]int64 `json:"failpoints,omitempty"`
 
+	// Exercised counts what the store was made to do. A zero is something that never happened.
+	Exercised map[string]int64 `json:"exercised,omitempty"`
+
+	// Behaviour is set if the store's system calls were watched.
+	Behaviour *Behaviour `json:"behaviour,omitempty"`
+
 	// NotCovered says in words what the campaign left out by design.
 	NotCovered []string `json:"not_covered,omitempty"`
 
 	// Notes say how the store was treated differently from one in real use.
 	Notes []string `json:"notes,omitempty"`
+}
+
+// FaultVerdict is the outcome under one fault class. A state or a violation that takes
+// several classes belongs to the last of them, in the order of [FaultClasses].
+type FaultVerdict struct {
+	Verdict Verdict `json:"verdict"`
+	States  int64   `json:"states"`
+}
+
+// FaultClasses lists the fault classes, each asking more of a store than the one before.
+func FaultClasses() []string { return []string{"kill", "power", "io", "damage"} }
+
+// Stake is an amount of acknowledged messages. Seconds is how long before the crash the
+// oldest of them was acknowledged.
+type Stake struct {
+	Messages int64   `json:"messages"`
+	Bytes    int64   `json:"bytes"`
+	Seconds  float64 `json:"seconds"`
+}
+
+// Max returns the larger of each figure. They may come from different crashes.
+func (s Stake) Max(other Stake) Stake {
+	return Stake{max(s.Messages, other.Messages), max(s.Bytes, other.Bytes), max(s.Seconds, other.Seconds)}
+}
+
+// Behaviour says how many kinds of system call the store made, and when the last new one came.
+type Behaviour struct {
+	Kinds        int   `json:"kinds"`
+	LastNewState int64 `json:"last_new_state"`
+
+	// Growing says that a new kind came in the last quarter of the states.
+	Growing bool `json:"growing"`
 }
 
 // Series is Count scenario numbers: First, First+Step, and so on.
@@ -92,10 +137,26 @@ type Series struct {
 	Count uint64 `json:"count"`
 }
 
-// Violation is the smallest example found of one cause.
+// Violation is the smallest example found of one cause and signature.
 type Violation struct {
 	Invariant string `json:"invariant"`
-	Signature string `json:"signature"`
+	Signature string `json:"signature"` // It says what a user would see.
+
+	// Cause says what the store did wrong, in a form that stays the same from run to run.
+	// Explanation says it in a sentence, for this example.
+	Cause       string   `json:"cause,omitempty"`
+	Explanation string   `json:"explanation,omitempty"`
+	Severity    Severity `json:"severity,omitempty"`
+
+	// Faults are the fewest classes that show it. None means that it needs no fault.
+	Faults []string `json:"faults"`
+
+	// AtStake is the most acknowledged messages that it lost, or kept out of reach, in any occurrence.
+	AtStake int64 `json:"at_stake"`
+
+	// Trace has the system calls around the guilty one, which was made at Site.
+	Trace []TraceLine `json:"trace,omitempty"`
+	Site  string      `json:"site,omitempty"`
 
 	// Needs is the disk that it takes: "none" if no power cut is
 	// involved, "linux" or "posix"; or "kernel" if a real file system was cut.
@@ -114,7 +175,22 @@ type Violation struct {
 	FirstState  int64   `json:"first_state"`   // states checked when it was first seen
 	FirstSecond float64 `json:"first_seconds"` // and the time that took
 
+	// ShrinkingCutShort says that time ran out while a smaller example was still possible.
+	ShrinkingCutShort bool `json:"shrinking_cut_short,omitempty"`
+
 	Timeline []Event `json:"timeline"`
+}
+
+// TraceLine is a system call, or something that happened between two of them.
+type TraceLine struct {
+	// Thread numbers the store's threads from 1. It is 0 for a line that is no call.
+	Thread int    `json:"thread,omitempty"`
+	Text   string `json:"text"`
+	Guilty bool   `json:"guilty,omitempty"`
+
+	// Stack has the program's own functions that made the call, the innermost first,
+	// each as "function file:line".
+	Stack []string `json:"stack,omitempty"`
 }
 
 // Event is one line of a violation's timeline.

@@ -9,7 +9,7 @@ import (
 	"example.com/commitlab/internal/text/units"
 )
 
-// Decide marks the known violations, and sets each campaign's verdict and reason
+// Decide marks the known violations, and sets each campaign's verdicts and reason
 // from its findings, its doubts and what it covered.
 func (c *Crash) Decide() {
 	c.KnownUnseen = slices.Clone(c.Known)
@@ -17,22 +17,41 @@ func (c *Crash) Decide() {
 		target := &c.Stores[i]
 		for j := range target.Violations {
 			v := &target.Violations[j]
-			v.Known = slices.Contains(c.Known, v.Signature)
-			c.KnownUnseen = slices.DeleteFunc(c.KnownUnseen, func(signature string) bool { return signature == v.Signature })
+			v.Known = v.IsAmong(c.Known)
+			c.KnownUnseen = slices.DeleteFunc(c.KnownUnseen, func(entry string) bool { return v.IsAmong([]string{entry}) })
 		}
 		target.Verdict, target.Reason = target.decide()
+		for class, under := range target.ByFault {
+			under.Verdict = target.decideUnder(class)
+			target.ByFault[class] = under
+		}
 	}
 }
 
-func (c Target) decide() (Verdict, string) {
-	var broken []string
-	for _, v := range c.Violations {
-		if !v.Known && !slices.Contains(broken, v.Invariant) {
-			broken = append(broken, v.Invariant)
-		}
+// IsAmong reports whether a list of known findings has the violation's cause or signature.
+func (v Violation) IsAmong(known []string) bool {
+	return slices.Contains(known, v.Signature) || slices.Contains(known, v.Cause)
+}
+
+// decideUnder says what the store does under a fault class, so a known violation counts too.
+func (c Target) decideUnder(class string) Verdict {
+	switch {
+	case len(c.Under(class)) > 0:
+		return Violated
+	case len(c.Doubts) > 0, c.ByFault[class].States == 0:
+		return Undecided
 	}
-	if len(broken) > 0 {
-		return Violated, "broke " + strings.Join(broken, ", ")
+	return Held
+}
+
+func (c Target) decide() (Verdict, string) {
+	fresh := slices.DeleteFunc(c.gravestFirst(), func(v Violation) bool { return v.Known })
+	if len(fresh) > 0 {
+		var broken []string
+		for _, v := range fresh {
+			broken = appendNew(broken, []string{v.Invariant})
+		}
+		return Violated, fmt.Sprintf("broke %s: %s", strings.Join(broken, ", "), strings.Join(Harms(fresh), ", "))
 	}
 	if len(c.Doubts) > 0 {
 		return Undecided, c.Doubts[0]
@@ -47,7 +66,7 @@ func (c Target) decide() (Verdict, string) {
 	}
 	reason := "no violation in " + units.Counted(c.States, "state")
 	if len(c.Violations) > 0 {
-		reason = fmt.Sprintf("nothing new in %s, beside %s", units.Counted(c.States, "state"), units.Counted(len(c.Violations), "known finding"))
+		reason = fmt.Sprintf("nothing new in %s, beside %s", units.Counted(c.States, "state"), units.Counted(len(c.ByCause()), "known finding"))
 	}
 	return Held, reason + Caveat(c.States)
 }

@@ -11,7 +11,13 @@ import (
 
 var signaturePattern = regexp.MustCompile(`^[a-z0-9-]+/[a-z0-9-]+(/[a-z]+)?$`)
 
-// ReadKnown reads a file of accepted findings: one signature a line, and comments
+// causePattern fits two or more parts with colons between them, which no signature has.
+var causePattern = regexp.MustCompile(`^[a-z-]+(:[A-Za-z0-9./_+-]+)+$`)
+
+// IsCause tells the causes in a list of known findings from the signatures.
+func IsCause(entry string) bool { return causePattern.MatchString(entry) }
+
+// ReadKnown reads a file of accepted findings: one cause or signature a line, and comments
 // from # onwards. It returns them sorted, each once.
 func ReadKnown(path string) ([]string, error) {
 	file, err := os.Open(path)
@@ -24,15 +30,15 @@ func ReadKnown(path string) ([]string, error) {
 	lines := bufio.NewScanner(file)
 	number := 1
 	for ; lines.Scan(); number++ {
-		signature, _, _ := strings.Cut(strings.TrimPrefix(lines.Text(), "\uFEFF"), "#")
-		signature = strings.TrimSpace(signature)
-		if signature == "" {
+		entry, _, _ := strings.Cut(strings.TrimPrefix(lines.Text(), "\uFEFF"), "#")
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
-		if !signaturePattern.MatchString(signature) {
-			return nil, fmt.Errorf("%s:%d: %.80q is not a signature: want one as a violation prints it, such as dense/hole or durable/acknowledged-lost/power", path, number, signature)
+		if !signaturePattern.MatchString(entry) && !IsCause(entry) {
+			return nil, fmt.Errorf("%s:%d: %.80q is not a signature or a cause: want one as a violation prints it, such as never-synced:log/N:acknowledged or dense/hole", path, number, entry)
 		}
-		known = append(known, signature)
+		known = append(known, entry)
 	}
 	if err := lines.Err(); err != nil {
 		return nil, fmt.Errorf("%s:%d: %w", path, number, err)

@@ -131,7 +131,7 @@ type shardSum struct {
 	examples  []example
 }
 
-// example is the smallest violation of a signature, and the folder of its replay file.
+// example is the smallest violation of a cause and signature, and the folder of its replay file.
 type example struct {
 	Violation
 	dir string
@@ -199,7 +199,7 @@ func lastingDoubts(target Target, partial string) []string {
 }
 
 func (s *shardSum) addExample(next example) {
-	i := slices.IndexFunc(s.examples, func(e example) bool { return e.Signature == next.Signature })
+	i := slices.IndexFunc(s.examples, func(e example) bool { return e.Signature == next.Signature && e.Cause == next.Cause })
 	if i < 0 {
 		s.examples = append(s.examples, next)
 		return
@@ -207,6 +207,7 @@ func (s *shardSum) addExample(next example) {
 	old := s.examples[i]
 	kept, earliest := old, old
 	order := cmp.Or(
+		cmp.Compare(len(next.Faults), len(old.Faults)),
 		cmp.Compare(next.needsRank(), old.needsRank()),
 		cmp.Compare(len(next.Assumes), len(old.Assumes)),
 		cmp.Compare(next.Operations, old.Operations),
@@ -218,7 +219,7 @@ func (s *shardSum) addExample(next example) {
 	if next.FirstState < old.FirstState {
 		earliest = next
 	}
-	kept.Occurrences = old.Occurrences + next.Occurrences
+	kept.Occurrences, kept.AtStake = old.Occurrences+next.Occurrences, max(old.AtStake, next.AtStake)
 	kept.FirstState, kept.FirstSecond = earliest.FirstState, earliest.FirstSecond
 	s.examples[i] = kept
 }
@@ -241,6 +242,7 @@ func (s *shardSum) campaign() Target {
 	sum.States, sum.Seconds, sum.Doubts, sum.NotCovered, sum.Notes = 0, 0, nil, nil, nil
 	sum.Scenarios, sum.Violations = []Series{}, []Violation{}
 	sum.Hits, sum.Failpoints = map[string]int64{}, map[string]int64{}
+	sum.Exercised, sum.ByFault, sum.WorstLoss, sum.Behaviour = map[string]int64{}, map[string]FaultVerdict{}, nil, nil
 
 	shards := shardSet{numbers: slices.Sorted(maps.Keys(s.holders)), of: s.of}
 	sum.Shard = shards.String()
@@ -258,17 +260,33 @@ func (s *shardSum) campaign() Target {
 		sum.Doubts = appendNew(sum.Doubts, target.Doubts)
 		sum.NotCovered = appendNew(sum.NotCovered, target.NotCovered)
 		sum.Notes = appendNew(sum.Notes, target.Notes)
-		for class, hits := range target.Hits {
-			sum.Hits[class] += hits
-		}
-		for point, hits := range target.Failpoints {
-			sum.Failpoints[point] += hits
-		}
+		sum.addCounts(target)
 	}
 	for _, e := range s.examples {
 		sum.Violations = append(sum.Violations, e.Violation)
 	}
 	return sum
+}
+
+func (c *Target) addCounts(shard Target) {
+	addTo := func(sums, counts map[string]int64) {
+		for name, count := range counts {
+			sums[name] += count
+		}
+	}
+	addTo(c.Hits, shard.Hits)
+	addTo(c.Failpoints, shard.Failpoints)
+	addTo(c.Exercised, shard.Exercised)
+	for class, under := range shard.ByFault {
+		c.ByFault[class] = FaultVerdict{States: c.ByFault[class].States + under.States}
+	}
+	if shard.WorstLoss != nil {
+		c.WorstLoss = new(shard.WorstLoss.Max(*cmp.Or(c.WorstLoss, &Stake{})))
+	}
+	// Shards do not tell which kinds they saw, so the one that saw most speaks for all.
+	if shard.Behaviour != nil && (c.Behaviour == nil || shard.Behaviour.Kinds > c.Behaviour.Kinds) {
+		c.Behaviour = shard.Behaviour
+	}
 }
 
 func appendNew(list, more []string) []string {
