@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -48,7 +47,7 @@ type Options struct {
 	States   int
 
 	Seed  uint64
-	Known []string // signatures of accepted violations
+	Known []string // causes or signatures of accepted violations
 }
 
 var state struct {
@@ -169,7 +168,7 @@ func replaySaved(t *testing.T, c crash.Config) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if slices.Contains(c.Known, saved.Violation.Signature) {
+		if saved.Violation.IsAmong(c.Known) {
 			continue
 		}
 		outcome, err := saved.Replay(t.Context(), repro.Config{Store: c.Stores[0], Rerun: true, Known: c.Known, OpTimeout: c.OpTimeout})

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +23,7 @@ type replayFlags struct {
 	store, keep      string
 	options          []string
 	disk, fileSystem string
+	hold             bool
 }
 
 func replayCommand() *cobra.Command {
@@ -36,6 +39,9 @@ an exec: command: look at the "store" of a file from someone else first.
 With --disk kernel it runs the saved operations on a real file system, and cuts
 that, to show the violation with no disk model. This needs root.
 
+With --hold it stops the store as the guilty call returns, for a debugger to
+attach. With --shrink it finishes a shrinking that was cut short.
+
 Exit codes: 0 it now holds, 1 it still fails, 2 could not run, 3 undecided.`,
 		Example: `  crashtest replay out/refstore-power-durable-acknowledged-lost-power.replay.json
   crashtest replay FILE --keep crashed       # leave the crashed folder for a debugger
@@ -50,6 +56,9 @@ Exit codes: 0 it now holds, 1 it still fails, 2 could not run, 3 undecided.`,
 	flags.StringVar(&f.keep, "keep", "", "write the crashed folder, as it was before recovery, to this new folder")
 	flags.StringVar(&f.disk, "disk", "", "kernel tries to show the violation on a real file system (needs root)")
 	flags.StringVar(&f.fileSystem, "fs", crash.DefaultFS, "the file system for --disk kernel: ext4 or xfs")
+	flags.BoolVar(&f.hold, "hold", false, "stop the store at the guilty call, until Enter or Ctrl-C is pressed")
+	flags.StringVar(&f.config.ShrinkInto, "shrink", "", "go on shrinking the violation, and write it to this new file")
+	cmd.MarkFlagsMutuallyExclusive("hold", "shrink", "disk")
 	flags.DurationVar(&f.config.OpTimeout, "op-timeout", crash.DefaultOpTimeout, "how long a driver may take to answer")
 	flags.StringVar(&f.config.Dir, "dir", "", "where to make the scratch folder (default /dev/shm if it has room, or else the temporary folder)")
 	cli.Complete(cmd, "disk", target.DiskKernel)
@@ -70,7 +79,19 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
+	if _, err := os.Lstat(f.config.ShrinkInto); err == nil {
+		return fmt.Errorf("--shrink: %s exists", f.config.ShrinkInto)
+	}
 	out := cmd.OutOrStdout()
+	if f.hold {
+		f.config.Hold = func(held repro.Held) {
+			plain.Printf(out, "Process %d is stopped, with its thread %d just after %s.", held.Process, held.Thread, held.Call)
+			plain.Printf(out, "Attach with `gdb -p %d` or `dlv attach %d`. Press Enter here to end it.", held.Process, held.Process)
+			if _, err := bufio.NewReader(cmd.InOrStdin()).ReadString('\n'); err != nil {
+				<-cmd.Context().Done() // There is no keyboard, so only a signal can end it.
+			}
+		}
+	}
 	if f.keep != "" {
 		if err := saved.Keep(f.keep); err != nil {
 			return err

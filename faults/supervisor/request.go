@@ -88,6 +88,7 @@ func (r *request) unseen(err error) {
 // caller that has died meanwhile.
 func (r *request) ask(call *Call) Answer {
 	call.Syscall, call.observe = r.trap.name, r.watch.observe
+	call.Thread, call.suspend = int(r.thread), r.suspend
 	answer := Proceed
 	if r.watch.Decide != nil && r.waiting() {
 		if call.Op == Sync {
@@ -102,6 +103,14 @@ func (r *request) ask(call *Call) Answer {
 		r.supervisor.program.kill()
 	}
 	return answer
+}
+
+func (r *request) suspend() (process int, err error) {
+	program := &r.supervisor.program
+	program.stopping.Lock()
+	defer program.stopping.Unlock()
+	_, err = program.stopProcesses()
+	return program.processOf(r.thread), err
 }
 
 // fail returns the error with which a call that does not proceed is answered, and

@@ -100,13 +100,22 @@ type Call struct {
 	// Syscall is the name of the system call, such as "fdatasync".
 	Syscall string
 
+	// Thread is the id of the thread that is held.
+	Thread int
+
 	// Infallible marks sync(2), which has no way to report an error. Fail and Short
 	// make it lose the dirty pages, if there are any, and it returns as usual. The
 	// [Fault] has EIO, which the program gets only from a later sync of another kind.
 	Infallible bool
 
 	observe func(whileStopped func()) (*disk.Moment, error)
+	suspend func() (process int, err error)
 }
+
+// Suspend stops every thread of the program for good, as SIGSTOP does, and returns the
+// id of the caller's process. The caller stops as this call returns, so that a debugger
+// can attach and find it there. It may be used only until Decide returns.
+func (c Call) Suspend() (process int, err error) { return c.suspend() }
 
 // Observe returns the moment before the call has any effect, as
 // [Supervisor.Observe] does. It may be used only until Decide returns.

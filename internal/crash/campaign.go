@@ -21,18 +21,20 @@
 //
 // # Why a finding is not yet a verdict
 //
-// A false alarm costs a user as much as a missed bug. So the first finding with each
-// signature goes through triage: it must show again in a fresh process, and is then
-// shrunk and saved by package repro. A finding that cannot be confirmed, a call that
-// hangs and a fault class that never fired each become a doubt, and a target with a
-// doubt is undecided. It holds only if there is neither a violation nor a doubt.
+// A false alarm costs a user as much as a missed bug. So findings go through triage. Package
+// diagnosis gives one its cause, and the first with each cause and signature must show
+// again in a fresh process. It is then shrunk, and saved by package repro. A finding that
+// cannot be confirmed, a call that hangs and a fault class that never fired each become
+// a doubt, and a target with a doubt is undecided. It holds only if there is neither a
+// violation nor a doubt.
 //
 // # Time
 //
-// A target's time ends in three steps, which are three contexts. First no new work
-// starts, while triage goes on; that happens early once enough states have been
-// checked. At the end of the target's share of the duration, triage stops too. Calls
-// that are then in flight get a little longer, so that a hang is seen for what it is.
+// A target's time ends in steps, each of which is a context. First no new work starts;
+// that happens early once enough states have been checked. At the end of the target's
+// share of the duration, shrinking stops too. Two things get longer, because cutting them
+// short would change the verdict: calls in flight, so that a hang is seen for what it
+// is, and the confirming of what has already been found.
 package crash
 
 import (
@@ -88,12 +90,14 @@ type Config struct {
 	Duration time.Duration
 	States   int64
 
+	MinStates int64 // A pass on fewer states is undecided.
+
 	Seed          uint64
 	Shard, Shards int // from 1
 	Jobs          int
 	OpTimeout     time.Duration
 
-	Known []string // accepted signatures
+	Known []string // accepted causes and signatures
 
 	// FirstOnly ends each store and promise at its first new violation, and
 	// Unshrunk saves violations as they were found.
@@ -124,6 +128,8 @@ func (c Config) check() error {
 	switch {
 	case c.Duration < 0 || c.States < 0 || c.Duration == 0 && c.States == 0:
 		return errors.New("--duration or --states must be above zero")
+	case c.MinStates < 0 || c.States > 0 && c.MinStates > c.States:
+		return errors.New("--min-states must not be negative, or above --states")
 	case c.Jobs < 1 || c.Jobs > maxJobs:
 		return fmt.Errorf("--jobs must be from 1 to %d", maxJobs)
 	case c.OpTimeout <= 0:

@@ -63,7 +63,7 @@ func newGuide(generator *scenario.Generator, faults scenario.Faults) *guide {
 }
 
 // learn takes in the calls of one of a scenario's own sessions.
-func (g *guide) learn(s *scenario.Scenario, index int, trace []session.Call) {
+func (g *guide) learn(s *scenario.Scenario, index int, trace []*session.Call) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	cost := costOf(s, index)
@@ -113,13 +113,13 @@ func costOf(s *scenario.Scenario, session int) int {
 }
 
 // firstOfItsKind looks only a little way back, so that learning stays linear in the trace.
-func firstOfItsKind(trace []session.Call, i int) bool {
+func firstOfItsKind(trace []*session.Call, i int) bool {
 	const lookBack = 16
-	return !slices.ContainsFunc(trace[max(0, i-lookBack):i], func(c session.Call) bool { return c.Kind == trace[i].Kind })
+	return !slices.ContainsFunc(trace[max(0, i-lookBack):i], func(c *session.Call) bool { return c.Kind == trace[i].Kind })
 }
 
 // siteOf describes the first call of a trace.
-func siteOf(s *scenario.Scenario, index int, trace []session.Call) scenario.Site {
+func siteOf(s *scenario.Scenario, index int, trace []*session.Call) scenario.Site {
 	site := scenario.Site{Scenario: *s, Session: index, Step: trace[0].Step, Kind: trace[0].Kind, Cost: costOf(s, index)}
 	for _, call := range trace {
 		if call.Step != site.Step {
@@ -132,7 +132,7 @@ func siteOf(s *scenario.Scenario, index int, trace []session.Call) scenario.Site
 	return site
 }
 
-func (g *guide) addAims(site *scenario.Site, call session.Call) {
+func (g *guide) addAims(site *scenario.Site, call *session.Call) {
 	add := func(fault scenario.Fault, roundsToWait int) {
 		key := familyKey{call.Family(), fault}
 		if g.families[key] == nil {

@@ -21,13 +21,13 @@ func TestTheGuideTriesEachFaultAtEachKindOfCallBeforeAnyTwice(t *testing.T) {
 	generator, _ := scenario.NewGenerator(workload, faults)
 	g := newGuide(generator, faults)
 	// A thousand writes must not crowd out the one rename.
-	trace := []session.Call{{Op: supervisor.Read, Kind: "read", Step: -1}, {Op: supervisor.Rename, Kind: "rename"}}
+	trace := []*session.Call{{Op: supervisor.Read, Kind: "read", Step: -1}, {Op: supervisor.Rename, Kind: "rename"}}
 	for range 1000 {
-		trace = append(trace, session.Call{Op: supervisor.Write, Kind: "write"})
+		trace = append(trace, &session.Call{Op: supervisor.Write, Kind: "write"})
 	}
 	trace = append(trace,
-		session.Call{Op: supervisor.Sync, Kind: "sync(2)", Infallible: true},
-		session.Call{Op: supervisor.Remove, Kind: "clean-up", AfterError: true})
+		&session.Call{Op: supervisor.Sync, Kind: "sync(2)", Infallible: true},
+		&session.Call{Op: supervisor.Remove, Kind: "clean-up", AfterError: true})
 	g.learn(new(generator.Generate(1, false)), 0, trace)
 
 	want := []string{"read at read", "rename at rename", "write at write", "short-write at write", "sync at sync(2)"}

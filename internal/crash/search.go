@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -29,9 +30,13 @@ const (
 	maxFailedScenarios = 10
 	maxBarrenScenarios = 500
 
-	// callGrace is how long a call may go on after the target's time is up, before
-	// it is taken for a hang.
-	callGrace = 3 * time.Second
+	// After the target's time is up, a call may go on for callGrace, or for slowCallFactor
+	// times the slowest that was answered, before it is taken for a hang.
+	callGrace      = 3 * time.Second
+	slowCallFactor = 10
+
+	// confirmGrace is how long it may take then to diagnose and confirm what has been found.
+	confirmGrace = time.Minute
 )
 
 // search is the part of a campaign that concerns one target.
@@ -53,6 +58,12 @@ type search struct {
 	doubts   doubts
 	shared   explore.Shared
 
+	diagnosing atomic.Int64 // The workers have spent so many nanoseconds on diagnoses.
+	shrinkJobs chan shrinkJob
+
+	saving       sync.Mutex
+	replayOwners map[string]string // It maps the name of each replay file to its signature and cause.
+
 	began   time.Time
 	elapsed time.Duration
 
@@ -61,7 +72,7 @@ type search struct {
 }
 
 func newSearch(c Config, t *target.Target, scratch string) *search {
-	s := &search{config: c, target: t, scratch: scratch, tally: newTally(t), findings: newFindings()}
+	s := &search{config: c, target: t, scratch: scratch, tally: newTally(t), findings: newFindings(t, c.Known), replayOwners: map[string]string{}}
 	s.generator, s.scaledDown = scenario.NewGenerator(c.Workload, t.ScenarioFaults())
 	s.guide = newGuide(s.generator, t.ScenarioFaults())
 	// Quick scenarios have even numbers and slow ones odd, and the shards take
@@ -88,7 +99,7 @@ func (n *numbering) series() crashresult.Series {
 }
 
 // phases are the contexts that end a search; see the package's comment on time.
-type phases struct{ searching, triage, calls context.Context }
+type phases struct{ searching, shrinking, calls, confirming context.Context }
 
 // run searches for at most share, if that is not zero, and then lets the calls in flight end.
 func (s *search) run(ctx context.Context, share time.Duration) error {
@@ -102,16 +113,17 @@ func (s *search) run(ctx context.Context, share time.Duration) error {
 	s.began = time.Now()
 	defer func() { s.elapsed = time.Since(s.began) }()
 
-	p := phases{triage: ctx, calls: ctx}
+	p := phases{shrinking: ctx, calls: ctx, confirming: ctx}
 	if share > 0 {
-		hung := fmt.Errorf("%s: the driver %w: a call was still waiting %v after the time ran out", s.target.Spec.Name, driver.ErrTimeout, callGrace)
 		var cancel context.CancelFunc
-		p.calls, cancel = context.WithTimeoutCause(ctx, share+callGrace, hung)
+		p.shrinking, cancel = context.WithTimeoutCause(ctx, share, errFinished)
 		defer cancel()
-		p.triage, cancel = context.WithTimeoutCause(ctx, share, errFinished)
+		p.confirming, cancel = context.WithTimeoutCause(ctx, share+confirmGrace, errFinished)
+		defer cancel()
+		p.calls, cancel = s.untilCallsAreOverdue(ctx, share)
 		defer cancel()
 	}
-	searching, cancel := context.WithCancelCause(p.triage)
+	searching, cancel := context.WithCancelCause(p.shrinking)
 	p.searching = session.LetCallsFinish(searching, p.calls)
 	s.stop = func() { cancel(errFinished) }
 	defer s.stop()
@@ -119,6 +131,11 @@ func (s *search) run(ctx context.Context, share time.Duration) error {
 	s.tally.start(s.config.States, s.stop)
 	defer s.tally.finish()
 	defer s.reportProgress(share)()
+
+	// There is room for every example that can be kept, so no worker waits for the shrinker.
+	s.shrinkJobs = make(chan shrinkJob, 2*maxAttempts*maxGroups)
+	shrunk := make(chan error)
+	go func() { shrunk <- s.shrinkAll(p.shrinking, s.shrinkJobs) }()
 
 	var workers errgroup.Group
 	// Slow scenarios mostly sleep, so they get a worker on top of the jobs.
@@ -131,7 +148,27 @@ func (s *search) run(ctx context.Context, share time.Duration) error {
 			return err
 		})
 	}
-	return workers.Wait()
+	err := workers.Wait()
+	close(s.shrinkJobs)
+	return errors.Join(err, <-shrunk)
+}
+
+// untilCallsAreOverdue returns a context that ends some time after share, when a call that
+// is still in flight must be a hang. How long that is depends on how quick the store has been.
+func (s *search) untilCallsAreOverdue(ctx context.Context, share time.Duration) (context.Context, context.CancelFunc) {
+	calls, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(share, func() {
+		grace := max(callGrace, slowCallFactor*max(s.target.StartTime, s.tally.slowest())).Round(time.Second)
+		select {
+		case <-calls.Done():
+		case <-time.After(grace):
+			cancel(fmt.Errorf("%s: the driver %w: a call was still waiting %v after the time ran out", s.target.Spec.Name, driver.ErrTimeout, grace))
+		}
+	})
+	return calls, func() {
+		timer.Stop()
+		cancel(nil)
+	}
 }
 
 // work runs scenarios until the search ends. An error means that the campaign cannot go on.
@@ -204,9 +241,9 @@ func (s *search) runScenario(p phases, explorer *explore.Explorer, next scenario
 			return err
 		}
 		if found.Hang {
-			return s.triageHang(p.triage, explorer, found)
+			return s.triageHang(p.shrinking, explorer, found)
 		}
-		if err := s.triage(p.triage, explorer, found); err != nil {
+		if err := s.triage(p, explorer, found); err != nil {
 			return err
 		}
 	}
@@ -225,7 +262,7 @@ func (s *search) runLarge(p phases, explorer *explore.Explorer, large scenario.S
 		case found.Hang || meetsALimit(found):
 			misfit = errors.New(found.Violation.Message)
 		default:
-			fatal = s.triage(p.triage, explorer, found)
+			fatal = s.triage(p, explorer, found)
 		}
 		if misfit != nil || fatal != nil {
 			break
@@ -266,7 +303,10 @@ func (s *search) result(cutShort bool) crashresult.Target {
 		s.doubts.add("the campaign was cut short")
 	}
 	s.doubts.add(s.tally.doubts()...)
-	s.doubts.add(s.findings.doubts(s.config.Known)...)
+	s.doubts.add(s.findings.doubts()...)
+	if states := s.tally.stateCount(); states < s.config.MinStates {
+		s.doubts.add(fmt.Sprintf("only %d states were checked, and --min-states is %d", states, s.config.MinStates))
+	}
 
 	t := s.target
 	result := crashresult.Target{
@@ -287,6 +327,6 @@ func (s *search) result(cutShort bool) crashresult.Target {
 	if s.shared.Isolated() {
 		result.Notes = append(result.Notes, "the store can tell whether its earlier process lives, so each crash was given a new one")
 	}
-	result.Hits, result.Failpoints = s.tally.counts()
+	s.tally.report(&result)
 	return result
 }

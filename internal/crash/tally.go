@@ -6,9 +6,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash/explore"
+	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/keyed"
@@ -27,6 +29,13 @@ type tally struct {
 	atLimit    func() // It is called when the limit is reached.
 	hits       map[string]int64
 	failpoints map[string]int64
+	byFault    map[string]int64 // It has the states of each class.
+	exercise   exercise
+	worstLoss  *crashresult.Stake
+
+	kindsOfCall  map[string]bool
+	lastNewState int64 // So many states had been checked when the last of those was new.
+	slowestCall  time.Duration
 
 	acknowledged bool     // Whether any append has succeeded.
 	refusal      string   // The first append that was refused with nothing to excuse it.
@@ -39,7 +48,10 @@ type tally struct {
 }
 
 func newTally(t *target.Target) *tally {
-	counts := &tally{hits: map[string]int64{}, failpoints: map[string]int64{}}
+	counts := &tally{
+		hits: map[string]int64{}, failpoints: map[string]int64{}, byFault: map[string]int64{},
+		exercise: newExercise(t), kindsOfCall: map[string]bool{},
+	}
 	for _, class := range target.Classes() {
 		if t.Uses(class) {
 			counts.hits[class] = 0
@@ -95,14 +107,26 @@ func (t *tally) Ran(folder *disk.Folder, d session.Description, outcome session.
 	if point := outcome.Delivered.Failpoint; point != "" {
 		t.failpoints[point]++
 	}
-	if len(before.Events) > 0 && (outcome.Recovered || outcome.Ending == session.Violated) {
-		t.countState(folder, before.Events[len(before.Events)-1].Kind)
+	t.slowestCall = max(t.slowestCall, outcome.SlowestCall)
+	t.exercise.addSession(folder, before, outcome)
+	for _, call := range outcome.Trace {
+		if !t.kindsOfCall[call.Kind] && len(t.kindsOfCall) < maxSites {
+			t.kindsOfCall[call.Kind], t.lastNewState = true, t.states
+		}
+	}
+	if len(before.Events) == 0 || !outcome.Recovered && outcome.Ending != session.Violated {
+		return
+	}
+	t.countState(folder, before)
+	if before.EndsIn(property.PowerCut) && !before.HasIOError() {
+		t.worstLoss = new(outcome.Lost.Max(*cmp.Or(t.worstLoss, &crashresult.Stake{})))
 	}
 }
 
 // countState counts a folder if a crash left it and it is new. A power cut or an act
 // of damage has reached the store only now, when it has had to recover from it.
-func (t *tally) countState(folder *disk.Folder, leftBy property.Kind) {
+func (t *tally) countState(folder *disk.Folder, history session.History) {
+	leftBy := history.Events[len(history.Events)-1].Kind
 	if leftBy == property.Closed || t.limit > 0 && t.states == t.limit {
 		return
 	}
@@ -116,9 +140,24 @@ func (t *tally) countState(folder *disk.Folder, leftBy property.Kind) {
 		return
 	}
 	t.states++
+	t.byFault[classOf(history)]++
+	t.exercise.addState(history)
 	if t.states == t.limit {
 		t.atLimit()
 	}
+}
+
+// classOf returns the last of the fault classes that a history has met.
+func classOf(history session.History) string {
+	switch {
+	case history.Has(property.Damaged):
+		return target.Damage
+	case history.HasIOError():
+		return target.IO
+	case history.Has(property.PowerCut):
+		return target.Power
+	}
+	return target.Kill
 }
 
 // hit passes over a class that was not asked for, such as the cuts that follow I/O errors.
@@ -152,10 +191,25 @@ func (t *tally) stateCount() int64 {
 	return t.states
 }
 
-func (t *tally) counts() (hits, failpoints map[string]int64) {
+func (t *tally) slowest() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return maps.Clone(t.hits), maps.Clone(t.failpoints)
+	return t.slowestCall
+}
+
+// report puts the counts into a result.
+func (t *tally) report(result *crashresult.Target) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	result.Hits, result.Failpoints, result.Exercised = maps.Clone(t.hits), maps.Clone(t.failpoints), maps.Clone(t.exercise)
+	result.WorstLoss = t.worstLoss
+	result.ByFault = map[string]crashresult.FaultVerdict{}
+	for class := range t.hits {
+		result.ByFault[class] = crashresult.FaultVerdict{States: t.byFault[class]}
+	}
+	if len(t.kindsOfCall) > 0 {
+		result.Behaviour = &crashresult.Behaviour{Kinds: len(t.kindsOfCall), LastNewState: t.lastNewState, Growing: 4*t.lastNewState > 3*t.states}
+	}
 }
 
 func (t *tally) withheldFeatures() []string {

@@ -7,41 +7,49 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"example.com/commitlab/internal/crash/explore"
 	"example.com/commitlab/internal/crash/repro"
-	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/internal/resultfile"
 )
 
-// ruling is what triage made of a finding: a violation, a reason to doubt it, or
-// the proof that it came from the harness keeping a crashed process alive.
+// ruling is what triage made of a finding that gave no violation: a reason to doubt it,
+// or the proof that it came from the harness keeping a crashed process alive.
 type ruling struct {
-	violation     *crashresult.Violation
 	doubt         string
 	needsSurvivor bool
 }
 
-// triage counts a finding, and follows it up if it is the first or the best of its signature.
-func (s *search) triage(ctx context.Context, explorer *explore.Explorer, f *explore.Finding) error {
-	now := sighting{states: s.tally.stateCount(), seconds: time.Since(s.began).Seconds()}
-	if !s.findings.add(f, s.target, now) {
+// diagnosisShare is the part of the workers' time that goes to diagnoses which cannot change the verdict.
+const diagnosisShare = 0.5
+
+// triage counts a finding, and follows it up if it is the first or the best of its kind.
+func (s *search) triage(p phases, explorer *explore.Explorer, f *explore.Finding) error {
+	began, elapsed := time.Now(), time.Since(s.began)
+	seen := sighting{states: s.tally.stateCount(), seconds: elapsed.Seconds(), atStake: f.History.Stake().Messages}
+	timeToSpare := p.searching.Err() == nil && float64(s.diagnosing.Load()) < diagnosisShare*float64(s.config.Jobs)*float64(elapsed)
+	if s.findings.countIfFamiliar(f, seen, timeToSpare) {
 		return nil
 	}
-	r, err := s.followUp(ctx, explorer, f)
-	s.findings.endTriage(f, r)
+	f = explorer.Diagnose(p.confirming, f)
+	s.diagnosing.Add(int64(time.Since(began)))
+	g := s.findings.add(f, seen)
+	if g == nil {
+		return nil
+	}
+	r, err := s.followUp(p, explorer, f, g)
+	s.findings.endTriage(g, f, r)
 	return err
 }
 
-// followUp confirms a finding in a fresh process, shrinks it and saves it.
-func (s *search) followUp(ctx context.Context, explorer *explore.Explorer, f *explore.Finding) (ruling, error) {
-	confirmation, err := explorer.Confirm(ctx, f)
+// followUp confirms a finding in a fresh process, saves it, and has it shrunk.
+func (s *search) followUp(p phases, explorer *explore.Explorer, f *explore.Finding, g *group) (ruling, error) {
+	confirmation, err := explorer.Confirm(p.confirming, f)
 	switch {
-	case session.Interrupted(ctx, err):
+	case session.Interrupted(p.confirming, err):
 		return ruling{}, err
 	case err != nil:
 		return ruling{doubt: "it could not be run again"}, err
@@ -50,29 +58,56 @@ func (s *search) followUp(ctx context.Context, explorer *explore.Explorer, f *ex
 	case confirmation == explore.NeedsSurvivor:
 		return ruling{needsSurvivor: true}, nil
 	}
-	known := slices.Contains(s.config.Known, f.Violation.Signature)
+	known := g.isAmong(s.config.Known)
 	if s.config.FirstOnly && !known && f.Unprovable() == "" {
 		s.stop()
 	}
-	// Shrinking may drop the very page that could not be proved, so it comes first.
-	repeats := false
-	if !known && !s.config.Unshrunk {
-		f, repeats = explorer.Shrink(ctx, f, shrinkTime(ctx))
+	shrinks := !known && !s.config.Unshrunk
+	if shrinks && f.Unprovable() != "" {
+		// Shrinking may drop the very page that could not be proved.
+		f, shrinks = explorer.Shrink(p.shrinking, f, shrinkTime(p.shrinking)/4), false
 	}
 	if why := f.Unprovable(); why != "" {
 		return ruling{doubt: why}, nil
 	}
-	file := repro.New(s.target, f, repeats)
-	violation := file.Violation
+	if shrinks {
+		f.ShrinkingCutShort = true // It is, until the shrinker has come to it.
+	}
+	s.saving.Lock()
+	defer s.saving.Unlock()
 	if known && s.config.OutIsKept {
-		return ruling{violation: &violation}, nil
+		s.findings.setExample(g, f, repro.New(s.target, f).Violation)
+		return ruling{}, nil
 	}
-	// The violation stands, and is reported, even if its file cannot be written.
-	violation.Replay, err = s.save(file)
-	if err != nil {
-		err = fmt.Errorf("%w: saving a replay file: %w", session.ErrCannotRun, err)
+	job := shrinkJob{group: g, finding: f, file: s.replayName(f.Violation.Signature, f.Diagnosis.Cause)}
+	err = s.saveExample(job, f)
+	if shrinks && err == nil {
+		s.shrinkJobs <- job
 	}
-	return ruling{violation: &violation}, err
+	return ruling{}, err
+}
+
+// replaceExample saves a job's result, unless a better example has been found meanwhile.
+func (s *search) replaceExample(job shrinkJob, smaller *explore.Finding) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	if !s.findings.isExample(job.group, job.finding) {
+		return nil
+	}
+	return s.saveExample(job, smaller)
+}
+
+// saveExample needs the lock, which keeps a group's example and its file in step.
+// The violation stands, and is reported, even if its file cannot be written.
+func (s *search) saveExample(job shrinkJob, f *explore.Finding) error {
+	file := repro.New(s.target, f)
+	violation := file.Violation
+	err := s.save(job.file, file)
+	if err == nil {
+		violation.Replay = job.file
+	}
+	s.findings.setExample(job.group, f, violation)
+	return err
 }
 
 // triageHang saves the search's first hang, shrunk if there is time. It returns the
@@ -82,42 +117,30 @@ func (s *search) triageHang(ctx context.Context, explorer *explore.Explorer, f *
 	if !s.findings.claimHang() {
 		return hang
 	}
-	repeats := false
 	if !s.config.Unshrunk {
-		f, repeats = explorer.Shrink(ctx, f, shrinkTime(ctx))
+		f = explorer.Shrink(ctx, f, shrinkTime(ctx)/2)
 	}
-	file := repro.New(s.target, f, repeats)
+	file := repro.New(s.target, f)
 	example := file.Violation
-	if !s.config.OutIsKept { // A slow machine must not leave a test behind that fails for good.
-		example.Replay, _ = s.save(file) // The hang is reported with or without its file.
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	// A slow machine must not leave a test behind that fails for good. The hang is reported with or without its file.
+	if name := s.replayName(example.Signature, ""); !s.config.OutIsKept && s.save(name, file) == nil {
+		example.Replay = name
 	}
 	s.findings.keepHang(example)
 	return hang
 }
 
-// shrinkTime leaves most of what time there is to the search, and to other violations.
-func shrinkTime(ctx context.Context) time.Duration {
-	if deadline, limited := ctx.Deadline(); limited {
-		return min(explore.ShrinkLimit, time.Until(deadline)/4)
+func (s *search) save(name string, file *repro.File) error {
+	err := os.MkdirAll(s.config.Out, 0o755)
+	if err == nil {
+		err = resultfile.Write(filepath.Join(s.config.Out, name), file)
 	}
-	return explore.ShrinkLimit
-}
-
-// save writes a replay file, and returns its name in the output folder.
-func (s *search) save(file *repro.File) (name string, err error) {
-	if err := os.MkdirAll(s.config.Out, 0o755); err != nil {
-		return "", err
+	if err != nil {
+		return fmt.Errorf("%w: saving a replay file: %w", session.ErrCannotRun, err)
 	}
-	const suffix = ".replay.json"
-	stem := s.replayStem(file.Violation.Signature)
-	name = stem + suffix
-	for n := 2; s.config.OutIsKept && exists(filepath.Join(s.config.Out, name)); n++ {
-		name = fmt.Sprintf("%s-%d%s", stem, n, suffix)
-	}
-	if err := resultfile.Write(filepath.Join(s.config.Out, name), file); err != nil {
-		return "", err
-	}
-	return name, nil
+	return nil
 }
 
 func exists(path string) bool {
@@ -127,15 +150,25 @@ func exists(path string) bool {
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9.]+`)
 
-// replayStem makes a file name of the store, the promise and the signature. The
-// first may be a whole command and the last holds a store's words, so both are cut.
-func (s *search) replayStem(signature string) string {
+// replayName makes a file name of the store, the promise and the signature. The first may
+// be a whole command and the last holds a store's words, so both are cut. A number is
+// added if another cause has the name, or a file that is kept. It needs the lock.
+func (s *search) replayName(signature, cause string) string {
 	const storeLength, signatureLength = 40, 160
 	label := unsafeInName.ReplaceAllString(s.target.Spec.Name, "-")
 	label = strings.Trim(label[max(0, len(label)-storeLength):], "-.")
 	if s.of > 1 {
 		label = fmt.Sprintf("%d-%s", s.index+1, label) // Two commands may end alike.
 	}
-	signature = unsafeInName.ReplaceAllString(signature, "-")
-	return fmt.Sprintf("%s-%s-%s", label, s.target.Promise, signature[:min(len(signature), signatureLength)])
+	symptom := unsafeInName.ReplaceAllString(signature, "-")
+	stem := fmt.Sprintf("%s-%s-%s", label, s.target.Promise, symptom[:min(len(symptom), signatureLength)])
+	name, owner := stem+".replay.json", signature+" "+cause
+	for n := 2; s.replayOwners[name] != owner; n++ {
+		if s.replayOwners[name] == "" && (!s.config.OutIsKept || !exists(filepath.Join(s.config.Out, name))) {
+			s.replayOwners[name] = owner
+			break
+		}
+		name = fmt.Sprintf("%s-%d.replay.json", stem, n)
+	}
+	return name
 }

@@ -61,7 +61,7 @@ func (c *chain) run(ctx context.Context, testCase TestCase) (found *Finding, poi
 			Scenario: testCase.Scenario, Plan: plan, Dir: c.dir, History: c.start.History,
 			Recorder: c.recorder, Sampler: c.sampler(plan, i < c.repeated),
 		}
-		if plan.IsBare() && i == len(plans)-1 {
+		if plan.IsBare() && i == len(plans)-1 && !testCase.Traced {
 			description.Recorder = nil // Nothing branches off the last recovery, so it need not be watched.
 		}
 		outcome, err := c.sessions.Run(ctx, description)

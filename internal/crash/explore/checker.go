@@ -55,8 +55,11 @@ type storeChecker struct {
 
 func (c storeChecker) Check(ctx context.Context, testCase TestCase, coverage Coverage) (*Finding, error) {
 	// Most test cases have no fault at a system call, and run faster unsupervised.
-	supervised := slices.ContainsFunc(testCase.Sessions, scenario.Session.NeedsSupervisor)
+	supervised := testCase.Traced || slices.ContainsFunc(testCase.Sessions, scenario.Session.NeedsSupervisor)
 	checking := chain{sessions: c.sessions, cutter: c.cutter, coverage: coverage, room: c.room, supervised: supervised}
 	found, _, err := checking.run(ctx, testCase)
+	if found != nil {
+		found.origin = testCase
+	}
 	return found, err
 }

@@ -137,7 +137,7 @@ func (e *Explorer) runChain(ctx context.Context, whole TestCase, budget Budget, 
 	}
 	found, points, err := main.run(ctx, whole)
 	if found != nil {
-		found.EndedChain = true
+		found.EndedChain, found.origin = true, found.Case
 		if len(found.Operations.Sessions) == 0 { // The very first open showed it.
 			found.Operations.Sessions = []scenario.Session{{}}
 		}

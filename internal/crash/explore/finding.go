@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/crash/diagnosis"
+	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/internal/crash/target"
@@ -21,6 +23,8 @@ type TestCase struct {
 
 	// Isolated ends the store's process with each session; see [Shared.Isolated].
 	Isolated bool
+	// Traced has every session supervised, for the sake of its system calls.
+	Traced bool
 }
 
 // Tries returns how often to run a test case before it counts as holding. One with
@@ -50,8 +54,18 @@ type Finding struct {
 	Hang        bool
 	slowestCall time.Duration
 
+	// [Explorer.Diagnose] sets these. A finding whose possible causes include one of the
+	// Marks has all that this one needs.
+	Diagnosis diagnosis.Diagnosis
+	Marks     []string
+
+	// [Explorer.Shrink] sets these. Repeats says that running the operations again reliably shows it.
+	Repeats, ShrinkingCutShort bool
+
 	// cut is the last modelled power cut on the way, if there was one.
 	cut *modelledCut
+	// origin shows the violation from the crash state at which it branched off the chain.
+	origin TestCase
 }
 
 // modelledCut is one state of a moment, and the sessions that ran on it.
@@ -126,13 +140,19 @@ func (f *Finding) Needs(t *target.Target) string {
 
 // Demand is what a violation asks of the machine.
 type Demand struct {
+	Faults  int    // It needs so many classes.
 	Needs   string // See [Finding.Needs].
 	Assumes bool   // It takes something for granted; see [Finding.Assumes].
 }
 
 // Demand returns what the finding asks of the machine.
 func (f *Finding) Demand(t *target.Target) Demand {
-	return Demand{Needs: f.Needs(t), Assumes: len(f.Assumes()) > 0}
+	return Demand{Faults: len(diagnosis.Faults(f.History)), Needs: f.Needs(t), Assumes: len(f.Assumes()) > 0}
+}
+
+// DemandOf returns what a saved violation asks of the machine.
+func DemandOf(v crashresult.Violation) Demand {
+	return Demand{Faults: len(v.Faults), Needs: v.Needs, Assumes: len(v.Assumes) > 0}
 }
 
 // AsksLessThan reports whether the finding can happen on more machines than one with
@@ -143,6 +163,14 @@ func (f *Finding) AsksLessThan(other Demand, t *target.Target) bool {
 		return true
 	case other.Needs == string(disk.Posix):
 		return f.Needs(t) != other.Needs
+	case other.Assumes:
+		return f.Needs(t) == other.Needs && len(f.Assumes()) == 0
 	}
-	return other.Assumes && f.Needs(t) == other.Needs && len(f.Assumes()) == 0
+	return other.Faults > 0 && len(diagnosis.Faults(f.History)) < other.Faults && f.Needs(t) != string(disk.Posix) && len(f.Assumes()) == 0
+}
+
+// givesWayTo reports whether a smaller finding, which may be nil, can take f's place.
+// It is no gain if it proves less, or asks more of the machine.
+func (f *Finding) givesWayTo(smaller *Finding, t *target.Target) bool {
+	return smaller != nil && smaller.Unprovable() == "" && !f.AsksLessThan(smaller.Demand(t), t)
 }

@@ -13,34 +13,41 @@ import (
 // ShrinkLimit is the longest time worth spending on one violation.
 const ShrinkLimit = time.Minute
 
-// Shrink returns a smaller finding with the same signature, or f itself, and
-// whether running its operations again reliably shows it. An error on the way
-// only rules out that candidate, because the violation already stands.
-//
-// The state is shrunk first, which is quick and helps even if time then runs out.
-// Shrinking the operations finds a new crash state, so that is shrunk in its turn.
-func (e *Explorer) Shrink(ctx context.Context, f *Finding, limit time.Duration) (smallest *Finding, repeats bool) {
+// Shrink returns a finding with the same signature and cause that is as small as it
+// could make it. An error on the way only rules out that candidate, because the violation
+// already stands.
+func (e *Explorer) Shrink(ctx context.Context, f *Finding, limit time.Duration) *Finding {
 	if f.Hang {
 		ctx = session.WithPatience(ctx, min(e.target.OpTimeout, max(2*time.Second, 10*f.slowestCall)))
 	}
-	began := time.Now()
-	until := func(share float64, shrink func(context.Context, *Finding) *Finding, f *Finding) *Finding {
-		phase, cancel := context.WithDeadline(ctx, began.Add(time.Duration(share*float64(limit))))
-		defer cancel()
-		return shrink(phase, f)
-	}
-	f = until(0.2, e.ShrinkState, f)
-	smallest = until(0.85, e.shrinkOperations, f)
-	if smallest != f {
-		smallest = until(1, e.ShrinkState, smallest)
-	}
-	// These checks are outside the limit: cut short, they would call a steady failure unreliable.
-	ctx, cancel := context.WithTimeout(ctx, ShrinkLimit)
+	shrinking, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	if shown, _ := e.showsAfresh(ctx, smallest, smallest.Case.Tries()); !shown {
-		smallest = f
+	steps := e.shrinkOperations(shrinking, f)
+	cutShort := shrinking.Err() != nil
+
+	// These checks are outside the limit: cut short, they would call a steady failure unreliable.
+	ctx, cancel = context.WithTimeout(ctx, ShrinkLimit)
+	defer cancel()
+	smallest := *f
+	// Each step has a new crash state, and only shrinking that shows whether the cause is still the same.
+	for _, step := range slices.Backward(steps) {
+		if ctx.Err() != nil {
+			break
+		}
+		if !f.Hang {
+			step = e.diagnoseState(ctx, step)
+		}
+		if step.Diagnosis.Cause != f.Diagnosis.Cause {
+			continue
+		}
+		if shown, _ := e.showsAfresh(ctx, step, step.Case.Tries()); shown {
+			smallest = *step
+			break
+		}
 	}
-	return smallest, e.repeats(ctx, smallest)
+	smallest.Repeats = e.repeats(ctx, &smallest)
+	smallest.ShrinkingCutShort = cutShort || ctx.Err() != nil
+	return &smallest
 }
 
 // ShrinkState takes losses out of the finding's power cut for as long as it still fails.
@@ -56,7 +63,7 @@ func (e *Explorer) ShrinkState(ctx context.Context, f *Finding) *Finding {
 			lesser := modelledCut{f.cut.moment, state, f.cut.followUp}
 			found, _ := e.Check(ctx, lesser.testCase(&f.Operations))
 			if found.sameAs(f) && !f.AsksLessThan(found.Demand(e.target), e.target) {
-				found.Operations, found.cut = f.Operations, &lesser
+				found.Operations, found.cut, found.EndedChain = f.Operations, &lesser, f.EndedChain
 				return found
 			}
 		}
@@ -64,11 +71,12 @@ func (e *Explorer) ShrinkState(ctx context.Context, f *Finding) *Finding {
 	})
 }
 
-// shrinkOperations leaves operations out for as long as some crash state still fails.
-func (e *Explorer) shrinkOperations(ctx context.Context, f *Finding) *Finding {
+// shrinkOperations leaves operations out for as long as some crash state still fails. It
+// returns the findings on the way, each smaller than the one before.
+func (e *Explorer) shrinkOperations(ctx context.Context, original *Finding) (steps []*Finding) {
 	// Each success starts a new list of candidates, whose first entries are often the same again.
 	tried := map[string]bool{}
-	return descend(f, func(f *Finding) *Finding {
+	descend(original, func(f *Finding) *Finding {
 		for candidate := range f.Operations.Smaller() {
 			if ctx.Err() != nil {
 				break
@@ -78,14 +86,22 @@ func (e *Explorer) shrinkOperations(ctx context.Context, f *Finding) *Finding {
 				continue
 			}
 			tried[string(key)] = true
-			// A smaller example is no gain if it proves less, or asks more of the disk.
-			found := e.reproduce(ctx, candidate, f)
-			if found != nil && found.Unprovable() == "" && !f.AsksLessThan(found.Demand(e.target), e.target) {
+			found := e.Reproduce(ctx, candidate, f.Violation.Signature)
+			if found == nil || !found.mayBeLike(original) {
+				continue
+			}
+			// A fresh state loses more than it needs to, and may assume more for that.
+			if !original.givesWayTo(found, e.target) {
+				found = e.ShrinkState(ctx, found)
+			}
+			if original.givesWayTo(found, e.target) {
+				steps = append(steps, found)
 				return found
 			}
 		}
 		return nil
 	})
+	return steps
 }
 
 // descend applies smaller until it finds nothing.
@@ -99,21 +115,12 @@ func descend(f *Finding, smaller func(*Finding) *Finding) *Finding {
 	}
 }
 
-func (e *Explorer) reproduce(ctx context.Context, s scenario.Scenario, f *Finding) *Finding {
-	for found, err := range e.Explore(ctx, s, Closely, Uncounted{}) {
-		if err == nil && found.sameAs(f) {
-			return found
-		}
-	}
-	return nil
-}
-
 // repeats reports whether the finding's operations show it at least every other time.
 func (e *Explorer) repeats(ctx context.Context, f *Finding) bool {
 	const decisive = 3
 	shown, missed := 0, 0
 	for try := uint64(0); shown < decisive && missed < decisive && ctx.Err() == nil; try++ {
-		if e.reproduce(ctx, Varied(f.Operations, try), f) != nil {
+		if e.Reproduce(ctx, Varied(f.Operations, try), f.Violation.Signature) != nil {
 			shown++
 		} else {
 			missed++

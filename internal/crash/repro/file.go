@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/internal/crash/diagnosis"
 	"example.com/commitlab/internal/crash/explore"
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/scenario"
@@ -54,16 +55,25 @@ type File struct {
 	Losses  [][]crashresult.Loss `json:"losses,omitempty"`
 	Then    []scenario.Session   `json:"then,omitempty"`
 	Folder  *disk.Folder         `json:"folder"`
+
+	// Guilty says where the guilty call comes among all the sessions, of which
+	// EarlierSessions led to the folder.
+	Guilty          *session.Hold `json:"guilty,omitempty"`
+	EarlierSessions int           `json:"earlier_sessions,omitempty"`
 }
 
 // New returns the replay file of a finding.
-func New(t *target.Target, f *explore.Finding, repeats bool) *File {
+func New(t *target.Target, f *explore.Finding) *File {
 	r := &File{
 		Header: resultfile.NewHeader(kindReplay), Version: version.String(),
 		Store: t.Spec.Name, DriverName: t.Hello.Name, StoreVersion: t.Hello.Version, Promise: string(t.Promise),
 		Options: t.Options, Settings: t.Offer().Settings, Claims: t.Offer().Claims, Faults: t.Faults, Disk: t.Disk,
-		Violation: describe(t, f), Operations: f.Operations, Repeats: repeats,
+		Violation: describe(t, f), Operations: f.Operations, Repeats: f.Repeats,
 		History: f.Case.History.Events, Losses: f.Case.History.Losses(), Then: f.Case.Sessions, Folder: f.Case.Folder,
+		EarlierSessions: f.Case.History.Sessions,
+	}
+	if call := f.Diagnosis.Guilty; call != nil {
+		r.Guilty = &session.Hold{Session: call.Session, Kind: call.Kind, Number: call.Number}
 	}
 	if t.OnKernel() {
 		r.FileSystem = t.FileSystem
@@ -76,6 +86,10 @@ func describe(t *target.Target, f *explore.Finding) crashresult.Violation {
 		Invariant: string(f.Violation.Invariant), Signature: f.Violation.Signature, Message: f.Violation.Message,
 		Needs: f.Needs(t), Assumes: f.Assumes(), Occurrences: 1, Operations: f.Operations.Operations(),
 		Timeline: timeline(f.Operations.Topics, f.History, f.Violation.Message),
+
+		Cause: f.Diagnosis.Cause, Explanation: f.Diagnosis.Explanation, Site: f.Diagnosis.Site(), Trace: f.Diagnosis.Trace(f.History),
+		Severity: crashresult.SeverityOf(f.Violation.Signature), Faults: diagnosis.Faults(f.History), AtStake: f.History.Stake().Messages,
+		ShrinkingCutShort: f.ShrinkingCutShort,
 	}
 	violation.SeenOnRealDisks = violation.Needs == string(disk.Linux) && len(violation.Assumes) == 0
 	return violation
@@ -110,6 +124,9 @@ func (r *File) validate() error {
 	if slices.ContainsFunc(r.Then, func(s scenario.Session) bool { return s.End == scenario.Power }) {
 		return errors.New(`"then" cannot cut the power`)
 	}
+	if r.EarlierSessions < 0 || r.Guilty != nil && r.Guilty.Session < 0 {
+		return errors.New(`"earlier_sessions" or "guilty" has a negative count`)
+	}
 	if _, err := property.Check(property.Rules{Promise: promise, Topics: r.Operations.Topics}, r.History); err != nil {
 		return fmt.Errorf(`"history": %w`, err)
 	}
@@ -117,7 +134,7 @@ func (r *File) validate() error {
 }
 
 func (r *File) testCase() explore.TestCase {
-	history := session.History{Events: r.History}
+	history := session.History{Events: r.History, Sessions: r.EarlierSessions}
 	for _, losses := range r.Losses {
 		history.Effects = append(history.Effects, session.FaultEffect{Losses: losses})
 	}

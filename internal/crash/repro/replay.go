@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"time"
 
 	"example.com/commitlab/faults/disk"
@@ -24,13 +25,19 @@ type Config struct {
 	Store     driver.Spec
 	Options   map[string]string // They are laid over the saved ones.
 	Rerun     bool              // It runs the saved operations again too.
-	Known     []string          // The operations may show these signatures.
+	Known     []string          // The operations may show these causes and signatures.
 	OpTimeout time.Duration
 
 	// FileSystem, if set, asks only whether the saved operations show the violation
 	// on a real file system of this kind, within KernelCuts cuts. Zero means the default.
 	FileSystem string
 	KernelCuts int
+
+	// Hold, if set, asks only for the store to be stopped at the guilty call. It is
+	// called then, and the process ends once it has returned.
+	Hold func(Held)
+	// ShrinkInto, if set, asks only for a smaller replay file with this name.
+	ShrinkInto string
 
 	Dir string // The scratch folder is made here, or in a tmpfs if it is empty.
 }
@@ -79,8 +86,13 @@ func (r *File) replay(ctx context.Context, c Config) (outcome Outcome, err error
 	}
 	defer func() { err = errors.Join(err, explorer.Close()) }()
 
-	if c.FileSystem != "" {
+	switch {
+	case c.FileSystem != "":
 		return r.showOnKernel(ctx, t, explorer, cmp.Or(c.KernelCuts, defaultKernelCuts))
+	case c.Hold != nil:
+		return r.hold(ctx, explorer, c.Hold)
+	case c.ShrinkInto != "":
+		return r.shrink(ctx, t, explorer, c.ShrinkInto)
 	}
 	state := undecided(fmt.Sprintf("The saved crash state was skipped: %s wrote it, and this is %s.", r.DriverName, t.Hello.Name))
 	if r.readableBy(t) || !c.Rerun {
@@ -115,7 +127,10 @@ func (r *File) target(ctx context.Context, c Config) (*target.Target, error) {
 		return nil, err
 	case c.FileSystem != "":
 		return t, errors.Join(t.CheckMachine(), supervisor.Check()) // The supervisor kills the store at a call.
-	case c.Rerun:
+	case c.Hold != nil:
+		t.Disk, t.OpTimeout = string(disk.Linux), math.MaxInt64 // A debugger's user takes their time.
+		return t, supervisor.Check()
+	case c.Rerun, c.ShrinkInto != "":
 		return t, t.CheckMachine()
 	case t.OnKernel():
 		t.Disk = string(disk.Linux) // Recovering the saved bytes takes no real disk, and so no root.
@@ -143,6 +158,9 @@ func (r *File) recoverState(ctx context.Context, t *target.Target, explorer *exp
 		if violation.Signature != r.Violation.Signature {
 			return violated(violation, fmt.Sprintf("The saved crash state fails, but not as %s.", r.Violation.Signature)), nil
 		}
+		saved := r.Violation
+		violation.Cause, violation.Explanation, violation.Site, violation.Trace = saved.Cause, saved.Explanation, saved.Site, saved.Trace
+		violation.Faults, violation.ShrinkingCutShort = saved.Faults, saved.ShrinkingCutShort
 		return violated(violation, "The saved crash state fails, in the same way."), nil
 	}
 	return held("The saved crash state holds."), nil

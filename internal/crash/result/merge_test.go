@@ -180,9 +180,9 @@ func TestAMuteShardIsMissing(t *testing.T) {
 		target.Promise, target.States, target.Doubts = "", 0, []string{"no hello"}
 	}
 	for want, dirs := range map[string][]string{
-		"broke dense":          {shard(t, 1, mute), shard(t, 2, finds("dense/hole", 1)), shard(t, 3)},
-		"missing shard 2 of 3": {shard(t, 1), shard(t, 2, mute), shard(t, 3)},
-		"no hello":             {shard(t, 1, mute), shard(t, 2, mute), shard(t, 3, mute)},
+		"broke dense: gets its offsets wrong": {shard(t, 1, mute), shard(t, 2, finds("dense/hole", 1)), shard(t, 3)},
+		"missing shard 2 of 3":                {shard(t, 1), shard(t, 2, mute), shard(t, 3)},
+		"no hello":                            {shard(t, 1, mute), shard(t, 2, mute), shard(t, 3, mute)},
 	} {
 		if merged, _ := merge(t, dirs...); len(merged.Stores) != 1 || merged.Stores[0].Reason != want {
 			t.Errorf("got %+v, want %q", merged.Stores, want)

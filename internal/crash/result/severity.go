@@ -19,6 +19,11 @@ const (
 
 var gravestFirst = []Severity{LosesAcknowledged, ServesWrong, Unavailable, Offsets}
 
+// IsGraverThan orders the severities as they are listed.
+func (s Severity) IsGraverThan(other Severity) bool {
+	return slices.Index(gravestFirst, s) < slices.Index(gravestFirst, other)
+}
+
 // SeverityOf returns the severity of a signature.
 func SeverityOf(signature string) Severity {
 	invariant, symptom, _ := strings.Cut(signature, "/")
@@ -73,7 +78,18 @@ func (v Violation) Class() string {
 
 // Under returns the violations that count against a fault class, the gravest first.
 func (c Target) Under(class string) []Violation {
-	return slices.DeleteFunc(c.gravestFirst(), func(v Violation) bool { return v.Class() != "" && v.Class() != class })
+	return slices.DeleteFunc(c.gravestFirst(), func(v Violation) bool { return !c.countsAgainst(v, class) })
+}
+
+func (c Target) countsAgainst(v Violation, class string) bool {
+	if _, tested := c.ByFault[v.Class()]; !tested {
+		return true // It needs less than any class that was asked for.
+	}
+	// A power cut that happens to lose nothing is a kill, though a weak promise owes less after it.
+	if v.Class() == "kill" && class == "power" {
+		return c.Promise == "power" || v.Invariant != "durable"
+	}
+	return v.Class() == class
 }
 
 // ByCause groups the violations by cause. Both the groups and their members come gravest first.

@@ -103,8 +103,9 @@ const (
 // OnlyReads reports whether the calls that fail in this way change nothing.
 func (f FailingCall) OnlyReads() bool { return f == FailedRead || f == FailedOpen }
 
-var failingCalls = []FailingCall{
-	FailedSync, FailedWrite, ShortWrite, FailedRead, FailedOpen, FailedCreate, FailedRename, FailedRemove, FailedTruncate,
+// FailingCalls lists the failures.
+func FailingCalls() []FailingCall {
+	return []FailingCall{FailedSync, FailedWrite, ShortWrite, FailedRead, FailedOpen, FailedCreate, FailedRename, FailedRemove, FailedTruncate}
 }
 
 // Op is a kind of step.
@@ -179,6 +180,16 @@ func (a Append) Messages(seed uint64) []store.Message {
 		}
 	}
 	return messages
+}
+
+// Marker returns bytes that only the message with this number and size has: the start
+// of its body, or else its key.
+func Marker(id, size int) []byte {
+	m := Append{ID: id, Count: 1, Size: min(size, idBytes)}.Messages(0)[0]
+	if size < idBytes {
+		return m.Key
+	}
+	return m.Body
 }
 
 // MayRefuse reports whether a sound store may turn an append down: a batch, an empty

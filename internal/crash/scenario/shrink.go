@@ -9,9 +9,16 @@ import (
 // Smaller yields scenarios with something left out, big cuts first. The last
 // session, whose crash is being shrunk, stays.
 func (s Scenario) Smaller() iter.Seq[Scenario] {
+	return inOrder(s.withoutSessions, s.withoutErrors, s.withoutCrashes, s.withoutTriggers, s.earlierFaults, s.withoutSteps, s.withoutTasks, s.withoutAppends, s.simplified)
+}
+
+// FewerFaults yields scenarios without one of the errors, or one of the earlier crashes.
+func (s Scenario) FewerFaults() iter.Seq[Scenario] { return inOrder(s.withoutErrors, s.withoutCrashes) }
+
+func inOrder(sources ...iter.Seq[Scenario]) iter.Seq[Scenario] {
 	return func(yield func(Scenario) bool) {
-		for _, cuts := range []iter.Seq[Scenario]{s.withoutSessions, s.withoutFaults, s.earlierFaults, s.withoutSteps, s.withoutTasks, s.withoutAppends, s.simplified} {
-			for smaller := range cuts {
+		for _, source := range sources {
+			for smaller := range source {
 				if !yield(smaller) {
 					return
 				}
@@ -76,12 +83,32 @@ func (s Scenario) editEach(yield func(Scenario) bool, edit func(*Session) bool) 
 	return true
 }
 
-func (s Scenario) withoutFaults(yield func(Scenario) bool) {
-	dropError := func(session *Session) bool {
+func (s Scenario) withoutErrors(yield func(Scenario) bool) {
+	s.editEach(yield, func(session *Session) bool {
 		had := session.Error != nil
 		session.Error = nil
 		return had
+	})
+}
+
+// withoutCrashes has an earlier session close the store, where it crashed.
+func (s Scenario) withoutCrashes(yield func(Scenario) bool) {
+	for i := range len(s.Sessions) - 1 {
+		if s.Sessions[i].End == Leave || s.Sessions[i].Error != nil {
+			continue
+		}
+		smaller, sessions := s.editable()
+		sessions[i].End, sessions[i].Kill = Leave, nil
+		if !sessions[i].Closes() {
+			sessions[i].Steps = append(sessions[i].Steps, Step{Op: Close})
+		}
+		if !yield(*smaller) {
+			return
+		}
 	}
+}
+
+func (s Scenario) withoutTriggers(yield func(Scenario) bool) {
 	dropKill := func(session *Session) bool {
 		had := session.Kill != nil
 		session.Kill = nil
@@ -92,7 +119,7 @@ func (s Scenario) withoutFaults(yield func(Scenario) bool) {
 		session.Stall = nil
 		return had
 	}
-	if s.editEach(yield, dropError) && s.editEach(yield, dropStall) {
+	if s.editEach(yield, dropStall) {
 		s.editEach(yield, dropKill)
 	}
 }

@@ -56,7 +56,7 @@ func (s Session) validate() error {
 	if !slices.Contains([]End{Leave, Kill, Power, Copy}, s.End) {
 		return fmt.Errorf("unknown end %q", s.End)
 	}
-	if s.Error != nil && !slices.Contains(failingCalls, s.Error.Call) {
+	if s.Error != nil && !slices.Contains(FailingCalls(), s.Error.Call) {
 		return fmt.Errorf("unknown failing call %q", s.Error.Call)
 	}
 	if s.SyncMicros > maxFileMillis {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/callsite"
 	"example.com/commitlab/internal/crash/scenario"
 )
 
@@ -29,7 +30,8 @@ func phaseOf(step scenario.Step) string {
 // Call is a system call on the store's folder.
 type Call struct {
 	Op             supervisor.Op
-	Path           string
+	Syscall        string
+	Path, To       string
 	Offset, Length int64
 	Phase          string // It is what the store had last been asked to do.
 	Step           int    // It is the index of that step, or -1 while the store opens.
@@ -39,6 +41,12 @@ type Call struct {
 	// Kind is equal for calls that most likely come from the same line of the store's
 	// code: the same operation, on the same kind of file, in the same phase.
 	Kind string
+
+	// The call is the Number-th of its kind, from 1, in the history's Session-th session, from 0.
+	Session, Number int
+
+	Thread int
+	Stack  callsite.Stack
 }
 
 // ops gives each operation a word for kinds, a phrase for people, and its way of failing.
@@ -61,7 +69,8 @@ var ops = map[supervisor.Op]struct {
 
 func callOf(held supervisor.Call, phase string) Call {
 	return Call{
-		Op: held.Op, Path: held.Path, Offset: held.Offset, Length: held.Length, Phase: phase, Infallible: held.Infallible,
+		Op: held.Op, Syscall: held.Syscall, Path: held.Path, To: held.To, Offset: held.Offset, Length: held.Length,
+		Phase: phase, Infallible: held.Infallible, Thread: held.Thread,
 		Kind: phase + " " + ops[held.Op].word + " " + FileKind(held.Path),
 	}
 }

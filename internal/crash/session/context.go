@@ -37,6 +37,23 @@ func WithPatience(ctx context.Context, limit time.Duration) context.Context {
 	return context.WithValue(ctx, patienceKey{}, limit)
 }
 
+// Hold names a call at which to suspend the store, as the fields of a [Call] do.
+type Hold struct {
+	Session int    `json:"session"`
+	Kind    string `json:"kind"`
+	Number  int    `json:"number"`
+
+	// Held hears that it has happened. The session then gets no further.
+	Held func(process int, call *Call, err error) `json:"-"`
+}
+
+type holdKey struct{}
+
+// WithHold returns a context in which a supervised session is held at a call.
+func WithHold(ctx context.Context, hold Hold) context.Context {
+	return context.WithValue(ctx, holdKey{}, hold)
+}
+
 // call makes a call to the driver, under the limits that ctx carries.
 func (s *session) call(ctx context.Context, call func(context.Context) error) error {
 	if limit, ok := ctx.Value(patienceKey{}).(time.Duration); ok {

@@ -3,8 +3,10 @@ package session
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/faults/supervisor"
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/property"
 )
@@ -17,7 +19,33 @@ type History struct {
 
 	// Unrealistic says, for each I/O error that ext4 and XFS would not have given, why not.
 	Unrealistic []string
+
+	// Calls has the system calls of those sessions that were supervised.
+	Calls []Record
+	// Sessions counts the sessions that have begun.
+	Sessions int
+
+	acknowledgedAt []time.Time // There is one for each Acknowledged event.
+	cutAt          time.Time   // It is the time of the latest PowerCut or Damaged event.
 }
+
+// Record is a step in the life of a system call, which came after so many Events.
+type Record struct {
+	*Call
+	Stage  Stage
+	Events int
+	Short  bool // It failed by writing only some of its bytes.
+}
+
+// Stage is how far a call has come.
+type Stage uint8
+
+// The stages. Only a sync is recorded as it returns, since only a sync takes long.
+const (
+	Entered Stage = iota
+	Returned
+	Failed // The next event says how.
+)
 
 // FaultEffect is what a power cut or an act of damage did to the folder.
 type FaultEffect struct {
@@ -30,6 +58,7 @@ type FaultEffect struct {
 
 // With returns the history followed by a fault that changed the folder.
 func (h History) With(event property.Event, effect FaultEffect) History {
+	h.cutAt = time.Now()
 	h.Events = append(slices.Clip(h.Events), event)
 	h.Effects = append(slices.Clip(h.Effects), effect)
 	return h
@@ -38,6 +67,11 @@ func (h History) With(event property.Event, effect FaultEffect) History {
 // Has reports whether there is an event of one of these kinds.
 func (h History) Has(kinds ...property.Kind) bool {
 	return slices.ContainsFunc(h.Events, func(e property.Event) bool { return slices.Contains(kinds, e.Kind) })
+}
+
+// EndsIn reports whether the last event is of this kind.
+func (h History) EndsIn(kind property.Kind) bool {
+	return len(h.Events) > 0 && h.Events[len(h.Events)-1].Kind == kind
 }
 
 // HasIOError reports whether a system call was made to fail.
@@ -92,7 +126,8 @@ type historyBuilder struct {
 
 func newHistoryBuilder(start History) *historyBuilder {
 	// Other sessions extend the same beginning, so the first append must copy it.
-	start.Events = slices.Clip(start.Events)
+	start.Events, start.Calls, start.acknowledgedAt = slices.Clip(start.Events), slices.Clip(start.Calls), slices.Clip(start.acknowledgedAt)
+	start.Sessions++
 	return &historyBuilder{history: start}
 }
 
@@ -100,14 +135,31 @@ func (b *historyBuilder) add(events ...property.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.history.Events = append(b.history.Events, events...)
+	for _, event := range events {
+		if event.Kind == property.Acknowledged {
+			b.history.acknowledgedAt = append(b.history.acknowledgedAt, time.Now())
+		}
+	}
 }
 
-func (b *historyBuilder) addFailure(event property.Event, unrealistic string) {
+func (b *historyBuilder) addCall(call *Call, stage Stage) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if len(b.history.Calls) < maxTrace {
+		b.history.Calls = append(b.history.Calls, Record{Call: call, Stage: stage, Events: len(b.history.Events)})
+	}
+}
+
+// addFailure takes a nil call for the report of an earlier call's failure.
+func (b *historyBuilder) addFailure(call *Call, event property.Event, fault supervisor.Fault) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if call != nil {
+		b.history.Calls = append(b.history.Calls, Record{Call: call, Stage: Failed, Events: len(b.history.Events), Short: fault.Errno == 0})
+	}
 	b.history.Events = append(b.history.Events, event)
-	if unrealistic != "" {
-		b.history.Unrealistic = append(slices.Clip(b.history.Unrealistic), unrealistic)
+	if fault.Unrealistic != "" {
+		b.history.Unrealistic = append(slices.Clip(b.history.Unrealistic), fault.Unrealistic)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/commitlab/faults/disk"
+	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/property"
 )
@@ -79,9 +80,12 @@ type Outcome struct {
 	// A supervised session has its Moments, in the order of the history, and a
 	// Trace of the system calls on its folder.
 	Moments []Moment
-	Trace   []Call
+	Trace   []*Call
 
 	Delivered Delivered
+
+	// Lost is what the power cut before this session cost, whatever the promise.
+	Lost crashresult.Stake
 
 	// SlowestCall is the longest that the driver took over a call which it answered.
 	SlowestCall time.Duration
@@ -100,6 +104,7 @@ type Outcome struct {
 // its failpoint may never be hit, or there may be fewer calls than it skips.
 type Delivered struct {
 	Kill      bool   // The plan ended in a kill.
+	Triggered bool   // Its trigger fired, so the kill came where it was aimed.
 	Failpoint string // The process died here.
 	IOErrors  int
 }
@@ -110,6 +115,8 @@ type Moment struct {
 	History History      // What the store had been sent, and had answered.
 	Kind    string       // Moments of one kind are at the same place in the store's code, as far as can be told.
 	Where   string       // The instant in words, such as "on entering a sync of log".
+
+	time time.Time
 }
 
 // AfterKill returns the history in which the process is killed at this moment. That
@@ -126,5 +133,7 @@ func (m Moment) After(state *disk.State) History {
 	if m.History.Has(property.SyncFailed) {
 		event.LostFailedSync, _ = state.RestsOnFailedSync()
 	}
-	return m.History.With(event, FaultEffect{State: state, Live: m.Disk.Live()})
+	history := m.History.With(event, FaultEffect{State: state, Live: m.Disk.Live()})
+	history.cutAt = m.time
+	return history
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/commitlab/internal/driver"
@@ -36,7 +37,12 @@ func (s *session) recover(ctx context.Context) (Ending, error) {
 	s.history.add(event)
 	// If the log cannot be replayed, what the store served may be wrong too, and a
 	// violation is better evidence than an error. So the judge speaks first.
-	if ending, err := s.judge(); ending != running || err != nil {
+	ending, err := s.judge()
+	// A store that has kept the promise power has lost nothing, which saves the counting.
+	if s.History.EndsIn(property.PowerCut) && (ending == Violated || s.target.Promise != store.Power) {
+		s.outcome.Lost = s.history.current().Stake()
+	}
+	if ending != running || err != nil {
 		return ending, err
 	}
 	if indexErr != nil {
@@ -80,7 +86,7 @@ func (s *session) failedToOpen(err error) (Ending, error) {
 	case died && s.driver.Killed():
 		return running, fmt.Errorf("something else killed the driver, perhaps for want of memory: %w", err)
 	case len(s.history.current().Events) == 0:
-		return running, fmt.Errorf("%w: the store fails in an empty folder: %w", ErrCannotRun, err)
+		return running, fmt.Errorf("%w: the store fails in an empty folder%s: %w", ErrCannotRun, s.refusedFeatures(), err)
 	}
 	detail := failure.Detail
 	if died {
@@ -92,4 +98,12 @@ func (s *session) failedToOpen(err error) (Ending, error) {
 	}
 	s.outcome.Recovered = true // The judge passes a refusal only for a damaged folder.
 	return Stopped, nil
+}
+
+// refusedFeatures names what the supervisor withheld, since a store may be unable to do without it.
+func (s *session) refusedFeatures() string {
+	if s.watcher == nil || len(s.watcher.supervisor.Refused()) == 0 {
+		return ""
+	}
+	return ", after the supervisor refused it " + strings.Join(s.watcher.supervisor.Refused(), " and ")
 }

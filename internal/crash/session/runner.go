@@ -37,7 +37,7 @@ type driverProcess struct {
 // NewRunner returns a runner that keeps the protocol's files in home. The caller
 // must call EndProcesses when it is done.
 func NewRunner(t *target.Target, home string) *Runner {
-	changes := supervisor.Options{Writes: t.Uses(target.IO) || t.Uses(target.Kill), RealSyncs: t.OnKernel()}
+	changes := supervisor.Options{Writes: true, RealSyncs: t.OnKernel()}
 	readsToo := changes
 	readsToo.Reads = true
 	return &Runner{
@@ -100,7 +100,7 @@ func (r *Runner) Run(ctx context.Context, d Description) (Outcome, error) {
 	s := newSession(d, r.target, started, r.home)
 	s.openTime = process.openTime
 	if d.Recorder != nil {
-		s.watch(process.supervisor)
+		s.watch(ctx, process.supervisor)
 	}
 	outcome, err := s.run(ctx)
 	process.openTime = s.openTime
@@ -138,4 +138,5 @@ func (p *driverProcess) start(ctx context.Context, d Description) (*driver.Drive
 func (r *Runner) EndProcesses() {
 	r.plain.keeper.Stop()
 	r.supervised.keeper.Stop()
+	r.reading.keeper.Stop()
 }

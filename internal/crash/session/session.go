@@ -58,11 +58,15 @@ func newSession(d Description, t *target.Target, process storeDriver, home strin
 }
 
 // watch puts the session's system calls under its injector and its sampler.
-func (s *session) watch(sup *supervisor.Supervisor) {
+func (s *session) watch(ctx context.Context, sup *supervisor.Supervisor) {
 	s.watcher = &watcher{
 		supervisor: sup, syncDelay: time.Duration(s.Plan.SyncMicros) * time.Microsecond,
 		stall: s.Plan.Stall, faults: &s.faults, history: s.history, drain: s.driver.Drain,
 		injector: InjectorFor(s.Plan), sampler: s.Sampler, step: -1, phase: FirstOpen,
+		session: s.History.Sessions, counts: map[string]int{}, latest: map[int]*Call{},
+	}
+	if hold, wanted := ctx.Value(holdKey{}).(Hold); wanted && hold.Session == s.History.Sessions {
+		s.watcher.hold, s.watcher.sampler = &hold, NoMoments{} // Taking a moment would set the store going again.
 	}
 	if len(s.History.Events) > 0 {
 		s.watcher.phase = Recovery
@@ -177,9 +181,10 @@ func (s *session) conclude(soFar Ending) (Ending, error) {
 	case s.damaged():
 		return soFar, nil
 	case s.faults.killed() != "":
+		s.outcome.Delivered.Triggered = true
 		return s.die(s.faults.killed())
 	case s.diedAtFailpoint():
-		s.outcome.Delivered.Failpoint = s.Plan.Failpoint()
+		s.outcome.Delivered.Triggered, s.outcome.Delivered.Failpoint = true, s.Plan.Failpoint()
 		return s.die("at the failpoint " + s.Plan.Failpoint())
 	case s.hadIOError() && !s.endedAsPlanned():
 		return s.die("after the I/O error")

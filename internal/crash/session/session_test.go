@@ -97,12 +97,12 @@ func TestASessionSaysHowItEnded(t *testing.T) {
 		},
 		"a kill at an answer": {
 			plan:   plan{Steps: steps{write, sync}, End: scenario.Kill, Kill: &scenario.Trigger{Acks: 1}},
-			ending: Killed, events: "recovered sent acknowledged sent killed", delivered: Delivered{Kill: true},
+			ending: Killed, events: "recovered sent acknowledged sent killed", delivered: Delivered{Kill: true, Triggered: true},
 		},
 		"a failpoint": {
 			plan:   plan{Steps: steps{sync}, End: scenario.Kill, Kill: &scenario.Trigger{Failpoint: "flush"}},
 			driver: scriptedDriver{failOn: protocol.OpSync, failure: driver.ErrDied, bySignal: true},
-			ending: Killed, events: "recovered killed", delivered: Delivered{Kill: true, Failpoint: "flush"},
+			ending: Killed, events: "recovered killed", delivered: Delivered{Kill: true, Triggered: true, Failpoint: "flush"},
 		},
 		"a failpoint that is never hit": {
 			plan: plan{End: scenario.Kill, Kill: &scenario.Trigger{Failpoint: "flush"}}, ending: Killed, events: "recovered killed", delivered: Delivered{Kill: true},

@@ -11,6 +11,7 @@ import (
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/callsite"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/property"
 )
@@ -23,21 +24,24 @@ type watcher struct {
 	stall      *scenario.Trigger
 	faults     *faultLog
 	history    *historyBuilder
+	session    int // It is the session's place in the history.
+	hold       *Hold
 
 	// drain returns once every answer that the driver has written is in the history.
 	drain func()
 
 	// The store's threads make calls at once, and the lock puts those in one order.
-	mu        sync.Mutex
-	stallable int // Calls of the kind that is to be stalled.
-	injector  Injector
-	sampler   Sampler
-	step      int
-	phase     string
-	lastKind  string // That of the latest call which changed the folder.
-	trace     []Call
-	moments   []Moment
-	err       error // The first failure to take a moment.
+	mu       sync.Mutex
+	counts   map[string]int // It has the calls of each kind so far.
+	latest   map[int]*Call  // It has each thread's.
+	injector Injector
+	sampler  Sampler
+	step     int
+	phase    string
+	lastKind string // That of the latest call which changed the folder.
+	trace    []*Call
+	moments  []Moment
+	err      error // The first failure to take a moment.
 }
 
 // maxTrace bounds the memory of a session whose store never stops making calls.
@@ -45,6 +49,11 @@ const maxTrace = 1 << 16
 
 func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 	call, answer, delay := w.enter(held)
+	if w.hold != nil && w.hold.Kind == call.Kind && w.hold.Number == call.Number {
+		process, err := held.Suspend()
+		w.hold.Held(process, call, err)
+		return answer
+	}
 	time.Sleep(delay) // Other threads get ahead meanwhile, so the lock is not held.
 	if answer == supervisor.Kill {
 		w.faults.killing("on entering " + call.String())
@@ -57,9 +66,12 @@ func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 	defer w.mu.Unlock()
 	kind := w.lastKind + ", " + call.Kind
 	w.lastKind = call.Kind
-	if w.sampler.AtCall(call, kind) {
+	if w.sampler.AtCall(*call, kind) {
 		moment, err := w.observe(held.Observe, "on entering "+call.String())
 		w.keep(moment, kind, err)
+	}
+	if call.Op == supervisor.Sync && answer == supervisor.Proceed {
+		w.history.addCall(call, Returned)
 	}
 	return answer
 }
@@ -68,24 +80,27 @@ func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 const stallTime = 15 * time.Millisecond
 
 // enter gives a call its place in the trace, and says what becomes of it and how late.
-func (w *watcher) enter(held supervisor.Call) (call Call, answer supervisor.Answer, delay time.Duration) {
+func (w *watcher) enter(held supervisor.Call) (call *Call, answer supervisor.Answer, delay time.Duration) {
+	stack := callsite.Take(held.Thread)
+	w.drain() // An answer that the store gave before this call must come before it in the history.
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	call = callOf(held, w.phase)
-	call.Step, call.AfterError = w.step, w.faults.sawIOError()
+	call = new(callOf(held, w.phase))
+	w.counts[call.Kind]++
+	call.Step, call.AfterError, call.Stack = w.step, w.faults.sawIOError(), stack
+	call.Session, call.Number = w.session, w.counts[call.Kind]
+	w.latest[call.Thread] = call
+	w.history.addCall(call, Entered)
 	if len(w.trace) < maxTrace {
 		w.trace = append(w.trace, call)
 	}
 	if call.Op == supervisor.Sync {
 		delay = w.syncDelay
 	}
-	if w.stall != nil && w.stall.At == call.Kind {
-		w.stallable++
-		if w.stallable == w.stall.Call {
-			delay = stallTime
-		}
+	if w.stall != nil && w.stall.At == call.Kind && w.stall.Call == call.Number {
+		delay = stallTime
 	}
-	return call, w.injector.Inject(call), delay
+	return call, w.injector.Inject(*call), delay
 }
 
 // delivered records a fault just before the store sees it, so that it comes before
@@ -110,7 +125,13 @@ func (w *watcher) delivered(fault supervisor.Fault) {
 		event.Detail += ", which reports the earlier failure to an open file that had not been told"
 	}
 	w.faults.ioError(fault.Repeat)
-	w.history.addFailure(event, fault.Unrealistic)
+	var failed *Call
+	if !fault.Repeat {
+		w.mu.Lock()
+		failed = w.latest[call.Thread]
+		w.mu.Unlock()
+	}
+	w.history.addFailure(failed, event, fault)
 }
 
 // observe takes a moment, and the history that belongs to it.
@@ -124,7 +145,7 @@ func (w *watcher) observe(stopAndObserve func(whileStopped func()) (*disk.Moment
 		w.drain()
 		history = w.history.current()
 	})
-	return Moment{Disk: onDisk, History: history, Where: where}, err
+	return Moment{Disk: onDisk, History: history, Where: where, time: time.Now()}, err
 }
 
 // keep needs the lock.
@@ -165,7 +186,7 @@ func (w *watcher) storeOpened() {
 
 // stop returns the moments in the order of the history, and the trace. An error
 // means that the recorder lost track of the folder, so that they prove nothing.
-func (w *watcher) stop() ([]Moment, []Call, error) {
+func (w *watcher) stop() ([]Moment, []*Call, error) {
 	w.supervisor.Attach(supervisor.Watcher{})
 	slices.SortStableFunc(w.moments, func(a, b Moment) int { return len(a.History.Events) - len(b.History.Events) })
 	return w.moments, w.trace, errors.Join(w.err, w.supervisor.Err())

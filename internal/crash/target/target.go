@@ -14,6 +14,7 @@ import (
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/faults/kernel"
 	"example.com/commitlab/faults/supervisor"
+	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/property"
@@ -33,7 +34,7 @@ const (
 func DefaultClasses() []string { return []string{Kill, Power, IO} }
 
 // Classes lists all fault classes.
-func Classes() []string { return append(DefaultClasses(), Damage) }
+func Classes() []string { return crashresult.FaultClasses() }
 
 // DiskKernel asks for a real file system in place of a disk model.
 const DiskKernel = "kernel"
@@ -64,6 +65,8 @@ type Target struct {
 	FileSystem string // Only DiskKernel has one.
 	OpTimeout  time.Duration
 
+	StartTime time.Duration // Greet took so long.
+
 	// Hello is set by Greet, and the two promises by Under.
 	Hello    protocol.Hello
 	Promise  store.Promise // The store is judged against this one.
@@ -74,7 +77,9 @@ type Target struct {
 // small as a scenario's, because a store's settings may depend on their size.
 func (t *Target) Greet(ctx context.Context) (err error) {
 	open := protocol.Open{Options: t.Options, LogFileBytes: 4 * disk.PageSize, QueueFileEntries: 16}
+	began := time.Now()
 	t.Hello, err = driver.Greet(ctx, t.Spec, open, t.OpTimeout)
+	t.StartTime = time.Since(began)
 	return err
 }
 

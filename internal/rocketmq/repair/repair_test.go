@@ -108,7 +108,7 @@ func TestRocketMQServesEverythingAfterRepair(t *testing.T) {
 	}
 	var dirs []string
 	for _, c := range cases {
-		if left, err := apply(t, c.Dir, t.TempDir(), repair.Options{}); err != nil || len(left.Steps)+len(left.Blockers) > 0 {
+		if left, err := apply(t, c.Dir, t.TempDir(), repair.Options{Facts: verify.Facts{Lost: c.Lost}}); err != nil || len(left.Steps)+len(left.Blockers) > 0 {
 			t.Fatalf("%s: %v\n%v", c.Label, err, left)
 		}
 		dirs = append(dirs, c.Dir)

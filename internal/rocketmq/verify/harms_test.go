@@ -66,7 +66,7 @@ func TestRocketMQBearsOutTheEffect(t *testing.T) {
 	var reports []*verify.Report
 	var dirs []string
 	for c := range fixture.GoldenCases(t) {
-		report := run(t, c.Dir, verify.Options{})
+		report := run(t, c.Dir, verify.Options{Facts: verify.Facts{Lost: c.Lost}})
 		wantNamed(t, c, report)
 		cases, reports, dirs = append(cases, c), append(reports, report), append(dirs, c.Dir)
 	}

@@ -75,8 +75,10 @@ type outcome struct {
 	elapsed time.Duration
 
 	violation *crashresult.Violation // the first, or nil
-	promise   string                 // under which it was found
+	setting   setting                // under which it was found
 	doubt     string                 // trouble in a round, such as a hang
+
+	causes *causeTrial // It is nil unless one was asked for, and the bug was caught.
 
 	tried, fired map[string]bool // settings, and fault classes
 }
@@ -93,23 +95,34 @@ func (h hunter) hunt(ctx context.Context, seed uint64, length, enough, limit tim
 	began := time.Now()
 	for i := 0; o.violation == nil && limit-o.elapsed > roundTime/2 && (o.elapsed < enough || !o.passed()); i++ {
 		setting := m.settings[i%len(m.settings)]
-		result, err := crash.Run(ctx, crash.Config{
-			Stores: []driver.Spec{{Name: h.bug.name(), Argv: []string{h.program}}}, Workload: h.workload,
-			Promises: []store.Promise{setting.promise}, Disk: string(setting.model), Faults: m.faults,
-			Duration: min(m.roundTime(i, length), limit-o.elapsed), Seed: keyed.Sum(seed, fmt.Append(nil, "round ", i)),
-			Shard: 1, Shards: 1, Jobs: h.jobs, OpTimeout: crash.DefaultOpTimeout,
-			FirstOnly: true, Unshrunk: true, Out: filepath.Join(h.out, fmt.Sprint("seed-", seed)),
-		})
-		if err == nil {
-			err = ctx.Err()
-		}
+		config := h.round(setting, seed, i, min(m.roundTime(i, length), limit-o.elapsed))
+		config.FirstOnly = true
+		result, err := h.run(ctx, config)
 		if err != nil {
-			return o, fmt.Errorf("%s: %w", h.bug.name(), err)
+			return o, err
 		}
 		o.elapsed = time.Since(began)
-		o.add(result.Stores[0])
+		o.add(result)
 	}
 	return o, nil
+}
+
+func (h hunter) round(s setting, seed uint64, number int, duration time.Duration) crash.Config {
+	return crash.Config{
+		Stores: []driver.Spec{{Name: h.bug.name(), Argv: []string{h.program}}}, Workload: h.workload,
+		Promises: []store.Promise{s.promise}, Disk: string(s.model), Faults: h.bug.method().faults,
+		Duration: duration, Seed: keyed.Sum(seed, fmt.Append(nil, "round ", number)),
+		Shard: 1, Shards: 1, Jobs: h.jobs, OpTimeout: crash.DefaultOpTimeout,
+		Unshrunk: true, Out: filepath.Join(h.out, fmt.Sprint("seed-", seed)),
+	}
+}
+
+func (h hunter) run(ctx context.Context, config crash.Config) (crashresult.Target, error) {
+	result, err := crash.Run(ctx, config)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return crashresult.Target{}, fmt.Errorf("%s: %w", h.bug.name(), err)
+	}
+	return result.Stores[0], nil
 }
 
 // add takes in a round. One that is undecided only because it was too short for
@@ -117,7 +130,7 @@ func (h hunter) hunt(ctx context.Context, seed uint64, length, enough, limit tim
 func (o *outcome) add(result crashresult.Target) {
 	if result.Verdict == crashresult.Violated {
 		first := slices.MinFunc(result.Violations, func(a, b crashresult.Violation) int { return cmp.Compare(a.FirstState, b.FirstState) })
-		o.violation, o.promise = &first, result.Promise
+		o.violation, o.setting = &first, setting{store.Promise(result.Promise), disk.Model(result.Disk)}
 		o.states += first.FirstState
 		return
 	}

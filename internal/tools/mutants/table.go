@@ -27,7 +27,7 @@ func (o outcome) cells() []string {
 		needs = o.violation.Needs
 	}
 	return []string{
-		number, strconv.FormatUint(o.seed, 10), o.verdict(), cmp.Or(o.promise, "-"), needs,
+		number, strconv.FormatUint(o.seed, 10), o.verdict(), cmp.Or(string(o.setting.promise), "-"), needs,
 		strconv.FormatInt(o.states, 10), fmt.Sprintf("%.1f", o.elapsed.Seconds()), title,
 	}
 }
@@ -85,7 +85,7 @@ func (r report) remarks() []string {
 			remarks = append(remarks, fmt.Sprintf("%s, seed %d: %s", o.bug.name(), o.seed, o.detail()))
 		}
 	}
-	return slices.Compact(remarks)
+	return append(slices.Compact(remarks), r.causeRemarks()...)
 }
 
 // summary counts a bug as caught only if every seed caught it.

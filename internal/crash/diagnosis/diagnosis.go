@@ -1,0 +1,243 @@
+// Package diagnosis says why a violation happened, and gives the reason a name.
+//
+// A signature says what a user would see, and unrelated bugs often look alike: a sync
+// that is missing, one that came too early and one whose error was ignored all lose
+// acknowledged messages. So a diagnosis starts from the other end. Its input is a crash
+// state that has been shrunk until each loss in it is needed, and the system calls that
+// led there. From those it works out which change was not on the disk, and why not.
+//
+// The name is the cause. It is made only of things that stay the same from seed to seed
+// and from build to build: the mistake, the kind of file and the kind of call. Where the
+// mistake is in the store's logic, and no system call shows it, the symptom has to stand
+// in for it.
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/commitlab/faults/disk"
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/internal/crash/target"
+	"example.com/commitlab/property"
+)
+
+// Evidence is what is known of a violation.
+type Evidence struct {
+	Violation property.Violation
+	History   session.History // It runs up to the violation.
+	Folder    *disk.Folder    // It is the last that the store was given to open.
+	Shrunk    *disk.State     // It is the state in the history from which no more losses can be taken, if any.
+}
+
+// Diagnosis is why a violation happened.
+type Diagnosis struct {
+	Cause       string
+	Explanation string
+
+	// Simpler is set if a fault is blamed only because it was there. It has the causes
+	// that would hold if the fault played no part.
+	Simpler []string
+
+	Guilty *session.Call // It is nil if no one call is to blame.
+	files  []string      // The trace is about these.
+}
+
+// Of diagnoses a violation.
+func Of(e Evidence) Diagnosis { return newCase(e).diagnose() }
+
+func (c *caseFile) diagnose() Diagnosis {
+	if c.History.Has(property.Damaged) {
+		return c.damage()
+	}
+	d := c.withoutError()
+	failed := c.failedCall()
+	if failed < 0 {
+		return d
+	}
+	blamed := c.afterError(failed)
+	if !c.restsOnFailedSync() {
+		blamed.Simpler = append(d.Simpler, d.Cause)
+	}
+	blamed.files = append(blamed.files, d.files...)
+	return blamed
+}
+
+// Possible lists the causes that a violation may have once it has been shrunk, the fullest first.
+func Possible(e Evidence) []string {
+	c := newCase(e)
+	d := c.diagnose()
+	causes := append([]string{d.Cause}, d.Simpler...)
+	if c.History.Has(property.Damaged) || c.restsOnFailedSync() {
+		return causes
+	}
+	for _, loss := range c.losses {
+		causes = append(causes, c.causeOfLoss(loss))
+	}
+	return append(causes, c.nothingLost().Cause)
+}
+
+// restsOnFailedSync reports whether the store vouched for bytes after their sync had
+// failed, and a cut took them. That is proof that the error played a part.
+func (c *caseFile) restsOnFailedSync() bool {
+	return c.Violation.Invariant == property.Honest && slices.ContainsFunc(c.History.Events, func(e property.Event) bool { return e.LostFailedSync })
+}
+
+// caseFile is the evidence, with the power cut that matters picked out.
+type caseFile struct {
+	Evidence
+
+	// The last cut that lost anything is event number cutAt, or else that is the history's end.
+	cutAt  int
+	cut    session.FaultEffect
+	losses []disk.Loss
+}
+
+func newCase(e Evidence) *caseFile {
+	c := &caseFile{Evidence: e, cutAt: len(e.History.Events)}
+	effects := e.History.Effects
+	for i, event := range e.History.Events {
+		if event.Kind != property.PowerCut && event.Kind != property.Damaged || len(effects) == 0 {
+			continue
+		}
+		effect := effects[0]
+		effects = effects[1:]
+		var losses []disk.Loss
+		if effect.State != nil {
+			losses = effect.State.Losses()
+		}
+		// What a real disk lost is not known.
+		if len(losses) > 0 || effect.State == nil {
+			c.cutAt, c.cut, c.losses = i, effect, losses
+		}
+	}
+	return c
+}
+
+func (c *caseFile) hadCut() bool { return c.cutAt < len(c.History.Events) }
+
+// Faults returns the fault classes that a history needs. A cut that lost nothing is a kill.
+func Faults(history session.History) []string {
+	c := newCase(Evidence{History: history})
+	if history.Has(property.Damaged) {
+		return []string{target.Damage}
+	}
+	faults := []string{}
+	// Every class ends in a crash of some kind, so a kill counts only alone, or for what it left unsynced.
+	before := session.History{Events: history.Events[:c.cutAt]}
+	if c.hadCut() && before.Has(property.Killed) && !history.HasIOError() {
+		faults = append(faults, target.Kill)
+	}
+	if c.hadCut() {
+		faults = append(faults, target.Power)
+	}
+	if history.HasIOError() {
+		faults = append(faults, target.IO)
+	}
+	if len(faults) == 0 && history.Has(property.Killed, property.PowerCut) {
+		faults = append(faults, target.Kill)
+	}
+	return faults
+}
+
+func (c *caseFile) withoutError() Diagnosis {
+	if d, found := c.renamedBeforeSync(); found {
+		return d
+	}
+	if c.Violation.Lost != nil {
+		if d, found := c.lostMessage(); found {
+			return d
+		}
+	}
+	switch {
+	case len(c.losses) > 0 && c.cut.State == c.Shrunk:
+		return c.mishandledLoss()
+	case len(c.losses) > 0:
+		return Diagnosis{
+			Cause: cause("earlier-cut", c.symptom()), Simpler: []string{c.nothingLost().Cause},
+			Explanation: "The last crash lost nothing, but the store had gone on from an earlier power cut.",
+		}
+	case c.hadCut():
+		return Diagnosis{Cause: cause("real-cut", c.symptom()), Explanation: "A real file system does not say what it lost. Run under a disk model to learn more."}
+	}
+	return c.nothingLost()
+}
+
+func (c *caseFile) nothingLost() Diagnosis {
+	explanation := "The store goes wrong with no crash at all."
+	if c.History.Has(property.Killed, property.PowerCut, property.Closed) {
+		explanation = "The disk lost nothing. So either the store left its files in a state that its recovery does not expect, or the recovery misreads them."
+	}
+	return Diagnosis{Cause: cause("nothing-lost", c.symptom()), Explanation: explanation}
+}
+
+// symptom is the signature, without the crash that a durable one names.
+func (c *caseFile) symptom() string {
+	parts := strings.Split(c.Violation.Signature, "/")
+	return strings.Join(parts[:min(2, len(parts))], "/")
+}
+
+func (c *caseFile) damage() Diagnosis {
+	var act crashresult.Loss
+	if len(c.cut.Losses) > 0 {
+		act = c.cut.Losses[0]
+	}
+	_, symptom, _ := strings.Cut(c.symptom(), "/")
+	return Diagnosis{
+		Cause:       cause("damage-unnoticed", session.FileKind(act.File), symptom),
+		Explanation: fmt.Sprintf("The store did not notice damage to %s, or took it for the torn end that a crash leaves.", act.File),
+		files:       []string{act.File},
+	}
+}
+
+// failedCall returns the first failure of the last session that had one, or -1.
+func (c *caseFile) failedCall() int {
+	first := -1
+	for i, record := range c.History.Calls {
+		if record.Stage == session.Failed && (first < 0 || c.History.Calls[first].Session < record.Session) {
+			first = i
+		}
+	}
+	return first
+}
+
+func (c *caseFile) afterError(failed int) Diagnosis {
+	record := c.History.Calls[failed]
+	sequel := "The store gave up, but its next recovery did not allow for what the failure had left behind."
+	for _, event := range c.History.Events[record.Events:] {
+		if event.Kind == property.Killed || event.Kind == property.PowerCut {
+			break
+		}
+		if slices.Contains(vouching, event.Kind) {
+			sequel = "The store ignored the error or did not undo its effect, and went on answering."
+		}
+	}
+	mistake := "error-mishandled"
+	if record.Phase == session.Recovery {
+		mistake = "error-in-recovery"
+	}
+	return Diagnosis{
+		Cause:       cause(mistake, string(record.Failure()), session.FileKind(record.Path)),
+		Explanation: fmt.Sprintf("An error was injected: %s. %s", c.History.Events[record.Events].Detail, sequel),
+		Guilty:      record.Call, files: []string{record.Path},
+	}
+}
+
+// vouching has the events in which a store says that all is well.
+var vouching = []property.Kind{
+	property.Acknowledged, property.Synced, property.SyncEnded, property.Truncated, property.Closed, property.Recovered, property.Scanned,
+}
+
+var unsafeInCause = regexp.MustCompile(`[^A-Za-z0-9./_+-]`)
+
+// cause joins its parts into one word that a list of known findings can hold. There # starts a comment.
+func cause(parts ...string) string {
+	for i, part := range parts {
+		parts[i] = unsafeInCause.ReplaceAllString(strings.ReplaceAll(cmp.Or(part, "unknown"), "#", "N"), "_")
+	}
+	return strings.Join(parts, ":")
+}

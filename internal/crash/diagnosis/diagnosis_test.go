@@ -1,0 +1,154 @@
+package diagnosis
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/faults/supervisor"
+	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/property"
+)
+
+var message = property.Message{Hash: 1, Size: 20}
+
+// historyOf reads a history from words. "write log" is a call, "return" ends the latest
+// sync, "fail" fails the latest call, and anything else is an event. The message lies at
+// byte 100 of log-7, and each write covers it.
+func historyOf(steps string) session.History {
+	ops := map[string]supervisor.Op{
+		"write": supervisor.Write, "sync": supervisor.Sync, "create": supervisor.Create, "rename": supervisor.Rename,
+		"truncate": supervisor.Truncate, "remove": supervisor.Remove, "read": supervisor.Read,
+	}
+	var h session.History
+	var latest, latestSync *session.Call
+	phase := "write"
+	record := func(call *session.Call, stage session.Stage) {
+		h.Calls = append(h.Calls, session.Record{Call: call, Stage: stage, Events: len(h.Events)})
+	}
+	for step := range strings.SplitSeq(steps, ", ") {
+		words := append(strings.Fields(step), "", "")
+		switch op := ops[words[0]]; {
+		case op != 0:
+			latest = &session.Call{Op: op, Syscall: words[0], Path: words[1], To: words[2], Phase: phase, Thread: 40 + int(op)}
+			if op == supervisor.Write {
+				latest.Offset, latest.Length = 90, 50
+			}
+			if op == supervisor.Sync {
+				latestSync = latest
+			}
+			record(latest, session.Entered)
+		case step == "return":
+			record(latestSync, session.Returned)
+		case step == "fail":
+			record(latest, session.Failed)
+			h.Events = append(h.Events, property.Event{Kind: property.CallFailed, Detail: latest.String() + " failed"})
+		case step == "sent":
+			h.Events = append(h.Events, property.Event{Kind: property.Sent, Append: 1, Messages: []property.Message{message}})
+		default:
+			h.Events = append(h.Events, property.Event{Kind: property.Kind(step), Append: 1})
+			if step == "power-cut" || step == "killed" {
+				phase = session.Recovery
+			}
+		}
+	}
+	return h
+}
+
+func folderWithTheMessage(t *testing.T) *disk.Folder {
+	t.Helper()
+	folder, err := new(disk.Folder).With("log-7", disk.File{}.Overwritten(100, scenario.Marker(1, message.Size)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return folder
+}
+
+func TestEachMistakeHasItsOwnCause(t *testing.T) {
+	const lost, hole = "durable/acknowledged-lost/power", "dense/hole"
+	page := func(file string) []disk.Loss {
+		return []disk.Loss{{Kind: disk.LostPage, File: file, Offset: 90, Length: 50}}
+	}
+	for _, c := range []struct {
+		steps, signature string
+		losses           []disk.Loss
+		cause, says      string
+		guilty           supervisor.Op
+	}{
+		{"sent, write log-7, acknowledged, power-cut", lost, page("log-7"), "never-synced:log-N:acknowledged", "were never synced", supervisor.Write},
+		{
+			"sent, sync log-7, write log-7, return, acknowledged, power-cut", lost, page("log-7"),
+			"written-during-sync:log-N:acknowledged", "already in flight", supervisor.Sync,
+		},
+		{
+			"sent, sync log-7, return, write log-7, acknowledged, power-cut", lost, page("log-7"),
+			"never-synced:log-N:acknowledged", "were never synced", supervisor.Write,
+		},
+		{
+			"sent, create log-7, write log-7, sync log-7, return, acknowledged, power-cut", lost, []disk.Loss{{Kind: disk.LostName, File: "log-7"}},
+			"folder-never-synced:log-N", "but the folder . was not", supervisor.Create,
+		},
+		{
+			"sent, write log-7, sync log-7, return, acknowledged, power-cut, truncate log-7, recovered", lost, page("index"),
+			"cut-by-recovery:log-N", "The message was on the disk", supervisor.Truncate,
+		},
+		{
+			"write new, rename new state, power-cut", "opens/bad-state", page("state"),
+			"renamed-before-sync:state", "before its bytes were synced", supervisor.Rename,
+		},
+		{"write index, power-cut", hole, page("index"), "unsynced-data:index:dense", "not yet synced", supervisor.Write},
+		{"sent, write log-7, fail, acknowledged, killed", hole, nil, "error-mishandled:write:log-N", "went on answering", supervisor.Write},
+		{"killed, read log-7, fail, recovered", hole, nil, "error-in-recovery:read:log-N", "a read of log-7 failed", supervisor.Read},
+		{"sent, acknowledged, killed", hole, nil, "nothing-lost:dense", "The disk lost nothing", 0},
+	} {
+		e := Evidence{Violation: property.Violation{Signature: c.signature}, History: historyOf(c.steps), Folder: folderWithTheMessage(t)}
+		if c.signature == lost {
+			e.Violation.Lost = &message
+		}
+		file := newCase(e)
+		if c.losses != nil {
+			file.cutAt = slices.IndexFunc(e.History.Events, func(e property.Event) bool { return e.Kind == property.PowerCut })
+			file.losses, file.cut.Live = c.losses, e.Folder
+		}
+		d := file.diagnose()
+		var guilty supervisor.Op
+		if d.Guilty != nil {
+			guilty = d.Guilty.Op
+		}
+		if d.Cause != c.cause || !crashresult.IsCause(d.Cause) || !strings.Contains(d.Explanation, c.says) || guilty != c.guilty {
+			t.Errorf("%s:\ngot %s, blaming %v: %s\nwant %s, which says %q", c.steps, d.Cause, d.Guilty, d.Explanation, c.cause, c.says)
+		}
+	}
+}
+
+func TestAnyFileNameMakesACauseThatCanBeListed(t *testing.T) {
+	if got := cause("never-synced", session.FileKind("my topic/#:ü-12")); !crashresult.IsCause(got) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestATraceShowsASyncInFlightBetweenTheAnswers(t *testing.T) {
+	history := historyOf("read log-7, sent, sync log-7, write log-7, return, acknowledged, sync index, return, killed")
+	var got []string
+	for _, line := range (Diagnosis{Guilty: history.Calls[1].Call}).Trace(history) {
+		got = append(got, strings.Repeat("!", map[bool]int{true: 1}[line.Guilty])+strings.Repeat(">", line.Thread)+line.Text)
+	}
+	want := []string{"!>sync log-7", ">>write log-7, bytes 90 to 139", ">that sync of log-7 returns", "message 1 acknowledged", ">sync index", "killed "}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestALongTraceKeepsTheGuiltyCallAndTheEnd(t *testing.T) {
+	filler := strings.Repeat("write log-7, write index, ", 200)
+	history := historyOf(filler + "truncate log-7, " + filler + "killed")
+	trace := Diagnosis{Guilty: history.Calls[400].Call, files: []string{"log-7"}}.Trace(history)
+	guilty := slices.IndexFunc(trace, func(line crashresult.TraceLine) bool { return line.Guilty })
+	other := slices.ContainsFunc(trace, func(line crashresult.TraceLine) bool { return strings.Contains(line.Text, "index") })
+	if len(trace) > mostLines || guilty < 0 || other || trace[len(trace)-1].Text != "killed " {
+		t.Errorf("got %+v", trace)
+	}
+}

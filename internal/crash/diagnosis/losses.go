@@ -1,0 +1,156 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+
+	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/session"
+)
+
+// This file ties what a power cut lost to the system calls that made the change.
+
+// changeOf says which calls make the change that each kind of loss undoes, and gives it a word.
+var changeOf = map[string]struct {
+	word string
+	ops  []supervisor.Op
+}{
+	disk.LostName:    {"name", []supervisor.Op{supervisor.Create, supervisor.Mkdir}},
+	disk.LostRename:  {"rename", []supervisor.Op{supervisor.Rename}},
+	disk.LostRemoval: {"removal", []supervisor.Op{supervisor.Remove}},
+	disk.LostResize:  {"length", []supervisor.Op{supervisor.Truncate, supervisor.Allocate}},
+	disk.LostHole:    {"hole", []supervisor.Op{supervisor.Allocate}},
+	disk.LostMode:    {"mode", nil},
+}
+
+func losesData(loss disk.Loss) bool { return changeOf[loss.Kind].word == "" }
+
+// beforeCut returns the calls that came before the power cut that matters.
+func (c *caseFile) beforeCut() []session.Record {
+	calls := c.History.Calls
+	end := slices.IndexFunc(calls, func(r session.Record) bool { return r.Events > c.cutAt })
+	if end < 0 {
+		return calls
+	}
+	return calls[:end]
+}
+
+// lastEntered returns the index of the last of the calls that fits, or -1.
+func lastEntered(calls []session.Record, fits func(*session.Call) bool) int {
+	for i, record := range slices.Backward(calls) {
+		if record.Stage == session.Entered && fits(record.Call) {
+			return i
+		}
+	}
+	return -1
+}
+
+func callAt(calls []session.Record, i int) *session.Call {
+	if i < 0 {
+		return nil
+	}
+	return calls[i].Call
+}
+
+func is(op supervisor.Op, file string) func(*session.Call) bool {
+	return func(call *session.Call) bool { return call.Op == op && call.Path == file }
+}
+
+// madeBy returns the index of the call whose change was lost. Writing through a mapping takes none.
+func (c *caseFile) madeBy(loss disk.Loss) int {
+	return lastEntered(c.beforeCut(), func(call *session.Call) bool {
+		if !losesData(loss) {
+			return call.Path == loss.File && slices.Contains(changeOf[loss.Kind].ops, call.Op)
+		}
+		return is(supervisor.Write, loss.File)(call) && call.Offset <= loss.Offset && loss.Offset < call.Offset+call.Length
+	})
+}
+
+// renamedBeforeSync looks for lost bytes in a file that got its name from a rename, and was not written since.
+func (c *caseFile) renamedBeforeSync() (Diagnosis, bool) {
+	calls := c.beforeCut()
+	for _, loss := range c.losses {
+		renamed := lastEntered(calls, func(call *session.Call) bool { return call.Op == supervisor.Rename && call.To == loss.File })
+		if !losesData(loss) || renamed < 0 || c.madeBy(loss) > renamed {
+			continue
+		}
+		rename := calls[renamed].Call
+		written := lastEntered(calls[:renamed], is(supervisor.Write, rename.Path))
+		if written < 0 || lastEntered(calls[:renamed], is(supervisor.Sync, rename.Path)) > written {
+			continue
+		}
+		return Diagnosis{
+			Cause:       cause("renamed-before-sync", session.FileKind(loss.File)),
+			Explanation: fmt.Sprintf("%s was renamed to %s before its bytes were synced. The new name reached the disk, and the bytes did not.", rename.Path, rename.To),
+			Guilty:      rename, files: []string{rename.Path, rename.To},
+		}, true
+	}
+	return Diagnosis{}, false
+}
+
+// mishandledLoss is for a loss that no promise covered, and which the store could not bear.
+// Under the linux model one lost name takes all later ones with it, so the first is the one that matters.
+func (c *caseFile) mishandledLoss() Diagnosis {
+	loss := c.losses[0]
+	d := Diagnosis{
+		Cause: c.causeOfLoss(loss),
+		Explanation: fmt.Sprintf("The cut took a change that was not yet synced (%s). Either the store relied on it too soon, or its recovery does not allow for losing it.",
+			loss),
+		Guilty: callAt(c.History.Calls, c.madeBy(loss)),
+	}
+	for _, lost := range c.losses {
+		d.files = append(d.files, lost.File)
+	}
+	return d
+}
+
+func (c *caseFile) causeOfLoss(loss disk.Loss) string {
+	return cause("unsynced-"+cmp.Or(changeOf[loss.Kind].word, "data"), session.FileKind(loss.File), c.symptom())
+}
+
+// neverSynced is for a loss that took a message with it, or something that the message needs.
+func (c *caseFile) neverSynced(loss disk.Loss, m lostMessage) Diagnosis {
+	calls := c.beforeCut()
+	file := m.fileOr(loss)
+	d := Diagnosis{Cause: cause("never-synced", session.FileKind(file), m.promisedBy), files: []string{file, loss.File}}
+	written := lastEntered(calls, func(call *session.Call) bool {
+		return is(supervisor.Write, file)(call) && call.Offset <= m.offset && m.offset < call.Offset+call.Length
+	})
+	if losesData(loss) {
+		file, written = loss.File, c.madeBy(loss)
+	}
+	synced := lastEntered(calls, func(call *session.Call) bool { return is(supervisor.Sync, file)(call) && returned(calls, call) >= 0 })
+	switch {
+	case (loss.Kind == disk.LostName || loss.Kind == disk.LostRename) && synced > written && calls[synced].Events > m.sentAt:
+		d.Cause = cause("folder-never-synced", session.FileKind(loss.File))
+		d.Explanation = fmt.Sprintf("The bytes of %s were synced, but the folder %s was not, so the cut took a name: %s.", file, path.Dir(loss.File), loss)
+		d.Guilty = callAt(calls, c.madeBy(loss))
+	case synced >= 0 && synced < written && written < returned(calls, calls[synced].Call):
+		d.Cause = cause("written-during-sync", session.FileKind(file), m.promisedBy)
+		d.Explanation = fmt.Sprintf("The lost bytes of %s were written while its last sync was already in flight. A sync covers only what came before it, yet %s.", file, m.promise)
+		d.Guilty = calls[synced].Call
+	case written < 0 && synced >= 0:
+		d.Explanation = fmt.Sprintf("The lost bytes of %s were never synced, yet %s. The last sync of that file came before them, or left them out.", file, m.promise)
+		d.Guilty = calls[synced].Call
+	default:
+		d.Explanation = fmt.Sprintf("The lost bytes of %s were never synced, yet %s.", file, m.promise)
+		d.Guilty = callAt(calls, written)
+	}
+	return d
+}
+
+// returned returns the index at which a sync returned, or -1.
+func returned(calls []session.Record, sync *session.Call) int {
+	for i, record := range slices.Backward(calls) {
+		if record.Call == sync {
+			if record.Stage != session.Returned {
+				break
+			}
+			return i
+		}
+	}
+	return -1
+}

@@ -1,0 +1,166 @@
+package diagnosis
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/commitlab/faults/disk"
+	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/property"
+)
+
+// This file follows a lost message's bytes, to tell whether the disk lost them or the store did.
+
+// lostMessage is a message that the store had to keep, and one place where it lay.
+type lostMessage struct {
+	sentAt int // The index of its event.
+
+	// promisedBy is a word for what bound the store, and promise is the same as a clause.
+	promisedBy, promise string
+
+	file         string // It is empty if the bytes were not found.
+	offset, size int64
+}
+
+func (m lostMessage) fileOr(loss disk.Loss) string { return cmp.Or(m.file, loss.File) }
+
+var promises = map[string]string{
+	"acknowledged": "the message was acknowledged",
+	"synced":       "a Sync returned after the message was acknowledged",
+	"read":         "a consumer was given the message",
+	"recovered":    "a recovery served the message",
+}
+
+func (c *caseFile) lostMessage() (Diagnosis, bool) {
+	m, marker := c.identify(*c.Violation.Lost)
+	places := m.in(cmp.Or(c.cut.Live, c.Folder), marker)
+	if c.hadCut() && m.sentAt > c.cutAt {
+		places = m.in(c.Folder, marker)
+	} else {
+		for _, place := range places {
+			if i := slices.IndexFunc(c.losses, place.takenBy); i >= 0 {
+				return c.neverSynced(c.losses[i], place), true
+			}
+		}
+	}
+	for _, place := range places {
+		if d, found := c.cutOff(place); found {
+			return d, true
+		}
+	}
+	switch {
+	case len(places) > 0:
+		return Diagnosis{}, false
+	case len(c.losses) > 0 && m.sentAt < c.cutAt && !c.keepsBodiesPlain():
+		return c.neverSynced(c.losses[0], m), true
+	case c.hadCut():
+		return Diagnosis{}, false
+	}
+	return c.notInFiles(m), true
+}
+
+// identify returns what the history says of a message, and bytes by which to find it in a file.
+func (c *caseFile) identify(content property.Message) (m lostMessage, marker []byte) {
+	_, symptom, _ := strings.Cut(c.symptom(), "/")
+	m.promisedBy = strings.TrimSuffix(symptom, "-lost")
+	m.promise, m.size = promises[m.promisedBy], int64(content.Size)
+	for at, event := range c.History.Events {
+		if i := slices.Index(event.Messages, content); i >= 0 {
+			m.sentAt, marker = at, scenario.Marker(event.Append+i, content.Size)
+		}
+	}
+	return m, marker
+}
+
+// keepsBodiesPlain reports whether any message at all can be found in the store's files.
+// If not, the store may encode them, and not finding one says nothing.
+func (c *caseFile) keepsBodiesPlain() bool {
+	const mostTried = 8
+	tried := 0
+	for _, event := range slices.Backward(c.History.Events[:c.cutAt]) {
+		if event.Kind != property.Sent || tried == mostTried {
+			continue
+		}
+		tried++
+		if len(lostMessage{}.in(c.cut.Live, scenario.Marker(event.Append, event.Messages[0].Size))) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// in returns a copy of m for each file that has the marker.
+func (m lostMessage) in(folder *disk.Folder, marker []byte) (places []lostMessage) {
+	for _, name := range folder.Files() {
+		file, _ := folder.File(name)
+		for _, extent := range file.Extents() {
+			if i := bytes.Index(file.Bytes(extent.Offset, extent.Length), marker); i >= 0 {
+				m.file, m.offset = name, extent.Offset+int64(i)
+				places = append(places, m)
+				break
+			}
+		}
+	}
+	return places
+}
+
+// takenBy reports whether a loss takes the message. A log is read from its start, so
+// that includes a loss before it, in its own file or in an earlier one of the same kind.
+func (m lostMessage) takenBy(loss disk.Loss) bool {
+	const trailerBytes = 64 // A record goes on a little after its body.
+	switch {
+	case loss.Kind == disk.LostRemoval, loss.Kind == disk.LostMode:
+		return false
+	case loss.File == m.file:
+		return loss.Offset < m.offset+m.size+trailerBytes
+	case loss.To == m.file, strings.HasPrefix(m.file, loss.File+"/"):
+		return true
+	}
+	return session.FileKind(loss.File) == session.FileKind(m.file) && loss.File < m.file
+}
+
+// cutOff looks for a call with which the store itself got rid of the message, after the crash.
+func (c *caseFile) cutOff(m lostMessage) (Diagnosis, bool) {
+	i := lastEntered(c.History.Calls, func(call *session.Call) bool {
+		switch call.Op {
+		case supervisor.Truncate:
+			return call.Path == m.file && call.Length <= m.offset
+		case supervisor.Write, supervisor.Allocate:
+			return call.Path == m.file && call.Offset <= m.offset && m.offset < call.Offset+call.Length
+		}
+		return is(supervisor.Remove, m.file)(call)
+	})
+	if i < 0 || c.History.Calls[i].Phase != session.Recovery || c.History.Calls[i].Events <= m.sentAt {
+		return Diagnosis{}, false
+	}
+	call := c.History.Calls[i].Call
+	d := Diagnosis{
+		Cause:       cause("cut-by-recovery", session.FileKind(m.file)),
+		Explanation: fmt.Sprintf("The message was on the disk, at byte %d of %s. The recovery cut it off, by %s.", m.offset, m.file, call),
+		Guilty:      call, files: []string{m.file},
+	}
+	if len(c.losses) > 0 {
+		d.Explanation += fmt.Sprintf(" What set it off was another loss (%s).", c.losses[0])
+		d.files = append(d.files, c.losses[0].File)
+	}
+	return d, true
+}
+
+func (c *caseFile) notInFiles(m lostMessage) Diagnosis {
+	d := Diagnosis{
+		Cause:       cause("not-in-files", m.promisedBy),
+		Explanation: "The disk lost nothing, and the message's bytes were not found in the store's files: it had not written them yet, or had deleted them.",
+	}
+	i := lastEntered(c.History.Calls, func(call *session.Call) bool { return call.Op == supervisor.Remove || call.Op == supervisor.Truncate })
+	if i >= 0 && c.History.Calls[i].Events > m.sentAt {
+		d.Guilty = c.History.Calls[i].Call
+		d.Explanation += fmt.Sprintf(" The last call that could have deleted them was %s.", d.Guilty)
+		d.files = []string{d.Guilty.Path}
+	}
+	return d
+}
