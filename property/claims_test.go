@@ -165,3 +165,25 @@ func TestAnEndNeedsABeginning(t *testing.T) {
 		}
 	}
 }
+
+func TestGaps(t *testing.T) {
+	gaps, strict := rules(store.Kill, store.Gaps), rules(store.Power, store.Gaps)
+	holed := concat(acked("abc", 0), cut, recovered("a.c"))
+	judgeAll(t, []claimCase{
+		{"unclaimed", kill, holed, "dense/hole"},
+		{"in the middle", gaps, holed, ""},
+		{"at the start", gaps, concat(acked("abc", 0), cut, recovered("..c")), ""},
+		{"at the end, with appends after it", gaps, concat(acked("abc", 0), cut, recovered("a.."), acked("d", 3), scanned(0, "a..d")), ""},
+		{"where an append was refused", strict, concat(refused("a"), acked("b", 1), scanned(0, ".b")), ""},
+		{"it stays through a restart", gaps, concat(holed, closed, recovered("a.c")), ""},
+		{"a promised message is in it", strict, holed, "durable/acknowledged-lost/power"},
+		{"a synced message is in it", gaps, concat(acked("ab", 0), synced, acked("c", 2), cut, recovered("a.c")), "durable/synced-lost/power"},
+		{"a kill made it", gaps, concat(acked("abc", 0), killed, recovered("a.c")), "durable/acknowledged-lost/kill"},
+		{"it widens with no crash", gaps, concat(holed, scanned(0, "..c")), "stable/recovered-lost"},
+		{"it is filled again", gaps, concat(holed, synced, closed, recovered("abc")), "stable/dropped-returned"},
+		{"an append is put in it", gaps, concat(holed, acked("d", 1)), "stable/wrong-next-offset"},
+		{"where no message ever was", gaps, concat(acked("ab", 0), cut, recovered(""), acked("c", 0), closed, recovered("c..")), "dense/hole"},
+		{"it comes with an error", gaps, concat(acked("abc", 0), cut, recoveredWith(failing(holding(0, "a.c")))), "dense/hole"},
+		{"damage made it in silence", gaps, concat(acked("abc", 0), closed, damaged, recovered("a.c")), "honest/dropped-in-silence"},
+	})
+}

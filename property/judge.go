@@ -80,6 +80,7 @@ type judge struct {
 // most sent above that.
 type queueState struct {
 	everSent       int64 // messages, in the whole history
+	everReached    int64 // the highest end that those messages can have given it
 	expiredBelow   int64 // offsets that the store was asked to drop
 	resumed        int64 // the max offset that the recovery reported, or that a truncation set
 	sent           int64 // messages that may have taken offsets from there on
@@ -212,6 +213,7 @@ func (j *judge) send(e *Event) {
 	q.sent += int64(len(e.Messages))
 	q.unacknowledged += int64(len(e.Messages))
 	q.everSent += int64(len(e.Messages))
+	q.everReached = max(q.everReached, q.resumed+q.sent)
 }
 
 func (j *judge) acknowledge(e *Event) *finding {
@@ -355,7 +357,7 @@ func (j *judge) recover(e *Event) *finding {
 	j.worst = noCrash
 	for i, q := range j.queues {
 		end := e.Queues[i].Max
-		j.queues[i] = queueState{everSent: q.everSent, expiredBelow: min(q.expiredBelow, end), resumed: end}
+		j.queues[i] = queueState{everSent: q.everSent, everReached: q.everReached, expiredBelow: min(q.expiredBelow, end), resumed: end}
 	}
 	return nil
 }

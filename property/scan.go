@@ -134,17 +134,21 @@ func (x *examination) checkDensity(queue int) {
 	next, known := q.Min, x.judge.queues[queue]
 	// Expiry may take messages in any order, but min must be an offset that can be read.
 	expiredUpTo := func(offset int64) bool { return next > q.Min && offset <= known.expiredBelow }
+	// A claimed gap must lie where messages can have been. Whether the store was allowed
+	// to lose them is for checkObligation to say.
+	gaps := x.judge.claims(store.Gaps)
+	maySkipTo := func(offset int64) bool { return expiredUpTo(offset) || gaps && offset <= known.everReached }
 	for _, served := range q.Served {
 		if served.Offset < next || served.Offset >= q.Max {
 			x.report(Dense, "misplaced", queue, fmt.Sprintf("offset %d is served where %d is due, and %s", served.Offset, next, describe(q)))
 			return
 		}
-		if served.Offset > next && !expiredUpTo(served.Offset) {
+		if served.Offset > next && !maySkipTo(served.Offset) {
 			break
 		}
 		next = served.Offset + 1
 	}
-	if next < q.Max && !expiredUpTo(q.Max) || q.Error != "" {
+	if next < q.Max && !maySkipTo(q.Max) || q.Error != "" {
 		x.add(finding{invariant: Dense, symptom: "hole", absence: true, message: fmt.Sprintf(
 			"%s: offset %d cannot be read; %s", x.judge.name(queue), next, describe(q))})
 	} else if q.Max > known.everSent {

@@ -27,7 +27,8 @@ type Store interface {
 
 	// Read visits consecutive messages starting at from: at least one if from
 	// is within the queue's bounds, none if it is at their end, and otherwise as
-	// many as is convenient. A message need only be valid during its visit.
+	// many as is convenient. A message need only be valid during its visit. Only
+	// a store that claims [Gaps] may skip an offset.
 	Read(queue int, from int64, visit func(offset int64, message Message)) error
 
 	// Bounds returns the lowest readable offset, and the one after the highest.
@@ -114,6 +115,10 @@ const (
 	// AtomicBatches: the messages of one Append are served all or not at all,
 	// unless an expiry or a truncation divides them.
 	AtomicBatches Claim = "atomic-batches"
+	// Gaps: offsets may be skipped where messages were allowed to be lost, as those
+	// that were refused or outside the promise are. A Read passes over such a gap:
+	// it begins at the next message, and visits none only if there is none.
+	Gaps Claim = "gaps"
 )
 
 // Topic is a named group of queues. Batch asks for a batch index, where a store

@@ -58,7 +58,7 @@ func soundDriver() store.Driver {
 			if len(config.Options) > 0 {
 				return store.Offer{}, errors.New("there are no options")
 			}
-			return store.Offer{Claims: []store.Claim{store.Overlap, store.Truncate, store.AtomicBatches}}, nil
+			return store.Offer{Claims: []store.Claim{store.Overlap, store.Truncate, store.AtomicBatches, store.Gaps}}, nil
 		},
 	}
 }
@@ -324,6 +324,16 @@ var defects = map[string]defect{
 	"truncates one queue":           {check: "truncate", says: "queue 0 has max 3,", request: func(r *protocol.Request) { r.Queue = 0 }},
 	"keeps part of a batch":         {check: "a refused batch", says: "holds 1 of a batch's 4", request: eachRecord(func(r *protocol.Record) { r.Count = 1 })},
 	"stores outside dir":            {check: "reopening", says: "with the folder moved", request: func(r *protocol.Request) { r.Dir += ".data" }},
+	"skips offsets at will":         {check: "reading past a gap", says: "no wider than", event: func(e *protocol.Event) bool { e.Offset *= 2; return true }},
+	"consumer stops at a gap": {check: "reading past a gap", says: "did not see append 2", event: func(e *protocol.Event) bool {
+		return e.Kind == protocol.EventAck || e.Offset < 2
+	}},
+	"scan stops at a gap": {check: "reading past a gap", says: "the scan lacks append 1", reply: func(request protocol.Request, _ *protocol.Reply) {
+		if request.Op == protocol.OpScan {
+			first := numbered(0, "a", 1).messages[0]
+			must(0, os.WriteFile(request.Out, protocol.Scanned{Body: first.Body}.Append(nil), 0o644))
+		}
+	}},
 	"keeps its first folder": {check: "many opens", says: "new folder 2", request: func(r *protocol.Request) {
 		r.Dir = filepath.Join(filepath.Dir(r.Dir), "data")
 	}},

@@ -1,6 +1,7 @@
 package conform
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -108,4 +109,29 @@ func checkRefusedBatch(s *tester) {
 	s.run(protocol.Run{Stream: true}, once(b))
 	kept := len(s.scan(false, false)[0].messages)
 	s.require(kept == 0 || kept == len(b.messages), "the store holds %d of a batch's %d messages", kept, len(b.messages))
+}
+
+// checkGap offers the one gap that needs no fault, which is that of a refused append.
+// The store need not leave it. If it does, scans and consumers must go on beyond it.
+func checkGap(s *tester) {
+	large := batch{0, []store.Message{{Body: pattern(4 * int(tinySizes.logFileBytes))}}}
+	p := once(numbered(0, "a", 1), large, numbered(0, "b", 1))
+	o := s.run(protocol.Run{Stream: true, Consumers: []protocol.Consumer{{Queues: []int{0}, From: []int64{0}}}}, p)
+	_, content := s.scanOutput(false, false)
+	served := map[int64][]byte{}
+	s.succeeded(protocol.ReadScan(bytes.NewReader(content), func(m protocol.Scanned) {
+		if m.Queue == 0 {
+			served[m.Offset] = bytes.Clone(m.Body)
+		}
+	}))
+	for n, ack := range o.acks[0] {
+		if ack.Error != "" {
+			s.require(n == 1, "append %d was refused: %q", n, ack.Error)
+			continue
+		}
+		s.require(ack.Offset <= int64(n), "append %d got offset %d: a gap may be no wider than what was refused", n, ack.Offset)
+		s.require(bytes.Equal(served[ack.Offset], p.batch(n).messages[0].Body), "the scan lacks append %d, which is at offset %d", n, ack.Offset)
+		seen := slices.ContainsFunc(o.seen, func(e protocol.Event) bool { return e.Offset == ack.Offset })
+		s.require(seen, "the consumer did not see append %d, which is at offset %d", n, ack.Offset)
+	}
 }

@@ -65,6 +65,7 @@ var checks = []check{
 	{name: "expiry overtakes a consumer", run: checkOvertaken, claim: store.Overlap},
 	{name: "truncate", run: checkTruncate, claim: store.Truncate},
 	{name: "a refused batch", run: checkRefusedBatch, claim: store.AtomicBatches},
+	{name: "reading past a gap", run: checkGap, claim: store.Gaps},
 	{name: "reopening", run: checkReopening},
 	{name: "many opens", run: checkManyOpens},
 	{name: "end of input", run: checkEndOfInput, writes: true},

@@ -22,6 +22,11 @@ type scanned struct {
 }
 
 func (s *tester) scan(digest, stamp bool) []scanned {
+	return s.parseScan(s.scanOutput(digest, stamp))
+}
+
+// scanOutput returns a scan's reply and the file that it wrote.
+func (s *tester) scanOutput(digest, stamp bool) ([]protocol.Queue, []byte) {
 	out := s.newPath("scan")
 	// The harness uses one file for many scans.
 	s.prepared(os.WriteFile(out, bytes.Repeat([]byte("left over from an earlier scan "), 100), 0o644))
@@ -29,7 +34,7 @@ func (s *tester) scan(digest, stamp bool) []scanned {
 	s.succeeded(err)
 	content, err := os.ReadFile(out)
 	s.require(err == nil, "the scan's output: %w", err)
-	return s.parseScan(bounds, content)
+	return bounds, content
 }
 
 func (s *tester) parseScan(bounds []protocol.Queue, content []byte) []scanned {
