@@ -223,6 +223,6 @@ func TestOpenMessagingFilesRun(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		startRun(t, string(text), "--duration=500ms", "--warmup=0", "--rate=5k").result(0, "held", "duration scaled from")
+		startRun(t, string(text), "--duration=500ms", "--warmup=0", "--rate=5k").result(0, "read back", "duration scaled from")
 	}
 }

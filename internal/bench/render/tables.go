@@ -29,11 +29,24 @@ func (c column) used(rows []summary) bool {
 // speedColumns are those of the first table, which lists unscored cases too.
 func speedColumns() []column {
 	about := []column{
-		{"verdict", func(s summary) string { return string(s.Verdict) }},
+		{"read back", readBack},
 		{"runs", func(s summary) string { return strconv.Itoa(s.Runs) }},
 		{"rate found", func(s summary) string { return onlyIf(s.Shape.FindRate && s.Rate > 0, units.Count(s.Rate)) }},
 	}
 	return append(about, figureColumns(figure.Speed, figure.Append)...)
+}
+
+// readBack avoids the word "held", which under a promise would read as a crash verdict.
+func readBack(s summary) string {
+	switch s.Verdict {
+	case benchresult.BenchHeld:
+		return "all"
+	case benchresult.BenchViolated:
+		return "LOST OR CHANGED"
+	case benchresult.BenchUnchecked:
+		return "write-only"
+	}
+	return "unfinished"
 }
 
 // detailTables returns the columns of each further table. The figures are spread over

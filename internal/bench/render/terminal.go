@@ -29,6 +29,9 @@ func Print(out io.Writer, result *benchresult.Bench) {
 		printLoad(out, rest[:n], result.Machine)
 		rest = rest[n:]
 	}
+	if len(result.Summaries) > 0 {
+		fmt.Fprintln(out, "\nReading back does not show that a store keeps its promise; `crashtest run` tests that.")
+	}
 	if result.Partial != "" {
 		fmt.Fprintln(out)
 		plain.Printf(out, "PARTIAL RESULT: %s", result.Partial)
@@ -175,6 +178,9 @@ func whose(some, all []summary) string {
 // missing score may span lines, since it can end with what the driver last printed.
 func notesOf(s summary) []string {
 	var notes []string
+	if s.LabelOf != "" {
+		notes = append(notes, "the store is "+plain.Line(s.LabelOf))
+	}
 	for _, note := range s.Notes {
 		notes = append(notes, plain.Line(note))
 	}
