@@ -30,8 +30,8 @@ Exit codes: 0 held, 1 regression, 2 could not run, 3 undecided or interrupted.`,
   bench run --store refstore --store raw --runs 6 --out new
   bench compare old new --fail-on 10%
 
-  bench run --store exec:./old --store exec:./new --runs 20 --out both
-  bench compare both both --old-store exec:./old --new-store exec:./new`,
+  bench run --store old=exec:./old --store new=exec:./new --runs 20 --out both
+  bench compare both both --old-store old --new-store new`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			number, isPercent := strings.CutSuffix(failOn, "%")

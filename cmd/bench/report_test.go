@@ -28,3 +28,17 @@ func TestReport(t *testing.T) {
 	runBench(t, "report", run.out, "--out", resultfile.Locate(run.out)).expect(2, "would overwrite a result")
 	runBench(t, "report", t.TempDir()).expect(2, "result.json: no such file")
 }
+
+func TestTwoSettingsOfOneStoreStandSideBySide(t *testing.T) {
+	run := startRun(t, small+"producers: 1\nmessages: 20\n", "--store=plain=refstore", "--store=synced=refstore", "--opt=synced.flush=sync")
+	result := run.result(0, "read back", "synced: with flush=sync", "the store is refstore")
+	if output := run.stdout.String(); strings.Contains(output, "held") {
+		t.Errorf("a benchmark that crashed nothing says held:\n%s", output)
+	}
+	for i, want := range [][2]string{{"plain", "async"}, {"synced", "sync"}} {
+		if s := result.Summaries[i]; s.Store != want[0] || s.LabelOf != "refstore" || s.Settings["flush"] != want[1] {
+			t.Errorf("got %s=%s with flush=%s, want %v", s.Store, s.LabelOf, s.Settings["flush"], want)
+		}
+	}
+	runBench(t, "compare", run.out, run.out, "--old-store=plain", "--new-store=synced").expect(3, "plain → synced")
+}

@@ -38,6 +38,7 @@ After each, every message is read back; a store that lost one gets no score.
 Exit codes: 0 all scored, 1 messages were lost, 2 could not run or save, 3 partial result.`,
 		Example: `  bench run
   bench run --store refstore --store raw --promise kill --promise power --runs 6
+  bench run --store safe=refstore --store fast=refstore --opt fast.flush=async --promise power
   bench run --workload steady --sweep rate=50k,100k,200k
   bench run --workload my-workload.yaml --duration 3s --rate 20k
   bench run --store 'exec:python3 driver.py' --opt exec.fsync=always`,
@@ -51,10 +52,10 @@ Exit codes: 0 all scored, 1 messages were lost, 2 could not run or save, 3 parti
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&f.Stores, "store", []string{driver.Refstore}, "a `store` that 'bench list' shows, or exec:COMMAND; repeatable")
+	flags.StringArrayVar(&f.Stores, "store", []string{driver.Refstore}, "a `store` that 'bench list' shows, or exec:COMMAND; LABEL=STORE names one use of it; repeatable")
 	flags.StringArrayVar(&f.Workloads, "workload", []string{"max-1k"}, "a built-in `workload` or a file; repeatable")
 	flags.StringArrayVar(&f.Promises, "promise", nil, "the `promise` to keep: power, kill or none; repeatable (default the workload's, else kill)")
-	flags.StringArrayVar(&f.StoreOptions, "opt", nil, "override a setting, as `STORE.KEY=VALUE`; repeatable")
+	flags.StringArrayVar(&f.StoreOptions, "opt", nil, "override a setting, as `STORE.KEY=VALUE` or LABEL.KEY=VALUE; repeatable")
 	flags.DurationVar(&f.Duration, "duration", 0, "measured time of each run (default the workload's)")
 	flags.DurationVar(&f.warmup, "warmup", 0, "least warm-up of each store (default the workload's, scaled by --duration)")
 	flags.IntVar(&f.Runs, "runs", 3, "repetitions; intervals and 'bench compare' need 6")

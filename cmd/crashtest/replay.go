@@ -106,11 +106,11 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	options, err := driver.ParseOptions(f.options, []string{f.store})
+	options, err := driver.ParseOptions(f.options, []string{f.config.Store.Name})
 	if err != nil {
 		return err
 	}
-	f.config.Options = options[f.store]
+	f.config.Options = options[f.config.Store.Name]
 	plain.Printf(cmd.ErrOrStderr(), "Replaying %s on %s under the promise %s.", saved.Violation.Signature, f.store, saved.Promise)
 	outcome, err := saved.Replay(cmd.Context(), f.config)
 	if err != nil {

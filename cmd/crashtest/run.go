@@ -39,15 +39,16 @@ Exit codes: 0 held, 1 violated, 2 could not run, 3 undecided.`,
 		Example: `  crashtest run --duration 60s
   crashtest run --store pebble --promise power --disk posix
   crashtest run --promise power --opt refstore.flush=async     # see a violation
+  crashtest run --store safe=refstore --store fast=refstore --opt fast.flush=async --promise power
   crashtest run --store 'exec:python3 driver.py' --known known.txt --shard 2/4`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	flags, c := cmd.Flags(), &f.config
-	flags.StringArrayVar(&f.stores, "store", []string{driver.Refstore}, "a store: refstore, exec:COMMAND, or the NAME of a commitlab-driver-NAME; repeatable")
+	flags.StringArrayVar(&f.stores, "store", []string{driver.Refstore}, "a store: refstore, exec:COMMAND, or the NAME of a commitlab-driver-NAME; LABEL=STORE names one use of it; repeatable")
 	flags.StringVar(&f.workload, "workload", crash.DefaultWorkload, "the built-in workload or file whose shape the scenarios take")
 	flags.StringSliceVar(&f.promises, "promise", nil, "what an acknowledgement must survive: power, kill or none (default each that the store offers)")
-	flags.StringArrayVar(&f.options, "opt", nil, "override one setting, as STORE.KEY=VALUE; repeatable")
+	flags.StringArrayVar(&f.options, "opt", nil, "override one setting, as STORE.KEY=VALUE or LABEL.KEY=VALUE; repeatable")
 	flags.StringSliceVar(&c.Faults, "faults", target.DefaultClasses(), "fault classes, of "+strings.Join(target.Classes(), ", "))
 	flags.StringVar(&c.Disk, "disk", crash.DefaultDisk, "what a power cut can lose: the linux or posix model, or a real kernel file system (needs root)")
 	flags.StringVar(&c.FileSystem, "fs", crash.DefaultFS, "the file system for --disk kernel: ext4 or xfs")
@@ -112,18 +113,12 @@ func publish(cmd *cobra.Command, result crashresult.Crash, out string, earlier e
 // resolve turns the flags that name things into the things.
 func (f *runFlags) resolve() (err error) {
 	c := &f.config
-	for i, name := range f.stores {
-		if slices.Contains(f.stores[:i], name) {
-			return fmt.Errorf("--store %s is given twice", name)
-		}
-		if name == driver.Raw {
-			return errors.New("raw cannot be read back, so it can only be benchmarked")
-		}
-		spec, err := driver.Resolve(name)
-		if err != nil {
-			return err
-		}
-		c.Stores = append(c.Stores, spec)
+	if slices.Contains(f.stores, driver.Raw) {
+		return errors.New("raw cannot be read back, so it can only be benchmarked")
+	}
+	c.Stores, err = driver.ResolveAll(f.stores)
+	if err != nil {
+		return err
 	}
 	for _, text := range f.promises {
 		promise, err := driver.ParsePromise(text)
@@ -134,7 +129,7 @@ func (f *runFlags) resolve() (err error) {
 			c.Promises = append(c.Promises, promise)
 		}
 	}
-	c.Options, err = driver.ParseOptions(f.options, f.stores)
+	c.Options, err = driver.ParseOptions(f.options, driver.Names(c.Stores))
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (o Options) check() error {
 	case o.Rate != "" && strings.HasPrefix(o.Sweep, "rate="):
 		return fmt.Errorf("--rate and --sweep %s contradict each other", o.Sweep)
 	}
-	for flag, values := range map[string][]string{"store": o.Stores, "workload": o.Workloads, "promise": o.Promises} {
+	for flag, values := range map[string][]string{"workload": o.Workloads, "promise": o.Promises} {
 		for i, value := range values {
 			if slices.Contains(values[:i], value) {
 				return fmt.Errorf("--%s %s is given twice", flag, value)

@@ -31,17 +31,17 @@ type storeSpec struct {
 }
 
 func resolveStores(o Options) ([]storeSpec, error) {
-	options, err := driver.ParseOptions(o.StoreOptions, o.Stores)
+	specs, err := driver.ResolveAll(o.Stores)
+	if err != nil {
+		return nil, err
+	}
+	options, err := driver.ParseOptions(o.StoreOptions, driver.Names(specs))
 	if err != nil {
 		return nil, err
 	}
 	var stores []storeSpec
-	for _, name := range o.Stores {
-		spec, err := driver.Resolve(name)
-		if err != nil {
-			return nil, err
-		}
-		stores = append(stores, storeSpec{spec, options[name]})
+	for _, spec := range specs {
+		stores = append(stores, storeSpec{spec, options[spec.Name]})
 	}
 	return stores, nil
 }

@@ -91,7 +91,7 @@ func (c *benchCase) describe() benchresult.BenchSummary {
 	offer := hello.Promises[string(store.ranUnder)]
 	s := benchresult.BenchSummary{
 		BenchCase: store.id(), Runs: len(c.runs),
-		StoreVersion: hello.Version, RanUnder: string(store.ranUnder),
+		LabelOf: store.spec.LabelOf, StoreVersion: hello.Version, RanUnder: string(store.ranUnder),
 		Options: store.spec.options, Settings: offer.Settings, Claims: offer.Claims,
 		Shape: store.script.shape(), Notes: c.allNotes(),
 		Rate: store.rate, Search: c.search,

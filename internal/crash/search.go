@@ -310,7 +310,7 @@ func (s *search) result(cutShort bool) crashresult.Target {
 
 	t := s.target
 	result := crashresult.Target{
-		Store: t.Spec.Name, Promise: string(t.Promise), Disk: t.Disk, Faults: t.Faults, Workload: s.config.Workload.Name,
+		Store: t.Spec.Name, LabelOf: t.Spec.LabelOf, Promise: string(t.Promise), Disk: t.Disk, Faults: t.Faults, Workload: s.config.Workload.Name,
 		Seed: s.config.Seed, Shard: fmt.Sprintf("%d/%d", s.config.Shard, s.config.Shards),
 		States: s.tally.stateCount(), Seconds: s.elapsed.Seconds(), Violations: s.findings.confirmed(), Doubts: s.doubts.list(),
 		StoreVersion: t.Hello.Version, RanUnder: string(t.RanUnder), Options: t.Options, Settings: t.Offer().Settings, Claims: t.Offer().Claims,

@@ -157,6 +157,36 @@ func TestResolve(t *testing.T) {
 	}
 }
 
+func TestLabels(t *testing.T) {
+	values := []string{"refstore", "No_sync-2=refstore", "exec:env A=1 true", "b=exec:env B=2"}
+	specs, err := driver.ResolveAll(values)
+	if want := []string{"refstore", "No_sync-2", "exec:env A=1 true", "b"}; err != nil || !cmp.Equal(driver.Names(specs), want) {
+		t.Fatalf("got %+v, %v", specs, err)
+	}
+	for i, spec := range specs {
+		if spec.Flag() != values[i] {
+			t.Errorf("%q came back as %q", values[i], spec.Flag())
+		}
+	}
+	if !cmp.Equal(specs[1].Env, specs[0].Env) || specs[3].Argv[1] != "B=2" {
+		t.Errorf("a label changed how the driver starts: %+v", specs)
+	}
+	options, err := driver.ParseOptions([]string{"refstore.x=1", "b.y=2", "exec.z=3"}, driver.Names(specs))
+	want := map[string]map[string]string{"refstore": {"x": "1"}, "b": {"y": "2"}, "exec:env A=1 true": {"z": "3"}}
+	if err != nil || !cmp.Equal(options, want) {
+		t.Errorf("got %v, %v", options, err)
+	}
+	for value, want := range map[string]string{
+		"a=": "a store must follow", "a.b=refstore": "only letters", "a=b=refstore": "only letters", "=refstore": "only letters",
+		"exec=refstore": "another label", "raw=refstore": "machine's limit", "a=raw": "machine's limit",
+		"refstore": "given twice", "refstore=exec:env": "given twice",
+	} {
+		if _, err := driver.ResolveAll([]string{"refstore", value}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", value, err, want)
+		}
+	}
+}
+
 func TestOptionsGoToTheLongestMatchingStore(t *testing.T) {
 	stores := []string{"rocketmq-5", "rocketmq-5.3.3", "exec:./a.py"}
 	got, err := driver.ParseOptions([]string{"rocketmq-5.3.3.flush.ms=1", "rocketmq-5.x=a=b", "exec.y="}, stores)

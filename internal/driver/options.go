@@ -45,9 +45,9 @@ func Claims(hello protocol.Hello, promise store.Promise, claim store.Claim) bool
 	return slices.Contains(hello.Promises[string(promise)].Claims, string(claim))
 }
 
-// ParseOptions sorts --opt values, each STORE.KEY=VALUE, by store. Store names
-// and keys may both hold dots, so the longest name that fits is taken. The name
-// "exec" stands for every exec: store.
+// ParseOptions sorts --opt values, each STORE.KEY=VALUE, by store. A store with a
+// label goes by that alone. Store names and keys may both hold dots, so the longest
+// name that fits is taken. The name "exec" stands for every exec: store with no label.
 func ParseOptions(values, stores []string) (map[string]map[string]string, error) {
 	options := map[string]map[string]string{}
 	for _, value := range values {

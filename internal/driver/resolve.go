@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,13 +43,69 @@ func Peers() []string { return slices.Sorted(maps.Keys(peers)) }
 
 // Spec says how to start a store's driver.
 type Spec struct {
-	Name string // as the user wrote it
-	Argv []string
-	Env  []string
+	Name    string // as the user wrote it; of LABEL=S, only the label
+	LabelOf string // the S of LABEL=S, and empty if there is no label
+	Argv    []string
+	Env     []string
 }
 
-// Resolve finds the driver that a --store value names.
-func Resolve(name string) (Spec, error) {
+// Flag returns the --store value that resolves to this Spec.
+func (s Spec) Flag() string {
+	if s.LabelOf == "" {
+		return s.Name
+	}
+	return s.Name + "=" + s.LabelOf
+}
+
+// labelled fits LABEL=S. A label has no colon, so an exec: command may hold an = sign.
+var labelled = regexp.MustCompile(`(?s)^([A-Za-z0-9_-]+)=(.*)$`)
+
+// Resolve finds the driver that a --store value names, which is S or LABEL=S.
+func Resolve(value string) (Spec, error) {
+	parts := labelled.FindStringSubmatch(value)
+	if parts == nil {
+		return resolveStore(value)
+	}
+	label, name := parts[1], parts[2]
+	switch {
+	case name == "":
+		return Spec{}, fmt.Errorf("store %q: a store must follow the label, as in %s=%s", value, label, Refstore)
+	case label+":" == execPrefix:
+		return Spec{}, fmt.Errorf("store %q: choose another label, since --opt exec.KEY addresses every exec: store", value)
+	case label == Raw || name == Raw:
+		return Spec{}, fmt.Errorf("store %q: %s cannot have a label or be one, since results know the machine's limit by that name", value, Raw)
+	}
+	spec, err := resolveStore(name)
+	spec.Name, spec.LabelOf = label, name
+	return spec, err
+}
+
+// ResolveAll resolves the --store values of one run, whose names must all differ.
+func ResolveAll(values []string) ([]Spec, error) {
+	var specs []Spec
+	for _, value := range values {
+		spec, err := Resolve(value)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(Names(specs), spec.Name) {
+			return nil, fmt.Errorf("--store %s is given twice; give each use a label of its own, as in --store LABEL=STORE", plain.Line(spec.Name))
+		}
+		specs = append(specs, spec)
+	}
+	return specs, nil
+}
+
+// Names returns the names by which --opt and results know the stores.
+func Names(specs []Spec) []string {
+	names := make([]string, len(specs))
+	for i, spec := range specs {
+		names[i] = spec.Name
+	}
+	return names
+}
+
+func resolveStore(name string) (Spec, error) {
 	if name == Refstore || name == Raw {
 		return Builtin(name)
 	}
@@ -84,6 +141,9 @@ func howToGet(name string) string {
 		return "install Java 17 and Maven, then run `make peers` in commitlab's source folder"
 	case isPeer:
 		return "run `make peers` in commitlab's source folder"
+	}
+	if strings.Contains(name, "=") {
+		return "in LABEL=STORE, the label has only letters, digits, - and _"
 	}
 	return "the `list` command shows the stores, and exec:COMMAND runs a driver of your own"
 }

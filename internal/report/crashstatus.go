@@ -109,7 +109,7 @@ func crashStatusOf(measured benchresult.BenchSummary, bench benchresult.Bench, t
 	var untested string
 	for _, t := range targets {
 		switch {
-		case t.Store != measured.Store || t.RanUnder != measured.RanUnder:
+		case cmp.Or(t.LabelOf, t.Store) != cmp.Or(measured.LabelOf, measured.Store) || t.RanUnder != measured.RanUnder:
 		case t.StoreVersion != measured.StoreVersion:
 			untested = cmp.Or(untested, "only another version was tested")
 		case !maps.Equal(t.Options, measured.Options):

@@ -27,6 +27,8 @@ func TestCrashStatus(t *testing.T) {
 		"two disks":      {plain, targetsOf(tested("a"), tested("a", func(r *row) { r.Disk = "posix" })), Held, "2,000 states (kill, power) on linux and posix"},
 		"no target":      {plain, nil, Untested, ""},
 		"other store":    {plain, targetsOf(tested("b")), Untested, ""},
+		"a label":        {measured("x", 1, func(s *summary) { s.LabelOf = "a" }), one(), Held, ""},
+		"same label":     {measured("a", 1, func(s *summary) { s.LabelOf = "b" }), one(func(r *row) { r.LabelOf = "c" }), Untested, ""},
 		"other version":  {plain, one(func(r *row) { r.StoreVersion = "2.0" }), Untested, "another version"},
 		"other options":  {plain, one(func(r *row) { r.Options = map[string]string{"flush": "async"} }), Untested, "other options"},
 		"other settings": {plain, one(func(r *row) { r.Promise, r.RanUnder = "kill", "kill" }), Untested, ""},

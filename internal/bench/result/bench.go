@@ -198,6 +198,7 @@ type BenchSummary struct {
 	Reason  string       `json:"reason,omitempty"`
 	Runs    int          `json:"runs"` // scored repetitions
 
+	LabelOf      string            `json:"label_of,omitempty"` // the store that Store names, if that is a label
 	StoreVersion string            `json:"store_version"`
 	RanUnder     string            `json:"ran_under"`          // Promise, or the store's next stronger one
 	Options      map[string]string `json:"options,omitempty"`  // from --opt

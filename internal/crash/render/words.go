@@ -71,6 +71,9 @@ func describe(target crashresult.Target) string {
 		scenarios += int64(series.Count)
 	}
 	text := fmt.Sprintf("%s of workload %s, seed %d", units.Counted(scenarios, "scenario"), target.Workload, target.Seed)
+	if target.LabelOf != "" {
+		text += ", on " + target.LabelOf
+	}
 	if target.Shard != "1/1" {
 		text += ", shard " + target.Shard
 	}

@@ -66,7 +66,7 @@ type File struct {
 func New(t *target.Target, f *explore.Finding) *File {
 	r := &File{
 		Header: resultfile.NewHeader(kindReplay), Version: version.String(),
-		Store: t.Spec.Name, DriverName: t.Hello.Name, StoreVersion: t.Hello.Version, Promise: string(t.Promise),
+		Store: t.Spec.Flag(), DriverName: t.Hello.Name, StoreVersion: t.Hello.Version, Promise: string(t.Promise),
 		Options: t.Options, Settings: t.Offer().Settings, Claims: t.Offer().Claims, Faults: t.Faults, Disk: t.Disk,
 		Violation: describe(t, f), Operations: f.Operations, Repeats: f.Repeats,
 		History: f.Case.History.Events, Losses: f.Case.History.Losses(), Then: f.Case.Sessions, Folder: f.Case.Folder,

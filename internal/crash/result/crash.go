@@ -71,6 +71,7 @@ type Target struct {
 	// doubt and no violation, since a slow machine looks the same.
 	Hang *Violation `json:"hang,omitempty"`
 
+	LabelOf      string            `json:"label_of,omitempty"` // the store that Store names, if that is a label
 	StoreVersion string            `json:"store_version,omitempty"`
 	RanUnder     string            `json:"ran_under"` // the promise whose settings were used
 	Options      map[string]string `json:"options,omitempty"`

@@ -174,6 +174,7 @@ func (s *shardSum) mismatch(target Target, shards shardSet) string {
 		difference("disk", first.Disk, target.Disk),
 		difference("list of faults", setText(first.Faults), setText(target.Faults)),
 		difference("workload", first.Workload, target.Workload),
+		difference("store behind the label", first.LabelOf, target.LabelOf),
 		difference("store version", first.StoreVersion, target.StoreVersion),
 		difference("promise run under", first.RanUnder, target.RanUnder),
 		difference("list of claims", setText(first.Claims), setText(target.Claims)),
