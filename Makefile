@@ -29,9 +29,15 @@ test:
 test-browser:
 	$(GO) test -C internal/tests/browser ./...
 
-# The race detector needs a C compiler.
+# The race detector needs a C compiler, and makes tests ten times slower. So this takes the packages whose
+# goroutines share data, and of the campaigns one that holds and one that finds a bug. RACE=./... takes all.
+# By default each process would sleep a second as it exits, and the tests start thousands.
+RACE ?= ./refstore/... ./store/... ./faults/supervisor ./internal/driver ./internal/bench/... ./cmd/bench
+race: export CGO_ENABLED = 1
+race: export GORACE = atexit_sleep_ms=0
 race:
-	CGO_ENABLED=1 $(GO) test -race -short ./...
+	$(GO) test -race -short $(RACE)
+	$(GO) test -race -short ./internal/crash ./internal/rocketmq/verify -run 'DefaultMix|AWeakSetting|GoldenFolders'
 
 CRASH_DURATION ?= 20s
 crash: build

@@ -56,6 +56,9 @@ func record(t testing.TB, times int, calls func(int) string) (time.Duration, uin
 
 // Memory stands in for time here, since it is the same on a loaded machine.
 func TestCostFollowsTheChange(t *testing.T) {
+	if testing.Short() {
+		t.Skip("make race gives -short, and the race detector makes pools drop memory at random")
+	}
 	for _, repeated := range repeatedCalls {
 		_, few := record(t, 50, repeated.calls)
 		_, many := record(t, 500, repeated.calls)

@@ -187,12 +187,19 @@ func TestAViolationAtTheFirstOpenIsSavedAndReplayed(t *testing.T) {
 // The mix has paths that no class has alone, such as a kill at a system call, and a
 // power cut in the recovery from a kill.
 func TestRefstoreHoldsUnderTheDefaultMixOfFaults(t *testing.T) {
-	result := runOne(t, config(t, driver.Refstore, 1500, target.DefaultClasses()...))
+	states := int64(1500)
+	if testing.Short() {
+		states = 300
+	}
+	result := runOne(t, config(t, driver.Refstore, states, target.DefaultClasses()...))
 	wantVerdict(t, result, crashresult.Held, "no violation")
 	for _, class := range target.DefaultClasses() {
 		if result.Hits[class] == 0 {
 			t.Errorf("no %s fault fired: %v", class, result.Hits)
 		}
+	}
+	if result.Exercised[rolls] == 0 || result.Exercised[batches] == 0 {
+		t.Errorf("it exercised %v", result.Exercised)
 	}
 }
 

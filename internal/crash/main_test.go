@@ -35,6 +35,7 @@ func TestMain(m *testing.M) {
 		"pid-file":       pidFile,
 		"keeps-its-path": altered(keepsItsPath),
 		"shuns-tmpfs":    altered(shunsTmpfs),
+		"sloppy":         sloppyDriver,
 		"gives-up":       givesUp,
 		"haunted":        altered(func(s store.Store, _ store.Config) (store.Store, error) { return haunted{s}, nil }),
 		"modest": func() store.Driver {

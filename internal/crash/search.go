@@ -158,7 +158,7 @@ func (s *search) run(ctx context.Context, share time.Duration) error {
 func (s *search) untilCallsAreOverdue(ctx context.Context, share time.Duration) (context.Context, context.CancelFunc) {
 	calls, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(share, func() {
-		grace := max(callGrace, slowCallFactor*max(s.target.StartTime, s.tally.slowest())).Round(time.Second)
+		grace := s.grace()
 		select {
 		case <-calls.Done():
 		case <-time.After(grace):
@@ -169,6 +169,10 @@ func (s *search) untilCallsAreOverdue(ctx context.Context, share time.Duration) 
 		timer.Stop()
 		cancel(nil)
 	}
+}
+
+func (s *search) grace() time.Duration {
+	return max(callGrace, slowCallFactor*max(s.target.StartTime, s.tally.slowest())).Round(time.Second)
 }
 
 // work runs scenarios until the search ends. An error means that the campaign cannot go on.

@@ -97,7 +97,7 @@ func loadProgram(name string) *program {
 		return nil
 	}
 	start := text.Addr
-	if file.Section(".interp") != nil {
+	if file.Section(".init") != nil {
 		// A C linker puts code of its own in front of Go's.
 		symbols, _ := file.Symbols()
 		start = 0

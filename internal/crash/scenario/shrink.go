@@ -172,7 +172,10 @@ func (s Scenario) withoutSteps(yield func(Scenario) bool) {
 			copies[i].Steps = slices.Delete(copies[i].Steps, from, to)
 			// A session that neither closes nor crashes would leave the store open for the next.
 			if session.Closes() && !copies[i].Closes() && session.End == Leave {
-				continue
+				if i != len(s.Sessions)-1 {
+					continue
+				}
+				copies[i].End = Copy // Only the crashes that branch off the last one matter.
 			}
 			if !yield(*smaller) {
 				return
