@@ -20,14 +20,19 @@ type Comparison struct {
 	Shape   benchresult.Shape
 	Figure  *figure.Figure // what the stores are ranked by
 	Entries []Entry        // best first, and those with no score last
+
+	common commonFaults
 }
 
 // Entry is one store in a comparison.
 type Entry struct {
 	benchresult.BenchSummary
-	CrashStatus CrashStatus
+	CrashStatus CrashStatus           // by all its crash tests
+	Ranked      CrashStatus           // by the faults that all the comparison's stores met
 	Score       *benchresult.Estimate // by the comparison's figure; nil if there is none
 	ScoreText   string                // the score in words
+
+	evidence []Target
 }
 
 // Comparisons ranks the stores of bench under each of its loads, in the order run.
@@ -42,18 +47,21 @@ func Comparisons(bench benchresult.Bench, targets []Target) []Comparison {
 			comparisons = append(comparisons, Comparison{BenchCase: summary.Load(), Shape: summary.Shape})
 		}
 		entry := Entry{BenchSummary: summary, CrashStatus: crashStatusOf(summary, bench, targets)}
+		entry.evidence, _ = evidenceFor(summary, targets)
 		comparisons[i].Entries = append(comparisons[i].Entries, entry)
 	}
 	for i := range comparisons {
-		comparisons[i].rank()
+		comparisons[i].rank(bench)
 	}
 	return comparisons
 }
 
-func (c *Comparison) rank() {
+func (c *Comparison) rank(bench benchresult.Bench) {
 	c.Figure = c.purpose()
+	c.common = faultsInCommon(c.Entries)
 	for i := range c.Entries {
 		entry := &c.Entries[i]
+		entry.Ranked = c.common.judge(*entry, bench)
 		entry.Score = entry.Estimate(c.Figure)
 		entry.ScoreText = "no score"
 		if entry.Score != nil {
@@ -104,7 +112,8 @@ func (c Comparison) tier(entry Entry) tier {
 	return canWin
 }
 
-// Answer says which store was fastest among those that kept their promise.
+// Answer says which store was fastest among those that kept their promise, under
+// the faults that all met.
 type Answer struct {
 	Winner *Entry
 	Remark string  // on the winner's lead, or why there is no winner
@@ -118,7 +127,7 @@ func (c Comparison) Answer() Answer {
 	for _, entry := range c.Entries {
 		switch {
 		case c.tier(entry) != canWin || entry.CrashStatus.Verdict == WriteOnly:
-		case entry.CrashStatus.Verdict == Held:
+		case entry.Ranked.Verdict == Held:
 			kept = append(kept, entry)
 		case len(kept) == 0:
 			answer.Ahead = append(answer.Ahead, entry)

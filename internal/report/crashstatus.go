@@ -85,17 +85,46 @@ func (t Target) breaches() string {
 	return text
 }
 
-// testsPromise reports whether the fault that the promise is about ever fired. A
-// store that never syncs passes any number of kills.
-func (t Target) testsPromise() bool {
-	if store.Promise(t.Promise) == store.None {
-		return t.Hits["power"] > 0 || t.Hits["kill"] > 0 && slices.Contains(t.Claims, string(store.NoPowerSafety))
+// promiseFault returns the fault class that the promise is about. A store that never
+// syncs passes any number of kills.
+func (t Target) promiseFault() string {
+	if store.Promise(t.Promise) != store.None {
+		return t.Promise
 	}
-	return t.Hits[t.Promise] > 0
+	if slices.Contains(t.Claims, string(store.NoPowerSafety)) {
+		return "kill"
+	}
+	return "power"
+}
+
+func (t Target) testsPromise() bool { return t.Hits[t.promiseFault()] > 0 }
+
+// evidenceFor returns the targets that ran with the settings that were measured: those
+// that judged its promise, or else those that judged the stronger one that it ran under.
+// If there are none, nearMiss may say what was tested instead.
+// Effective settings are not compared, as campaigns shrink files and intervals.
+func evidenceFor(measured benchresult.BenchSummary, targets []Target) (evidence []Target, nearMiss string) {
+	var stronger []Target
+	for _, t := range targets {
+		switch {
+		case cmp.Or(t.LabelOf, t.Store) != cmp.Or(measured.LabelOf, measured.Store) || t.RanUnder != measured.RanUnder:
+		case t.StoreVersion != measured.StoreVersion:
+			nearMiss = cmp.Or(nearMiss, "only another version was tested")
+		case !maps.Equal(t.Options, measured.Options):
+			nearMiss = "only other options were tested"
+		case t.Promise == measured.Promise:
+			evidence = append(evidence, t)
+		case t.Promise == measured.RanUnder:
+			stronger = append(stronger, t)
+		}
+	}
+	if len(evidence) == 0 {
+		return stronger, nearMiss
+	}
+	return evidence, nearMiss
 }
 
 // crashStatusOf returns what the targets say of the settings that were measured.
-// Effective settings are not compared, as campaigns shrink files and intervals.
 func crashStatusOf(measured benchresult.BenchSummary, bench benchresult.Bench, targets []Target) CrashStatus {
 	for _, other := range bench.Summaries {
 		if other.Verdict == benchresult.BenchViolated && other.Store == measured.Store && other.RanUnder == measured.RanUnder {
@@ -105,29 +134,15 @@ func crashStatusOf(measured benchresult.BenchSummary, bench benchresult.Bench, t
 	if isWriteOnly(measured) {
 		return CrashStatus{Verdict: WriteOnly}
 	}
-	var same, stronger []Target
-	var untested string
-	for _, t := range targets {
-		switch {
-		case cmp.Or(t.LabelOf, t.Store) != cmp.Or(measured.LabelOf, measured.Store) || t.RanUnder != measured.RanUnder:
-		case t.StoreVersion != measured.StoreVersion:
-			untested = cmp.Or(untested, "only another version was tested")
-		case !maps.Equal(t.Options, measured.Options):
-			untested = "only other options were tested"
-		case t.Promise == measured.Promise:
-			same = append(same, t)
-		case t.Promise == measured.RanUnder:
-			stronger = append(stronger, t)
-		}
+	evidence, nearMiss := evidenceFor(measured, targets)
+	if len(evidence) == 0 {
+		return CrashStatus{Verdict: Untested, Detail: nearMiss}
 	}
-	if len(same) > 0 {
-		return weigh(same)
-	}
-	if len(stronger) == 0 {
-		return CrashStatus{Verdict: Untested, Detail: untested}
+	status := weigh(evidence)
+	if evidence[0].Promise == measured.Promise {
+		return status
 	}
 	// To keep a stronger promise is to keep this one. To break it says nothing of this one.
-	status := weigh(stronger)
 	status.Detail = fmt.Sprintf("under %s: %s", measured.RanUnder, status.Detail)
 	if status.Verdict == Violated {
 		status.Verdict = Undecided
@@ -154,17 +169,12 @@ func weigh(targets []Target) CrashStatus {
 		return CrashStatus{Undecided, "no fault that tests this promise was tried", targets[0].ID}
 	}
 	var states int64
-	var disks, faults []string
+	var disks []string
 	for _, t := range targets {
 		states += t.States
 		disks = appendNew(disks, t.Disk)
-		for _, class := range t.Faults {
-			if t.Hits[class] > 0 {
-				faults = appendNew(faults, class)
-			}
-		}
 	}
-	detail := fmt.Sprintf("%s states (%s) on %s", humanize.Comma(states), strings.Join(faults, ", "), strings.Join(disks, " and "))
+	detail := fmt.Sprintf("%s states (%s) on %s", humanize.Comma(states), strings.Join(fired(targets...), ", "), strings.Join(disks, " and "))
 	return CrashStatus{Held, detail + crashresult.Caveat(states), targets[i].ID}
 }
 

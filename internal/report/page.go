@@ -24,22 +24,28 @@ var pageFiles embed.FS
 func (in Input) WriteHTML(w io.Writer) error {
 	pens := in.pens()
 	templates, err := template.New("page.html").Funcs(template.FuncMap{
-		"bytes":      func(n int64) string { return units.Bytes(float64(n)) },
-		"date":       Date,
-		"alerts":     Alerts,
-		"origin":     Origin,
-		"conditions": Conditions,
-		"comma":      humanize.Comma,
-		"join":       strings.Join,
-		"shell":      func(words []string) string { return shellquote.Join(words...) },
-		"colour":     func(store string) int { return pens[store].Colour() },
-		"swatch":     func(store string) template.HTML { return template.HTML(pens[store].Swatch()) },
-		"pairs":      crashrender.Pairs,
-		"coverage":   crashrender.Coverage,
-		"evidence":   crashrender.Evidence,
-		"remarks":    crashrender.Remarks,
-		"replay":     crashrender.ReplayCommand,
-		"strips":     strips,
+		"bytes":         func(n int64) string { return units.Bytes(float64(n)) },
+		"date":          Date,
+		"alerts":        Alerts,
+		"origin":        Origin,
+		"conditions":    Conditions,
+		"comma":         humanize.Comma,
+		"join":          strings.Join,
+		"shell":         func(words []string) string { return shellquote.Join(words...) },
+		"colour":        func(store string) int { return pens[store].Colour() },
+		"swatch":        func(store string) template.HTML { return template.HTML(pens[store].Swatch()) },
+		"pairs":         crashrender.Pairs,
+		"coverage":      crashrender.Coverage,
+		"evidence":      crashrender.Evidence,
+		"remarks":       crashrender.Remarks,
+		"replay":        crashrender.ReplayCommand,
+		"diagnosis":     diagnosis,
+		"traceText":     crashrender.TraceText,
+		"outcome":       crashrender.Outcome,
+		"faultHeadings": faultHeadings,
+		"messages":      func(n int64) string { return units.Counted(n, "message") },
+		"seconds":       func(s float64) string { return units.Duration(s * 1e9) },
+		"strips":        strips,
 	}).ParseFS(pageFiles, "page/*")
 	if err != nil {
 		return err
@@ -48,6 +54,7 @@ func (in Input) WriteHTML(w io.Writer) error {
 	for i, bench := range in.Benches {
 		view.Benches = append(view.Benches, newBenchView(fmt.Sprint("bench-", i+1), bench, view.Targets, pens))
 	}
+	view.Overview = overview(view.Benches, view.Targets)
 	return templates.Execute(w, view)
 }
 
@@ -68,9 +75,10 @@ func (in Input) pens() map[string]chart.Pen {
 }
 
 type page struct {
-	Benches []benchView
-	Crashes []CrashResult
-	Targets []Target
+	Overview []overviewGroup
+	Benches  []benchView
+	Crashes  []CrashResult
+	Targets  []Target
 }
 
 // benchView is one benchmark result. Stores are never compared across two.

@@ -41,7 +41,8 @@ func TestPageSays(t *testing.T) {
 		},
 		"crash alone": {
 			Input{Crashes: []CrashResult{crash}},
-			[]string{Violated.Label(), "a page was lost", "crashtest replay &#39;my results/v.json&#39;"},
+			[]string{Violated.Label(), "a page was lost", "never-synced:log/N:acknowledged", "The write was never synced.", "loses-acknowledged: the store",
+				"<dt>Faults</dt><dd><p>power cuts", "log.go:41", `class="guilty"><code>=&gt; T1   pwrite log/0`, "30 messages", "2.0 KiB", "the last 250 ms", "crashtest replay &#39;my results/v.json&#39;"},
 			[]string{"fastest"},
 		},
 		"nothing finished": {

@@ -33,6 +33,8 @@ func Tested(store string, changes ...func(*crashresult.Target)) crashresult.Targ
 		Store: store, Promise: "power", RanUnder: "power", StoreVersion: "1.0", Disk: "linux", Shard: "1/1",
 		Settings: map[string]string{"file-size": "16384"}, Faults: []string{"kill", "power"},
 		Verdict: crashresult.Held, States: 1000, Seconds: 2, Hits: map[string]int64{"kill": 100, "power": 900},
+		ByFault:   map[string]crashresult.FaultVerdict{"kill": {Verdict: crashresult.Held, States: 100}, "power": {Verdict: crashresult.Held, States: 900}},
+		WorstLoss: &crashresult.Stake{},
 	}, changes)
 }
 
@@ -46,8 +48,13 @@ func changed[T any](value T, changes []func(*T)) T {
 // Broken gives a target one violation, with a timeline.
 func Broken(c *crashresult.Target) {
 	c.Verdict = crashresult.Violated
+	c.ByFault["power"] = crashresult.FaultVerdict{Verdict: crashresult.Violated, States: 900}
+	c.WorstLoss = &crashresult.Stake{Messages: 30, Bytes: 2048, Seconds: 0.25}
 	c.Violations = []crashresult.Violation{{
 		Invariant: "durable", Signature: "durable/acknowledged-lost/power", Needs: "linux", Message: "offset 3 is gone", Replay: "v.json",
+		Cause: "never-synced:log/N:acknowledged", Explanation: "The write was never synced.", Severity: crashresult.LosesAcknowledged,
+		Faults: []string{"power"}, Site: "log.go:41",
+		Trace: []crashresult.TraceLine{{Thread: 1, Text: "pwrite log/0", Guilty: true}, {Text: "message 4 was acknowledged"}},
 		Timeline: []crashresult.Event{
 			{Kind: crashresult.EventWrite, Text: "4 messages were acknowledged"},
 			{Kind: crashresult.EventPowerCut, Text: "the power went", Losses: []crashresult.Loss{
@@ -93,6 +100,7 @@ func Awkward() (benchresult.Bench, crashresult.Crash) {
 		c.Workload = text
 		v := &c.Violations[0]
 		v.Message, v.Signature, v.Replay = text, text, text
+		v.Cause, v.Explanation, v.Site, v.Trace[0].Text = text, text, text, text
 		v.Timeline[0].Kind = markup
 		v.Timeline[1].Losses[0].File = text
 	})

@@ -104,6 +104,7 @@ func TestInBrowser(t *testing.T) {
 	setScheme(ctx, t, "light")
 	for claim, expression := range map[string]string{
 		"markup stays text":      `!document.querySelector("script, img") && document.querySelector(".answers tbody a").textContent == "<script>"`,
+		"the overview leads":     `document.querySelector("table").matches(".overview") && !!document.querySelector(".overview .fault.violated")`,
 		"the sound store wins":   `document.querySelector(".winner b").textContent == "sound"`,
 		"every link leads there": `[...document.links].every(a => document.querySelectorAll(a.hash).length == 1)`,
 		"charts are drawn":       `document.querySelectorAll("figure svg").length > 20`,

@@ -17,7 +17,7 @@ func TestPublish(t *testing.T) {
 			{"store":"<liar>|","workload":"w","promise":"power","ran_under":"power","verdict":"held","messages_per_second":{"median":9000}},
 			{"store":"sound","workload":"w","promise":"kill","ran_under":"kill","verdict":"held","messages_per_second":{"median":5000}}]}`,
 		"crash.json": `{"format":1,"kind":"crash","stores":[
-			{"store":"sound","promise":"power","ran_under":"power","disk":"linux","shard":"1/1","verdict":"held","states":9,"faults":["power"],"hits":{"power":9}},
+			{"store":"sound","promise":"power","ran_under":"power","disk":"linux","shard":"1/1","verdict":"held","states":1009,"faults":["power","io"],"hits":{"power":1009,"io":0}},
 			{"store":"<liar>|","promise":"power","ran_under":"power","verdict":"violated","violations":[{"invariant":"durable"}]}]}`,
 		"bugs.md": "\uFEFF## Planted bugs\r\n",
 	} {
@@ -33,8 +33,8 @@ func TestPublish(t *testing.T) {
 	}
 	for name, wants := range map[string][]string{
 		pageFile: {
-			`| \<liar\>\| | ✗ violated: broke durable | 9.00 k/s |` + "\n| sound | ✓ held: 9 states (power) on linux; that is thin evidence, so run for longer | 1.00 k/s |",
-			"| sound | not crash-tested | 5.00 k/s |", "promise:** sound", "promise:** none", "Z80", "bench run 'a b'", "\n\n## Planted bugs\n",
+			`| \<liar\>\| | ✗ violated: broke durable | 9.00 k/s |` + "\n| sound | ✓ held: 1,009 states (power) on linux | 1.00 k/s |",
+			"| sound | not crash-tested | 5.00 k/s |", "all met:** power cuts", "| linux | power | 1,009 |", "promise:** sound", "promise:** none", "Z80", "bench run 'a b'", "\n\n## Planted bugs\n",
 		},
 		chartFile: {"&lt;liar&gt;|", "✗ violated", "✓ held", "not crash-tested", "9.00 k/s", "Z80"},
 	} {

@@ -19,7 +19,8 @@ const introduction = `# Baseline
 Each store's speed, beside the crash verdict of the same version, promise and options.
 "Held" means that no violation was found in the states tried: evidence, not proof.
 Figures are medians of interleaved runs, with the 95% interval where there were six or more.
-Compare stores only within one table.
+Compare stores only within one table. They are ranked only on the faults that all of them met, and never on thin evidence.
+Campaigns use files of a few KiB, so a violation may need far more traffic at a store's default sizes.
 
 ![Each store's speed and crash verdict, as in the tables below](` + chartFile + `)
 `
@@ -67,9 +68,12 @@ func (p *page) comparison(comparison report.Comparison, alerts []crashrender.Fac
 	}
 	p.header(header...)
 	for _, entry := range comparison.Entries {
-		verdict := entry.CrashStatus.Verdict.Label()
-		if entry.CrashStatus.Detail != "" {
-			verdict += ": " + entry.CrashStatus.Detail
+		verdict := entry.Ranked.Verdict.Label()
+		if entry.Ranked.Detail != "" {
+			verdict += ": " + entry.Ranked.Detail
+		}
+		if beyond := entry.Beyond(); beyond != "" {
+			verdict += "; " + beyond
 		}
 		cells := []string{withAside(entry.Store, entry.Caveats()), verdict, withAside(entry.ScoreText, entry.Interval(comparison.Figure))}
 		for _, column := range columns {
@@ -82,6 +86,9 @@ func (p *page) comparison(comparison report.Comparison, alerts []crashrender.Fac
 	answer, winner := comparison.Answer(), "none"
 	if answer.Winner != nil {
 		winner = answer.Winner.Store
+	}
+	if basis := comparison.Basis(); basis != "" {
+		p.item("Judged on the faults that all met", basis)
 	}
 	p.item("Fastest that kept its promise", withAside(winner, answer.Remark))
 	p.facts(alerts)
@@ -109,18 +116,20 @@ func withAside(text, aside string) string {
 
 func (p *page) verdicts(targets []report.Target) {
 	p.heading("Crash campaigns")
-	p.header("Store", "Promise", "Disk", "Faults", "States", "Verdict", "Findings")
+	p.header("Store", "Promise", "Disk", "Faults that fired", "States", "Verdict", "Findings")
 	for _, c := range targets {
 		status := c.CrashStatus()
 		var findings []string
 		for _, v := range c.Violations {
-			findings = append(findings, v.Signature)
+			if !slices.Contains(findings, v.Signature) {
+				findings = append(findings, v.Signature)
+			}
 		}
 		if status.Verdict == report.Undecided {
 			findings = append(findings, status.Detail)
 		}
 		p.WriteString(plain.MarkdownRow(
-			withAside(c.Store, strings.Join(crashrender.Pairs(c.Options), ", ")), c.Promise, c.Disk, strings.Join(c.Faults, ", "),
+			withAside(c.Store, strings.Join(crashrender.Pairs(c.Options), ", ")), c.Promise, c.Disk, strings.Join(c.Fired(), ", "),
 			humanize.Comma(c.States), status.Verdict.Label(), strings.Join(findings, ", ")))
 	}
 }

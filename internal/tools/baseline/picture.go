@@ -38,13 +38,16 @@ func panel(comparison report.Comparison) chart.Panel {
 		Title:    plain.Line(fmt.Sprintf("%s, promise %s", comparison.Figure.Title, comparison.Promise)),
 		Subtitle: plain.Line(comparison.Describe()),
 	}
+	if basis := comparison.Basis(); basis != "" {
+		panel.Subtitle = plain.Line("under " + basis + " · " + comparison.Describe())
+	}
 	for _, entry := range comparison.Entries {
 		bar := chart.Bar{
 			Label:  plain.Line(entry.Store),
 			Figure: entry.ScoreText,
-			Remark: entry.CrashStatus.Verdict.Label(),
+			Remark: entry.Ranked.Verdict.Label(),
 			Aside:  plain.Line(entry.Caveats()),
-			Tone:   tones[entry.CrashStatus.Verdict],
+			Tone:   tones[entry.Ranked.Verdict],
 		}
 		if entry.Score != nil {
 			bar.Value = entry.Score.Median
