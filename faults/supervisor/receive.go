@@ -95,7 +95,7 @@ func (l *relay) end(r *request) (stillReceives bool) {
 
 // mayTakeLong has another goroutine receive the calls that follow, if none does yet.
 func (r *request) mayTakeLong() {
-	l := &r.supervisor.relay
+	l := r.supervisor.relay
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.handling == r {

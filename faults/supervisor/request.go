@@ -106,7 +106,7 @@ func (r *request) ask(call *Call) Answer {
 }
 
 func (r *request) suspend() (process int, err error) {
-	program := &r.supervisor.program
+	program := r.supervisor.program
 	program.stopping.Lock()
 	defer program.stopping.Unlock()
 	_, err = program.stopProcesses()
@@ -134,7 +134,7 @@ func (r *request) fail(call Call, answer Answer, unrealistic string) error {
 // refuse answers as a kernel or file system without the feature would.
 func (r *request) refuse(feature string, errno unix.Errno) reply {
 	const enough = 64 // a program that tries every number must not fill the report
-	refused := &r.supervisor.refused
+	refused := r.supervisor.refused
 	refused.Lock()
 	defer refused.Unlock()
 	if len(refused.features) < enough {

@@ -19,27 +19,30 @@ import (
 
 // Supervisor follows one command and its descendants. It is safe for concurrent use.
 type Supervisor struct {
+	// What holds a map or a function lies behind a pointer, since Supervisor was released as a comparable type.
 	options  Options
 	host     *host
-	program  program
+	program  *program
 	listener listener
 	quit     int // an eventfd
 	serving  sync.WaitGroup
-	relay    relay
+	relay    *relay
 	closing  sync.Once
-	tags     tagger
+	tags     *tagger
 
 	syncs atomic.Int64
 	err   atomic.Pointer[error]
 
-	refused struct {
-		sync.Mutex
-		features map[string]bool
-	}
+	refused  *refusals
 	watching struct {
 		sync.Mutex
 		current *watch
 	}
+}
+
+type refusals struct {
+	sync.Mutex
+	features map[string]bool
 }
 
 // Start starts cmd under a new supervisor, in place of cmd.Start. The caller
@@ -54,8 +57,8 @@ func StartAttached(cmd *exec.Cmd, options Options, watcher Watcher) (*Supervisor
 	if cmd.Path == "" {
 		return nil, errors.New("start the supervisor: the command has no program")
 	}
-	s := &Supervisor{options: options, host: new(host)}
-	s.refused.features = map[string]bool{}
+	s := &Supervisor{options: options, host: new(host), program: new(program), relay: new(relay), tags: new(tagger)}
+	s.refused = &refusals{features: map[string]bool{}}
 	if !options.CountOnly { // counting looks at no process
 		if err := s.host.examine(); err != nil {
 			return nil, fmt.Errorf("start the supervisor: %w", err)

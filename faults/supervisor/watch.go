@@ -34,7 +34,7 @@ type watch struct {
 }
 
 func newWatch(s *Supervisor, watcher Watcher) *watch {
-	w := &watch{Watcher: watcher, feed: feed.Of(watcher.Recorder), host: s.host, program: &s.program, doubt: s.doubt}
+	w := &watch{Watcher: watcher, feed: feed.Of(watcher.Recorder), host: s.host, program: s.program, doubt: s.doubt}
 	w.scratch = newScratch(watcher.Recorder.Dir())
 	w.stopAnnouncing = w.feed.Announce()
 	w.mappings = newMappedFiles(w.feed)
