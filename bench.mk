@@ -18,7 +18,7 @@ bench-formats:
 # refstore's speed targets. Parts that are left out keep their last results.
 # Runs are brief because a virtual machine's host may take free memory back every 2 s, which stalls any store.
 PEERS_PARTS     ?= kill power steady open history
-PEERS_STORES    ?= refstore raw rocketmq kafka jetstream pebble wal
+PEERS_STORES    ?= refstore raw rocketmq rocketmq-defaults=rocketmq kafka jetstream pebble wal
 PEERS_KILL      ?= max-1k max-100b queues-10k
 PEERS_POWER     ?= sync-1 sync-64
 PEERS_DURATION  ?= 1s
@@ -28,14 +28,16 @@ PEERS_OUT       ?= results/local/peers
 PEERS_FLAGS     ?=
 
 peers-run = bin/bench run --runs $(PEERS_RUNS) --count-syncs=false $(PEERS_FLAGS)
-peers-pair = --store refstore --store rocketmq
+# The targets are set against RocketMQ at its fastest. The tables also have it as it comes.
+peers-tuned = --opt rocketmq.putConsumeQueueDataByFileChannel=false
+peers-pair = --store refstore --store rocketmq $(peers-tuned)
 
-peers-table = $(peers-run) $(PEERS_STORES:%=--store %) --duration $(PEERS_DURATION) --warmup 2s
+peers-table = $(peers-run) $(PEERS_STORES:%=--store %) $(if $(filter rocketmq,$(PEERS_STORES)),$(peers-tuned)) --duration $(PEERS_DURATION) --warmup 2s
 peers-paced = $(peers-run) --workload steady --duration $(PEERS_STEADY) --warmup 2s
 peers-kill = $(peers-table) $(PEERS_KILL:%=--workload %)
 # With no batches to spoil, this is RocketMQ's fastest way to keep the promise.
 peers-power = $(peers-table) $(PEERS_POWER:%=--workload %) $(if $(filter rocketmq,$(PEERS_STORES)),--opt rocketmq.writeWithoutMmap=true)
-peers-steady = $(peers-paced) --store rocketmq --rate 0 --runs 1 --out $(PEERS_OUT)/search && \
+peers-steady = $(peers-paced) --store rocketmq $(peers-tuned) --rate 0 --runs 1 --out $(PEERS_OUT)/search && \
 	rate=$$($(GO) run ./internal/tools/targets -half-rate $(PEERS_OUT)/search) && \
 	$(peers-paced) $(peers-pair) --rate $$rate
 peers-open = $(peers-run) $(peers-pair) --workload reopen --sweep queues=10000

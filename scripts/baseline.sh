@@ -29,9 +29,11 @@ for part; do
 		;;
 	crash)
 		# The peers have real faults, so a violation is a result like any other.
-		stores='--store refstore --store rocketmq --store kafka --store jetstream --store pebble --store wal'
-		bin/crashtest run $stores --promise kill --duration 5m --out "$work/kill" || [ $? -ne 2 ]
-		bin/crashtest run $stores --promise power --opt rocketmq.writeWithoutMmap=true --duration 5m --out "$work/power" || [ $? -ne 2 ]
+		# The stores and options are those of bench.mk, or no verdict would match a speed.
+		flags='--store refstore --store rocketmq --store rocketmq-defaults=rocketmq --store kafka --store jetstream --store pebble --store wal'
+		flags="$flags --opt rocketmq.putConsumeQueueDataByFileChannel=false --faults kill,power,io,damage --duration 6m"
+		bin/crashtest run $flags --promise kill --out "$work/kill" || [ $? -ne 2 ]
+		bin/crashtest run $flags --promise power --opt rocketmq.writeWithoutMmap=true --out "$work/power" || [ $? -ne 2 ]
 		;;
 	mutants)
 		make mutants SEEDS=1,2,3

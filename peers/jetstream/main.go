@@ -19,8 +19,11 @@ func main() {
 		Promises: []store.Promise{store.Power, store.Kill},
 		Describe: func(config store.Config) (store.Offer, error) {
 			s, err := configure(config)
+			offer := store.Offer{Settings: s.effective, Claims: []store.Claim{store.Overlap, store.BodyChecksums, store.Gaps}}
+			if s.atomicBatches {
+				offer.Claims = append(offer.Claims, store.AtomicBatches)
+			}
 			// Between its own syncs JetStream orders no writes, and it has no call that syncs.
-			offer := store.Offer{Settings: s.effective, Claims: []store.Claim{store.Overlap}}
 			if config.Promise == store.Kill {
 				offer.Claims = append(offer.Claims, store.NoPowerSafety)
 			}

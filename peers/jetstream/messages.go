@@ -63,7 +63,10 @@ func (q *queueStream) await(answer jetstream.PubAckFuture) (uint64, error) {
 // send publishes without waiting. An atomic batch gets one answer, at its end.
 func (s *streams) send(q *queueStream, messages []store.Message) ([]jetstream.PubAckFuture, error) {
 	batchID := ""
-	if s.atomicBatches && len(messages) > 1 && len(messages) <= maxAtomicBatch {
+	if s.atomicBatches && len(messages) > maxAtomicBatch {
+		return nil, fmt.Errorf("an atomic batch holds at most %d messages, and this has %d: set allow_atomic=false", maxAtomicBatch, len(messages))
+	}
+	if s.atomicBatches && len(messages) > 1 {
 		batchID = nuid.Next()
 	}
 	var answers []jetstream.PubAckFuture
@@ -141,9 +144,21 @@ func (s *streams) Bounds(queue int) (low, end int64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	state := stream.CachedInfo().State
+	// The server lists lost messages only among the details.
+	s.api <- struct{}{}
+	info, err := stream.Info(context.Background(), jetstream.WithDeletedDetails(true))
+	<-s.api
+	if err != nil {
+		return 0, 0, err
+	}
+	state := info.State
+	// This is how JetStream reports damage. It counts the bytes of a torn tail here too,
+	// but names no message for those.
+	if state.Lost != nil && len(state.Lost.Msgs) > 0 {
+		err = fmt.Errorf("the server reports %d messages lost, from sequence %d on", len(state.Lost.Msgs), state.Lost.Msgs[0])
+	}
 	// A stream that has never held a message starts at 0.
-	return int64(max(state.FirstSeq, 1)) - 1, int64(state.LastSeq), nil
+	return int64(max(state.FirstSeq, 1)) - 1, int64(state.LastSeq), err
 }
 
 func (s *streams) Expire(before []int64) error {

@@ -14,7 +14,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
 	"example.com/commitlab/store"
 )
@@ -109,20 +108,11 @@ func (s *streams) start() error {
 			return fmt.Errorf("account %s: %w", accountOf(queue), err)
 		}
 	}
-	var declaring errgroup.Group
-	declaring.SetLimit(apiRequests)
 	for queue := range s.queues {
-		q := &s.queues[queue]
 		clients := s.clients[accountOf(queue)]
-		q.client = clients[queue%len(clients)]
-		declaring.Go(func() error {
-			if err := s.declare(q); err != nil {
-				return fmt.Errorf("stream %s: %w", q.name, err)
-			}
-			return nil
-		})
+		s.queues[queue].client = clients[queue%len(clients)]
 	}
-	return declaring.Wait()
+	return s.declare()
 }
 
 // join has the server recover the account's streams, and connects to it.
@@ -150,29 +140,6 @@ func (s *streams) join(name string) error {
 	// The server subscribes to its API's answers during the first request, and
 	// loses those of any request that overtakes it.
 	_, err = s.clients[name][0].AccountInfo(context.Background())
-	return err
-}
-
-// declare makes the queue's stream, unless the server has recovered it.
-func (s *streams) declare(q *queueStream) error {
-	ctx := context.Background()
-	config := jetstream.StreamConfig{Name: q.name, AllowDirect: true, AllowAtomicPublish: s.atomicBatches}
-	stream, err := q.client.Stream(ctx, q.name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		initial := config
-		if s.smallBlocks {
-			// The server sizes blocks from a stream's limit, and keeps that size
-			// when the limit is lifted, until it restarts.
-			initial.MaxBytes = server.FileStoreMinBlkSize
-		}
-		stream, err = q.client.CreateStream(ctx, initial)
-	}
-	if err != nil {
-		return err
-	}
-	if found := stream.CachedInfo().Config; found.MaxBytes > 0 || found.AllowAtomicPublish != s.atomicBatches {
-		_, err = q.client.UpdateStream(ctx, config)
-	}
 	return err
 }
 

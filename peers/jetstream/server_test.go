@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,6 +57,60 @@ func TestFailedWriteEndsTheWait(t *testing.T) {
 	}
 	if err == nil || !strings.Contains(err.Error(), "critical write error") {
 		t.Errorf("with a folder in place of the second block, got %v", err)
+	}
+}
+
+// A crash inside a stream's creation or update leaves meta.inf without its meta.sum.
+func TestOnlyAnUnacknowledgedStreamIsCreatedAgain(t *testing.T) {
+	for name, acknowledged := range map[string]bool{"acknowledged": true, "interrupted": false} {
+		t.Run(name, func(t *testing.T) {
+			config := store.Config{Dir: t.TempDir(), Promise: store.Kill, Topics: []store.Topic{{Queues: 2}}}
+			s, err := open(config)
+			if err != nil {
+				t.Fatal(err)
+			}
+			err = errors.Join(s.Close(), os.Remove(filepath.Join(config.Dir, "jetstream/a0/streams/q1/meta.sum")))
+			if !acknowledged {
+				err = errors.Join(err, os.Remove(filepath.Join(config.Dir, declaredFile)))
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			s, err = open(config)
+			if err == nil {
+				defer s.Close()
+			}
+			if (err != nil) != acknowledged || acknowledged && !strings.Contains(err.Error(), "q1: an acknowledged stream was not recovered") {
+				t.Errorf("the second open returned %v", err)
+			}
+		})
+	}
+}
+
+func TestABatchIsAtomicOrRefused(t *testing.T) {
+	s := openFor(t, store.Config{Promise: store.Power}, 1)
+	if _, err := s.Append(0, make([]store.Message, maxAtomicBatch+1)); err == nil || !strings.Contains(err.Error(), "allow_atomic=false") {
+		t.Errorf("a batch above the server's limit returned %v", err)
+	}
+}
+
+func TestMessagesThatTheServerListsAsLostAreAnError(t *testing.T) {
+	config := store.Config{Dir: t.TempDir(), Promise: store.Kill, Topics: []store.Topic{{Queues: 1}}}
+	s, err := open(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = s.Append(0, make([]store.Message, 3))
+	if err := errors.Join(err, s.Close(), os.Remove(filepath.Join(config.Dir, "jetstream/a0/streams/q0/msgs/1.blk"))); err != nil {
+		t.Fatal(err)
+	}
+	s, err = open(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	if _, _, err := s.Bounds(0); err == nil || !strings.Contains(err.Error(), "3 messages lost") {
+		t.Errorf("with its only block removed, Bounds returned %v", err)
 	}
 }
 

@@ -19,7 +19,8 @@ func main() {
 		Promises: []store.Promise{store.Power, store.None},
 		Describe: func(config store.Config) (store.Offer, error) {
 			s, err := configure(config)
-			return store.Offer{Settings: s.effective, Claims: []store.Claim{store.Overlap, store.Truncate, store.AtomicBatches}}, err
+			claims := []store.Claim{store.Overlap, store.Truncate, store.AtomicBatches, store.BodyChecksums}
+			return store.Offer{Settings: s.effective, Claims: claims}, err
 		},
 		Open: open,
 	}, "github.com/cockroachdb/pebble/v2")
@@ -40,7 +41,7 @@ type settings struct {
 }
 
 func configure(config store.Config) (s settings, err error) {
-	o := &pebble.Options{FormatMajorVersion: pebble.FormatNewest, Logger: quietLogger{pebble.DefaultLogger}}
+	o := &pebble.Options{Logger: quietLogger{pebble.DefaultLogger}}
 	synced := config.Promise == store.Power
 	memTable, cache := uint64(unsyncedMemTableBytes), int64(256<<20)
 	if synced {
@@ -62,6 +63,7 @@ func configure(config store.Config) (s settings, err error) {
 	flags.IntVar(&o.L0StopWritesThreshold, "L0StopWritesThreshold", 1000, "")
 	flags.Int64Var(&o.CacheSize, "CacheSize", cache, "")
 	flags.Int64Var(&o.MaxManifestFileSize, "MaxManifestFileSize", cmp.Or(config.LogFileBytes, 128<<20), "")
+	flags.Uint64Var((*uint64)(&o.FormatMajorVersion), "FormatMajorVersion", uint64(pebble.FormatNewest), "")
 	flags.BoolVar(&compress, "Compression", false, "")
 	flags.BoolVar(&separation.Enabled, "ValueSeparation", true, "")
 	s.effective, err = peer.Override(&flags, config.Options)

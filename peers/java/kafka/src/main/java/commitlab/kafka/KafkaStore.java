@@ -146,7 +146,6 @@ final class KafkaStore implements Store {
         log.deleteOldSegments();
       }
     }
-    manager.checkpointLogStartOffsets();
     checkOnline();
   }
 

@@ -27,7 +27,6 @@ record Settings(Map<String, String> values) {
     settings.set("messageIndexEnable", false);
     settings.set("enableCompaction", false);
     settings.set("diskFallRecorded", false);
-    settings.set("putConsumeQueueDataByFileChannel", false);
     // The same cadence as the default, but the flusher's wait ends at shutdown.
     settings.set("flushCommitLogTimed", false);
     for (String where : new String[] {"Memory", "Disk"}) {
@@ -58,6 +57,8 @@ record Settings(Map<String, String> values) {
     settings.values.put("flushDiskType", power ? "SYNC_FLUSH" : "ASYNC_FLUSH");
     if (config.promise().equals("none")) {
       settings.set("transientStorePoolEnable", true);
+      // Here each commit wakes an untimed flusher, which would then sync sooner than by default.
+      settings.set("flushCommitLogTimed", true);
       // Each buffer is as large as a log file. Two serve the current file and the next.
       long buffers = Math.min(POOL_BYTES / logBytes, defaults.getTransientStorePoolSize());
       settings.set("transientStorePoolSize", Math.max(2, buffers));
