@@ -1,7 +1,8 @@
 GO ?= go
 export CGO_ENABLED ?= 0
 
-GOLANGCI_LINT := v2.15.0
+# .ci/run takes the same versions from conda-forge where it can.
+GOLANGCI_LINT := v2.12.2
 ACTIONLINT := v1.7.12
 APIDIFF := v0.0.0-20261211212107-2c960c75c82f
 TOOLS := bin/tools

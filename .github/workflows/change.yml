@@ -32,7 +32,7 @@ jobs:
           go-version: "1.26"
           check-latest: true
       - run: make build
-      - run: bin/crashtest run --seed 1 --duration 60s --faults kill,power,io,damage --disk ${{ matrix.disk }} --out crash
+      - run: bin/crashtest run --seed 1 --duration 60s --min-states 1000 --faults kill,power,io,damage --disk ${{ matrix.disk }} --out crash
       - if: ${{ !cancelled() }}
         run: cat crash/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: failure()

@@ -15,22 +15,31 @@ import (
 // guide makes some of a search's scenarios from what the store has been seen to do.
 //
 // Chance alone spends its faults on a store's commonest calls, and seldom returns to a
-// corner that it once stumbled into. So the guide keeps a site for each kind of call, and
-// for each pair of kinds in a row. Its scenarios
-// go back to the site that has had the least attention: to inject a fault
-// there, each once at every kind before any twice, as SQLite's I/O error tests do; or
-// to go on from there in another way. It is safe for concurrent use.
+// corner that it once stumbled into. So the guide keeps a site for each place in the
+// store's code that makes a call, as far as it can tell them apart, and for each pair of
+// kinds of call in a row. Its scenarios go back to the site that has had the least
+// attention: to inject a fault there, each once at every site before any twice, as
+// SQLite's I/O error tests do; or to go on from there in another way. It is safe for
+// concurrent use.
 type guide struct {
 	generator *scenario.Generator
 	faults    scenario.Faults
 
 	mu       sync.Mutex
-	sites    map[string]*scenario.Site // The key is a kind, or a pair of kinds.
+	sites    map[siteKey]*scenario.Site
 	families map[familyKey]*int
 	aims     []*visit
 	spent    time.Duration
 	varies   []*visit
 }
+
+// siteKey has a kind and a stack, or else a pair of kinds.
+type siteKey struct {
+	kind, previous string
+	stack          uint64
+}
+
+func keyOf(call *session.Call) siteKey { return siteKey{kind: call.Kind, stack: call.Stack.ID()} }
 
 // visit is one thing to do at a site, and how often it has been done.
 type visit struct {
@@ -50,8 +59,9 @@ func (v *visit) before(other *visit) bool {
 }
 
 type familyKey struct {
-	calls string
-	fault scenario.Fault
+	calls  string
+	origin uint64
+	fault  scenario.Fault
 }
 
 // maxSites bounds memory and the time to choose, should a store give each file a name
@@ -59,7 +69,7 @@ type familyKey struct {
 const maxSites = 4096
 
 func newGuide(generator *scenario.Generator, faults scenario.Faults) *guide {
-	return &guide{generator: generator, faults: faults, sites: map[string]*scenario.Site{}, families: map[familyKey]*int{}}
+	return &guide{generator: generator, faults: faults, sites: map[siteKey]*scenario.Site{}, families: map[familyKey]*int{}}
 }
 
 // learn takes in the calls of one of a scenario's own sessions.
@@ -67,12 +77,12 @@ func (g *guide) learn(s *scenario.Scenario, index int, trace []*session.Call) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	cost := costOf(s, index)
-	previous := ""
+	previous := "nothing"
 	for i, call := range trace {
 		if call.AfterError {
 			break // A scenario that is aimed or varied has lost that error, and would not come here.
 		}
-		site := func(key string) (known *scenario.Site, isNew bool) {
+		site := func(key siteKey) (known *scenario.Site, isNew bool) {
 			known = g.sites[key]
 			if known != nil || len(g.sites) == maxSites {
 				return known, false
@@ -80,7 +90,7 @@ func (g *guide) learn(s *scenario.Scenario, index int, trace []*session.Call) {
 			g.sites[key] = new(siteOf(s, index, trace[i:]))
 			return g.sites[key], true
 		}
-		if known, isNew := site(call.Kind); isNew {
+		if known, isNew := site(keyOf(call)); isNew {
 			g.addAims(known, call)
 		} else if known != nil && firstOfItsKind(trace, i) && movesTo(known, cost) {
 			*known = siteOf(s, index, trace[i:])
@@ -88,7 +98,7 @@ func (g *guide) learn(s *scenario.Scenario, index int, trace []*session.Call) {
 		if !call.Changes() {
 			continue
 		}
-		if known, isNew := site(previous + ", " + call.Kind); isNew {
+		if known, isNew := site(siteKey{kind: call.Kind, previous: previous}); isNew {
 			g.varies = append(g.varies, &visit{site: known, family: new(0)})
 		}
 		previous = call.Kind
@@ -115,18 +125,20 @@ func costOf(s *scenario.Scenario, session int) int {
 // firstOfItsKind looks only a little way back, so that learning stays linear in the trace.
 func firstOfItsKind(trace []*session.Call, i int) bool {
 	const lookBack = 16
-	return !slices.ContainsFunc(trace[max(0, i-lookBack):i], func(c *session.Call) bool { return c.Kind == trace[i].Kind })
+	key := keyOf(trace[i])
+	return !slices.ContainsFunc(trace[max(0, i-lookBack):i], func(c *session.Call) bool { return keyOf(c) == key })
 }
 
 // siteOf describes the first call of a trace.
 func siteOf(s *scenario.Scenario, index int, trace []*session.Call) scenario.Site {
 	site := scenario.Site{Scenario: *s, Session: index, Step: trace[0].Step, Kind: trace[0].Kind, Cost: costOf(s, index)}
+	key := keyOf(trace[0])
 	for _, call := range trace {
 		if call.Step != site.Step {
 			break
 		}
-		if call.Kind == site.Kind {
-			site.Times++
+		if keyOf(call) == key {
+			site.Numbers = append(site.Numbers, call.Number)
 		}
 	}
 	return site
@@ -134,7 +146,7 @@ func siteOf(s *scenario.Scenario, index int, trace []*session.Call) scenario.Sit
 
 func (g *guide) addAims(site *scenario.Site, call *session.Call) {
 	add := func(fault scenario.Fault, roundsToWait int) {
-		key := familyKey{call.Family(), fault}
+		key := familyKey{call.Family(), call.Stack.Origin(), fault}
 		if g.families[key] == nil {
 			g.families[key] = new(roundsToWait)
 		}
@@ -164,19 +176,33 @@ func (g *guide) addAims(site *scenario.Site, call *session.Call) {
 	}
 }
 
-// guidedShare is the part of the workers' time that the guide gets. Its scenarios have
-// few states each, and only fresh ones find new sites and new mixes of messages.
-const guidedShare = 0.2
+// The guide gets a part of the workers' time. Its scenarios have few states each, and
+// only fresh ones find new sites and new mixes of messages. But the first tries of a fault
+// at a line of code are worth far more than any later one, so it gets more until those are done.
+const (
+	earlyShare  = 0.45
+	laterShare  = 0.2
+	earlyRounds = 2
+)
+
+func (g *guide) share() float64 {
+	for _, rounds := range g.families {
+		if *rounds < earlyRounds {
+			return earlyShare
+		}
+	}
+	return laterShare
+}
 
 // next returns the scenario for a seed, if it is the guide's turn now that the workers
 // have had so much time between them. The caller must report its time to spend.
 func (g *guide) next(seed uint64, workerTime time.Duration) (scenario.Scenario, bool) {
-	const varyOneIn = 5
+	const varyOneIn = 6
 	rng := rand.New(rand.NewPCG(seed, 3))
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	switch {
-	case g.spent.Seconds() >= guidedShare*workerTime.Seconds():
+	case g.spent.Seconds() >= g.share()*workerTime.Seconds():
 	case len(g.aims) > 0 && rng.IntN(varyOneIn) > 0:
 		v := leastVisited(g.aims, rng)
 		return g.generator.Aim(*v.site, v.fault, v.rounds-1, seed), true

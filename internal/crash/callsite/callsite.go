@@ -23,6 +23,30 @@ type Stack struct {
 	returns []uint64 // The innermost comes first.
 }
 
+// ID is equal for equal stacks of one program, and 0 for one that is not known.
+func (s Stack) ID() uint64 { return hash(s.returns) }
+
+// Origin is the same for the innermost call in the program's own code alone.
+func (s Stack) Origin() uint64 {
+	if s.program == nil || s.program.lines() == nil {
+		return 0
+	}
+	table := s.program.lines()
+	for _, address := range s.returns {
+		if function := table.PCToFunc(address - 1); function != nil && !table.inLibrary(function.Entry) {
+			return address
+		}
+	}
+	return 0
+}
+
+func hash(addresses []uint64) (id uint64) {
+	for _, address := range addresses {
+		id = id*0x9E3779B97F4A7C15 + address
+	}
+	return id
+}
+
 // Frame is a call in one of the program's own functions.
 type Frame struct {
 	Function string // It has the last part of its package's path, as in "disk.(*File).Sync".

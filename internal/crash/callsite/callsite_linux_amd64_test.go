@@ -53,9 +53,11 @@ func sitesOf(t *testing.T, argv ...string) (sites []string) {
 		t.Fatal(err)
 	}
 	defer recorder.Close()
+	var taker Taker
+	defer taker.Close()
 	decide := func(call supervisor.Call) supervisor.Answer {
 		var frames []string
-		for _, frame := range Take(call.Thread).Frames() {
+		for _, frame := range taker.Take(call.Thread).Frames() {
 			frame.File = filepath.Base(frame.File)
 			frames = append(frames, frame.String())
 		}

@@ -10,30 +10,78 @@ import (
 )
 
 const (
-	stackBytes = 16 << 10
+	stackBytes = 8 << 10
 	mostFrames = 16
 	word       = 8
 )
 
-// Take returns the stack of a thread that is held in a system call.
-func Take(thread int) Stack {
+// Taker takes the stacks of threads, and keeps open what it needs for each. The zero
+// value is ready for use, by several goroutines too. It must be closed.
+type Taker struct {
+	mu      sync.Mutex
+	threads map[int]threadFiles
+	buffer  [stackBytes]byte
+}
+
+type threadFiles struct {
+	program *program // If it is nil, there is no descriptor.
+	syscall int
+}
+
+// maxThreads bounds the descriptors, for a program that starts thread after thread.
+const maxThreads = 64
+
+func (t *Taker) filesOf(thread int) threadFiles {
+	if files, known := t.threads[thread]; known {
+		return files
+	}
+	if t.threads == nil || len(t.threads) == maxThreads {
+		t.closeAll()
+		t.threads = map[int]threadFiles{}
+	}
 	proc := "/proc/" + strconv.Itoa(thread)
-	p := programAt(proc + "/exe")
-	if p == nil {
+	var files threadFiles
+	if p := programAt(proc + "/exe"); p != nil {
+		if fd, err := unix.Open(proc+"/syscall", unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
+			files = threadFiles{p, fd}
+		}
+	}
+	t.threads[thread] = files
+	return files
+}
+
+func (t *Taker) closeAll() {
+	for _, files := range t.threads {
+		if files.program != nil {
+			unix.Close(files.syscall)
+		}
+	}
+	t.threads = nil
+}
+
+// Close releases the descriptors. The stacks stay valid.
+func (t *Taker) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closeAll()
+}
+
+// Take returns the stack of a thread that is held in a system call.
+func (t *Taker) Take(thread int) Stack {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	files := t.filesOf(thread)
+	if files.program == nil {
 		return Stack{}
 	}
-	pointer, known := stackPointer(proc + "/syscall")
+	pointer, known := stackPointer(files.syscall)
 	if !known {
 		return Stack{}
 	}
-	buffer := buffers.Get().(*[stackBytes]byte)
-	defer buffers.Put(buffer)
 	m := memory{thread: thread, base: pointer}
-	m.stack = m.read(pointer, buffer[:])
-	return Stack{program: p, returns: m.unwind(p)}
+	m.stack = m.read(pointer, t.buffer[:])
+	return Stack{program: files.program, returns: m.unwind(files.program)}
 }
-
-var buffers = sync.Pool{New: func() any { return new([stackBytes]byte) }}
 
 type fileVersion struct {
 	device, inode uint64
@@ -71,12 +119,7 @@ func programAt(path string) *program {
 
 // stackPointer reads the file that proc_pid_syscall(5) describes. That says only
 // "running" for the instant between a thread's telling the supervisor and its going to sleep.
-func stackPointer(path string) (uint64, bool) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return 0, false
-	}
-	defer unix.Close(fd)
+func stackPointer(fd int) (uint64, bool) {
 	const tries, fields, pointerField = 20, 9, 7
 	var buffer [256]byte
 	for range tries {

@@ -2,6 +2,12 @@
 
 package callsite
 
-// Take knows no stack here. On arm64 the innermost return address is in a register,
+// Taker knows no stack here. On arm64 the innermost return address is in a register,
 // which /proc does not show.
-func Take(int) Stack { return Stack{} }
+type Taker struct{}
+
+// Take returns the zero Stack.
+func (*Taker) Take(int) Stack { return Stack{} }
+
+// Close does nothing.
+func (*Taker) Close() {}

@@ -21,6 +21,7 @@ type branch struct {
 	session  int          // The index of the session that it branches off.
 	cut      *modelledCut // It is nil for a kill, and for damage.
 	novel    bool         // Few states like it have been checked.
+	resends  bool         // See [Explorer.checkWithResend].
 }
 
 // branches lets the moments take turns, so that stopping early leaves none of them out.
@@ -78,11 +79,13 @@ func (e *Explorer) consider(s *scenario.Scenario, index int, moment session.Mome
 		_, b.novel = e.shared.novelty.take(moment, state, rng)
 	}
 	// A follow-up workload triples a state's cost, so of the others few get one.
-	const followUpOneIn = 8
+	const followUpOneIn, resendOneIn = 10, 4
 	var followUp []scenario.Session
-	if len(s.FollowUps) > 0 && (focused || gap || rng.IntN(followUpOneIn) == 0) {
+	if len(s.FollowUps) > 0 && (focused || rng.IntN(followUpOneIn) == 0) {
 		followUp = s.FollowUps[rng.IntN(len(s.FollowUps))]
 	}
+	// A scenario that is being shrunk has its follow-up workload spelled out.
+	b.resends = state != nil && !focused && followUp == nil && (gap || rng.IntN(resendOneIn) == 0)
 	if state == nil {
 		b.testCase = TestCase{Scenario: s, Folder: moment.Disk.Live(), History: moment.AfterKill(), Sessions: followUp}
 		return b
@@ -94,8 +97,42 @@ func (e *Explorer) consider(s *scenario.Scenario, index int, moment session.Mome
 
 func (e *Explorer) cuts(s *scenario.Scenario, index int, moment session.Moment, rng *rand.Rand, focused bool) iter.Seq[branch] {
 	return func(yield func(branch) bool) {
-		for state := range e.cutter.States(moment, rng.Uint64()) {
+		states := e.cutter.States(moment, rng.Uint64())
+		if !focused {
+			states = startingLater(states, rng)
+		}
+		for state := range states {
 			if !yield(e.consider(s, index, moment, state, rng, focused)) {
+				return
+			}
+		}
+	}
+}
+
+// startingLater puts a random few of a moment's first states at the end. Most moments get
+// only one or two turns, and would otherwise all spend them on losing everything. A state
+// with a gap is never put off, since few moments have one.
+func startingLater(states iter.Seq[*disk.State], rng *rand.Rand) iter.Seq[*disk.State] {
+	const mostSkipped, fromTheStartOneIn = 10, 4
+	return func(yield func(*disk.State) bool) {
+		toSkip := 0
+		if rng.IntN(fromTheStartOneIn) > 0 {
+			toSkip = 1 + rng.IntN(mostSkipped)
+		}
+		var skipped []*disk.State
+		for state := range states {
+			if len(skipped) < toSkip && !state.HasGap() {
+				skipped = append(skipped, state)
+				continue
+			}
+			toSkip = 0
+			if !yield(state) {
+				return
+			}
+		}
+		rng.Shuffle(len(skipped), func(i, j int) { skipped[i], skipped[j] = skipped[j], skipped[i] })
+		for _, state := range skipped {
+			if !yield(state) {
 				return
 			}
 		}

@@ -30,7 +30,7 @@ type Budget struct {
 var (
 	Briefly = Budget{fewest: 8, most: 8, density: 2}
 	// Narrowly suits a scenario that differs from an earlier one in only a few moments.
-	Narrowly = Budget{fewest: 12, most: 40, timeFactor: 2, density: 4}
+	Narrowly = Budget{fewest: 6, most: 16, timeFactor: 0.7, density: 4}
 	Closely  = Budget{fewest: 24, most: 120, timeFactor: 4, density: 30, focused: true}
 )
 
@@ -40,8 +40,8 @@ const mostPutOff = 24
 // Broadly returns the budget for a search that has checked so many states. Many bugs show
 // in the first few states of the right scenario, so a search begins with few from each.
 func Broadly(states int64) Budget {
-	const fewest, most = 16, 400
-	return Budget{fewest: fewest, most: int(min(2*fewest+states/2, most)), timeFactor: 5, density: 10}
+	const fewest, most = 12, 400
+	return Budget{fewest: fewest, most: int(min(fewest+states/8, most)), timeFactor: 4, density: 10}
 }
 
 // allows reports whether to check one more state, after so many that took so long.

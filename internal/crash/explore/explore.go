@@ -151,8 +151,12 @@ func (e *Explorer) runChain(ctx context.Context, whole TestCase, budget Budget, 
 
 // checkBranch judges a branch. The checker knows only what came after the crash, so
 // this puts the sessions that led to the crash in front of what it found.
-func (e *Explorer) checkBranch(ctx context.Context, b branch, coverage Coverage) (*Finding, error) {
-	found, err := e.checker.Check(ctx, b.testCase, coverage)
+func (e *Explorer) checkBranch(ctx context.Context, b branch, coverage Coverage) (found *Finding, err error) {
+	if b.resends {
+		found, err = e.checkWithResend(ctx, b.testCase, coverage)
+	} else {
+		found, err = e.checker.Check(ctx, b.testCase, coverage)
+	}
 	if found == nil {
 		return nil, err
 	}

@@ -168,3 +168,30 @@ func (d *draft) followUp() []Session {
 	}
 	return []Session{s}
 }
+
+// Resend returns a follow-up workload that sends new messages in the shapes of some
+// earlier appends. It ends with a close, or else as a kill would.
+func (s Scenario) Resend(appends []Append, closes bool) []Session {
+	appends = slices.Clone(appends)
+	id := nextID(s.Sessions)
+	for i := range appends {
+		appends[i].ID = id
+		id += appends[i].Count
+	}
+	var steps []Step
+	if len(appends) > 0 {
+		steps = append(steps, Step{Op: Write, Producers: [][]Append{appends}})
+	}
+	if closes {
+		return []Session{{Steps: append(steps, Step{Op: Close})}}
+	}
+	return []Session{{Steps: append(steps, Step{Op: Sync}), End: Copy}}
+}
+
+func nextID(sessions []Session) int {
+	id := 1
+	for _, a := range Appends(sessions) {
+		id = max(id, a.ID+a.Count)
+	}
+	return id
+}

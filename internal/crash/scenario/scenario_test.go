@@ -35,7 +35,7 @@ func TestScenariosAreRepeatableValidAndSendNoMessageTwice(t *testing.T) {
 			if diff := cmp.Diff(s, g.Generate(seed, seed%5 == 0)); diff != "" {
 				t.Fatalf("%s, seed %d: %s", name, seed, diff)
 			}
-			site := scenario.Site{Scenario: s, Step: len(s.Sessions[0].Steps) - 1, Kind: "k", Times: 2}
+			site := scenario.Site{Scenario: s, Step: len(s.Sessions[0].Steps) - 1, Kind: "k", Numbers: []int{1, 2}}
 			kin := []scenario.Scenario{s, g.Vary(site, seed), g.Aim(site, scenario.Fault{Failure: scenario.FailedSync, Stall: true}, 1, seed), g.Aim(site, scenario.Fault{}, 0, seed)}
 			if ways := scenario.AllLarge(); int(seed) < len(ways) {
 				kin = append(kin, g.GenerateLarge(seed, ways[seed]))

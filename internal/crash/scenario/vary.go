@@ -11,9 +11,11 @@ type Site struct {
 	Session  int
 	Step     int // The first such call came in this step, or in the open if it is -1.
 
-	Kind  string
-	Cost  int // It grows with the work that it takes to come there.
-	Times int // So many calls of the kind came in that step.
+	Kind string
+	Cost int // It grows with the work that it takes to come there.
+
+	// Numbers says which of the session's calls of that kind, from 1, came from the site in that step.
+	Numbers []int
 }
 
 // resume returns a draft that goes on in a scenario's style, and the scenario up to and
@@ -23,9 +25,7 @@ func (g *Generator) resume(s Scenario, session int, seed uint64) (*draft, Scenar
 	d := g.newDraft(s.Seed)
 	d.rng = rand.New(rand.NewPCG(seed, 1))
 	s.Sessions = slices.Clone(s.Sessions[:session+1])
-	for _, a := range Appends(s.Sessions) {
-		d.nextID = max(d.nextID, a.ID+a.Count)
-	}
+	d.nextID = nextID(s.Sessions)
 	s.Repeated = session
 	last := &s.Sessions[session]
 	last.Stall = nil
@@ -69,7 +69,9 @@ func (g *Generator) Aim(site Site, fault Fault, round int, seed uint64) Scenario
 	last := &s.Sessions[site.Session]
 	last.Steps = last.Steps[:site.Step+1]
 	last.End, last.Kill, last.Error = oneOf(d.rng, d.crashes()...), nil, nil
-	call := &Trigger{Call: 1 + d.rng.IntN(site.Times), At: site.Kind}
+	// In a loop, the first pass and the last are the likeliest to be handled in a way of their own.
+	first, final := site.Numbers[0], site.Numbers[len(site.Numbers)-1]
+	call := &Trigger{Call: oneOf(d.rng, first, first, final, oneOf(d.rng, site.Numbers...), oneOf(d.rng, site.Numbers...)), At: site.Kind}
 	if fault == (Fault{}) {
 		last.End, last.Kill = Kill, call
 	}

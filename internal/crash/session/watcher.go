@@ -26,6 +26,7 @@ type watcher struct {
 	history    *historyBuilder
 	session    int // It is the session's place in the history.
 	hold       *Hold
+	stacks     callsite.Taker
 
 	// drain returns once every answer that the driver has written is in the history.
 	drain func()
@@ -81,7 +82,7 @@ const stallTime = 15 * time.Millisecond
 
 // enter gives a call its place in the trace, and says what becomes of it and how late.
 func (w *watcher) enter(held supervisor.Call) (call *Call, answer supervisor.Answer, delay time.Duration) {
-	stack := callsite.Take(held.Thread)
+	stack := w.stacks.Take(held.Thread)
 	w.drain() // An answer that the store gave before this call must come before it in the history.
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -188,6 +189,7 @@ func (w *watcher) storeOpened() {
 // means that the recorder lost track of the folder, so that they prove nothing.
 func (w *watcher) stop() ([]Moment, []*Call, error) {
 	w.supervisor.Attach(supervisor.Watcher{})
+	w.stacks.Close()
 	slices.SortStableFunc(w.moments, func(a, b Moment) int { return len(a.History.Events) - len(b.History.Events) })
 	return w.moments, w.trace, errors.Join(w.err, w.supervisor.Err())
 }
