@@ -143,10 +143,13 @@ func (fs *findings) add(f *explore.Finding, seen sighting) *group {
 			return nil
 		}
 		g = &group{
-			signature: f.Violation.Signature, cause: f.Diagnosis.Cause, marks: f.Marks, simpler: f.Diagnosis.Simpler,
+			signature: f.Violation.Signature, cause: f.Diagnosis.Cause, marks: f.Marks, simpler: f.Diagnosis.SimplerCauses(),
 			first: seen, doubt: "the campaign ended before it was confirmed: " + f.Violation.Message,
 		}
 		fs.groups = append(fs.groups, g)
+	}
+	if len(f.Diagnosis.Simpler) == 0 {
+		g.simpler = nil // This one has shown that the fault is needed.
 	}
 	g.count(seen)
 	if !g.wants(f, fs.target) {

@@ -35,6 +35,7 @@ func (s *search) triage(p phases, explorer *explore.Explorer, f *explore.Finding
 		return nil
 	}
 	f = explorer.Diagnose(p.confirming, f)
+	f.Prefer(s.config.Known)
 	s.diagnosing.Add(int64(time.Since(began)))
 	g := s.findings.add(f, seen)
 	if g == nil {

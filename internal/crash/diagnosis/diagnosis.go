@@ -31,6 +31,7 @@ type Evidence struct {
 	Violation property.Violation
 	History   session.History // It runs up to the violation.
 	Folder    *disk.Folder    // It is the last that the store was given to open.
+	After     *disk.Folder    // It is what the store made of that folder, if that is known.
 	Shrunk    *disk.State     // It is the state in the history from which no more losses can be taken, if any.
 }
 
@@ -39,9 +40,9 @@ type Diagnosis struct {
 	Cause       string
 	Explanation string
 
-	// Simpler is set if a fault is blamed only because it was there. It has the causes
-	// that would hold if the fault played no part.
-	Simpler []string
+	// Simpler is set if a fault is blamed only because it was there. It has the diagnoses
+	// that would hold if the fault played no part, or a smaller one.
+	Simpler []Diagnosis
 
 	Guilty *session.Call // It is nil if no one call is to blame.
 	files  []string      // The trace is about these.
@@ -61,7 +62,7 @@ func (c *caseFile) diagnose() Diagnosis {
 	}
 	blamed := c.afterError(failed)
 	if !c.restsOnFailedSync() {
-		blamed.Simpler = append(d.Simpler, d.Cause)
+		blamed.Simpler = append([]Diagnosis{d}, d.Simpler...)
 	}
 	blamed.files = append(blamed.files, d.files...)
 	return blamed
@@ -71,14 +72,32 @@ func (c *caseFile) diagnose() Diagnosis {
 func Possible(e Evidence) []string {
 	c := newCase(e)
 	d := c.diagnose()
-	causes := append([]string{d.Cause}, d.Simpler...)
+	causes := append([]string{d.Cause}, d.SimplerCauses()...)
 	if c.History.Has(property.Damaged) || c.restsOnFailedSync() {
 		return causes
 	}
-	for _, loss := range c.losses {
-		causes = append(causes, c.causeOfLoss(loss))
+	return append(causes, Diagnosis{Simpler: c.withFewerLosses()}.SimplerCauses()...)
+}
+
+// SimplerCauses lists the causes of the simpler diagnoses.
+func (d Diagnosis) SimplerCauses() []string {
+	causes := make([]string, len(d.Simpler))
+	for i, simpler := range d.Simpler {
+		causes[i] = simpler.Cause
 	}
-	return append(causes, c.nothingLost().Cause)
+	return causes
+}
+
+// withFewerLosses has a diagnosis for each kind of file that the cut took something from, and one for none.
+func (c *caseFile) withFewerLosses() (diagnoses []Diagnosis) {
+	seen := map[string]bool{}
+	for _, loss := range c.losses {
+		if kind := session.FileKind(loss.File); !seen[kind] {
+			seen[kind] = true
+			diagnoses = append(diagnoses, c.mishandled(loss))
+		}
+	}
+	return append(diagnoses, c.nothingLost())
 }
 
 // restsOnFailedSync reports whether the store vouched for bytes after their sync had
@@ -155,10 +174,11 @@ func (c *caseFile) withoutError() Diagnosis {
 	}
 	switch {
 	case len(c.losses) > 0 && c.cut.State == c.Shrunk:
-		return c.mishandledLoss()
+		// Under the linux model one lost name takes all later ones with it, so the first is the one that matters.
+		return c.mishandled(c.losses[0])
 	case len(c.losses) > 0:
 		return Diagnosis{
-			Cause: cause("earlier-cut", c.symptom()), Simpler: []string{c.nothingLost().Cause},
+			Cause: cause("earlier-cut", c.symptom()), Simpler: c.withFewerLosses(),
 			Explanation: "The last crash lost nothing, but the store had gone on from an earlier power cut.",
 		}
 	case c.hadCut():
@@ -175,10 +195,25 @@ func (c *caseFile) nothingLost() Diagnosis {
 	return Diagnosis{Cause: cause("nothing-lost", c.symptom()), Explanation: explanation}
 }
 
-// symptom is the signature, without the crash that a durable one names.
+// symptom is coarser than the signature, because one mistake in a store's logic shows in
+// many ways. It is the invariant, and for a refusal the first few words of the store's error.
 func (c *caseFile) symptom() string {
-	parts := strings.Split(c.Violation.Signature, "/")
-	return strings.Join(parts[:min(2, len(parts))], "/")
+	const mostWords = 5
+	invariant, detail := c.signature()
+	if invariant != string(property.Opens) && invariant != string(property.Live) {
+		return invariant
+	}
+	words := strings.Split(detail, "-")
+	return invariant + "/" + strings.Join(words[:min(len(words), mostWords)], "-")
+}
+
+// signature returns the first two parts of the signature.
+func (c *caseFile) signature() (invariant, detail string) {
+	parts := append(strings.Split(c.Violation.Signature, "/"), "")
+	if parts[0] == string(property.Honest) && c.History.HasIOError() {
+		parts[0] = string(property.Durable) // It is what the judge would say if the error played no part.
+	}
+	return parts[0], parts[1]
 }
 
 func (c *caseFile) damage() Diagnosis {
@@ -186,7 +221,7 @@ func (c *caseFile) damage() Diagnosis {
 	if len(c.cut.Losses) > 0 {
 		act = c.cut.Losses[0]
 	}
-	_, symptom, _ := strings.Cut(c.symptom(), "/")
+	_, symptom := c.signature()
 	return Diagnosis{
 		Cause:       cause("damage-unnoticed", session.FileKind(act.File), symptom),
 		Explanation: fmt.Sprintf("The store did not notice damage to %s, or took it for the torn end that a crash leaves.", act.File),

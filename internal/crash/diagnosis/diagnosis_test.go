@@ -99,14 +99,17 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 			"write new, rename new state, power-cut", "opens/bad-state", page("state"),
 			"renamed-before-sync:state", "before its bytes were synced", supervisor.Rename,
 		},
-		{"write index, power-cut", hole, page("index"), "unsynced-data:index:dense/hole", "not yet synced", supervisor.Write},
+		{"write index, power-cut", hole, page("index"), "unsynced:index:dense", "not yet synced", supervisor.Write},
 		{"sent, write log-7, fail, acknowledged, killed", hole, nil, "error-mishandled:write:log-N", "went on answering", supervisor.Write},
 		{"killed, read log-7, fail, recovered", hole, nil, "error-in-recovery:read:log-N", "a read of log-7 failed", supervisor.Read},
-		{"sent, acknowledged, killed", hole, nil, "nothing-lost:dense/hole", "The disk lost nothing", 0},
+		{"sent, acknowledged, killed", hole, nil, "nothing-lost:dense", "The disk lost nothing", 0},
 	} {
 		e := Evidence{Violation: property.Violation{Signature: c.signature}, History: historyOf(c.steps), Folder: folderWithTheMessage(t)}
 		if c.signature == lost {
 			e.Violation.Lost = &message
+		}
+		if strings.Contains(c.steps, "truncate") {
+			e.After = &disk.Folder{}
 		}
 		file := newCase(e)
 		if c.losses != nil {

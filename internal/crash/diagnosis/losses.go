@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -13,20 +12,17 @@ import (
 
 // This file ties what a power cut lost to the system calls that made the change.
 
-// changeOf says which calls make the change that each kind of loss undoes, and gives it a word.
-var changeOf = map[string]struct {
-	word string
-	ops  []supervisor.Op
-}{
-	disk.LostName:    {"name", []supervisor.Op{supervisor.Create, supervisor.Mkdir}},
-	disk.LostRename:  {"rename", []supervisor.Op{supervisor.Rename}},
-	disk.LostRemoval: {"removal", []supervisor.Op{supervisor.Remove}},
-	disk.LostResize:  {"length", []supervisor.Op{supervisor.Truncate, supervisor.Allocate}},
-	disk.LostHole:    {"hole", []supervisor.Op{supervisor.Allocate}},
-	disk.LostMode:    {"mode", nil},
+// undone says which calls make the change that a loss undoes, unless it is a loss of data.
+var undone = map[string][]supervisor.Op{
+	disk.LostName:    {supervisor.Create, supervisor.Mkdir},
+	disk.LostRename:  {supervisor.Rename},
+	disk.LostRemoval: {supervisor.Remove},
+	disk.LostResize:  {supervisor.Truncate, supervisor.Allocate},
+	disk.LostHole:    {supervisor.Allocate},
+	disk.LostMode:    {},
 }
 
-func losesData(loss disk.Loss) bool { return changeOf[loss.Kind].word == "" }
+func losesData(loss disk.Loss) bool { return undone[loss.Kind] == nil }
 
 // beforeCut returns the calls that came before the power cut that matters.
 func (c *caseFile) beforeCut() []session.Record {
@@ -63,7 +59,7 @@ func is(op supervisor.Op, file string) func(*session.Call) bool {
 func (c *caseFile) madeBy(loss disk.Loss) int {
 	return lastEntered(c.beforeCut(), func(call *session.Call) bool {
 		if !losesData(loss) {
-			return call.Path == loss.File && slices.Contains(changeOf[loss.Kind].ops, call.Op)
+			return call.Path == loss.File && slices.Contains(undone[loss.Kind], call.Op)
 		}
 		return is(supervisor.Write, loss.File)(call) && call.Offset <= loss.Offset && loss.Offset < call.Offset+call.Length
 	})
@@ -91,24 +87,14 @@ func (c *caseFile) renamedBeforeSync() (Diagnosis, bool) {
 	return Diagnosis{}, false
 }
 
-// mishandledLoss is for a loss that no promise covered, and which the store could not bear.
-// Under the linux model one lost name takes all later ones with it, so the first is the one that matters.
-func (c *caseFile) mishandledLoss() Diagnosis {
-	loss := c.losses[0]
-	d := Diagnosis{
-		Cause: c.causeOfLoss(loss),
+// mishandled is for a loss that no promise covered, and which the store could not bear.
+func (c *caseFile) mishandled(loss disk.Loss) Diagnosis {
+	return Diagnosis{
+		Cause: cause("unsynced", session.FileKind(loss.File), c.symptom()),
 		Explanation: fmt.Sprintf("The cut took a change that was not yet synced (%s). Either the store relied on it too soon, or its recovery does not allow for losing it.",
 			loss),
-		Guilty: callAt(c.History.Calls, c.madeBy(loss)),
+		Guilty: callAt(c.History.Calls, c.madeBy(loss)), files: []string{loss.File},
 	}
-	for _, lost := range c.losses {
-		d.files = append(d.files, lost.File)
-	}
-	return d
-}
-
-func (c *caseFile) causeOfLoss(loss disk.Loss) string {
-	return cause("unsynced-"+cmp.Or(changeOf[loss.Kind].word, "data"), session.FileKind(loss.File), c.symptom())
 }
 
 // neverSynced is for a loss that took a message with it, or something that the message needs.

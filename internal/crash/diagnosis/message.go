@@ -48,8 +48,8 @@ func (c *caseFile) lostMessage() (Diagnosis, bool) {
 			}
 		}
 	}
-	for _, place := range places {
-		if d, found := c.cutOff(place); found {
+	if onDisk := m.in(c.Folder, marker); len(onDisk) > 0 && c.After != nil && len(m.in(c.After, marker)) == 0 {
+		if d, found := c.cutOff(onDisk[0]); found {
 			return d, true
 		}
 	}
@@ -66,7 +66,7 @@ func (c *caseFile) lostMessage() (Diagnosis, bool) {
 
 // identify returns what the history says of a message, and bytes by which to find it in a file.
 func (c *caseFile) identify(content property.Message) (m lostMessage, marker []byte) {
-	_, symptom, _ := strings.Cut(c.symptom(), "/")
+	_, symptom := c.signature()
 	m.promisedBy = strings.TrimSuffix(symptom, "-lost")
 	m.promise, m.size = promises[m.promisedBy], int64(content.Size)
 	for at, event := range c.History.Events {
@@ -124,8 +124,11 @@ func (m lostMessage) takenBy(loss disk.Loss) bool {
 	return session.FileKind(loss.File) == session.FileKind(m.file) && loss.File < m.file
 }
 
-// cutOff looks for a call with which the store itself got rid of the message, after the crash.
+// cutOff is for a message that was in the crashed folder, and was gone once the store had opened it.
 func (c *caseFile) cutOff(m lostMessage) (Diagnosis, bool) {
+	if !c.History.EndsIn(property.Recovered) {
+		return Diagnosis{}, false
+	}
 	i := lastEntered(c.History.Calls, func(call *session.Call) bool {
 		switch call.Op {
 		case supervisor.Truncate:
@@ -135,14 +138,13 @@ func (c *caseFile) cutOff(m lostMessage) (Diagnosis, bool) {
 		}
 		return is(supervisor.Remove, m.file)(call)
 	})
-	if i < 0 || c.History.Calls[i].Phase != session.Recovery || c.History.Calls[i].Events <= m.sentAt {
-		return Diagnosis{}, false
-	}
-	call := c.History.Calls[i].Call
 	d := Diagnosis{
 		Cause:       cause("cut-by-recovery", session.FileKind(m.file)),
-		Explanation: fmt.Sprintf("The message was on the disk, at byte %d of %s. The recovery cut it off, by %s.", m.offset, m.file, call),
-		Guilty:      call, files: []string{m.file},
+		Explanation: fmt.Sprintf("The message was on the disk, at byte %d of %s, and the recovery cut it off.", m.offset, m.file),
+		files:       []string{m.file},
+	}
+	if i >= 0 && c.History.Calls[i].Phase == session.Recovery {
+		d.Guilty = c.History.Calls[i].Call
 	}
 	if len(c.losses) > 0 {
 		d.Explanation += fmt.Sprintf(" What set it off was another loss (%s).", c.losses[0])
@@ -153,7 +155,7 @@ func (c *caseFile) cutOff(m lostMessage) (Diagnosis, bool) {
 
 func (c *caseFile) notInFiles(m lostMessage) Diagnosis {
 	d := Diagnosis{
-		Cause:       cause("not-in-files", m.promisedBy),
+		Cause:       c.nothingLost().Cause,
 		Explanation: "The disk lost nothing, and the message's bytes were not found in the store's files: it had not written them yet, or had deleted them.",
 	}
 	i := lastEntered(c.History.Calls, func(call *session.Call) bool { return call.Op == supervisor.Remove || call.Op == supervisor.Truncate })

@@ -73,7 +73,11 @@ func (c *chain) run(ctx context.Context, testCase TestCase) (found *Finding, poi
 		case err != nil:
 			return nil, points, err
 		case outcome.Violation != nil:
-			return c.finding(testCase, plans[:i+1], outcome), points, nil
+			found := c.finding(testCase, plans[:i+1], outcome)
+			if testCase.Traced {
+				found.after, _ = disk.ReadFolder(c.dir) // A diagnosis can do without it.
+			}
+			return found, points, nil
 		case i == len(plans)-1:
 			return nil, points, nil
 		}

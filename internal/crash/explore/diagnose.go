@@ -2,32 +2,72 @@ package explore
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 
 	"example.com/commitlab/internal/crash/diagnosis"
 	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/property"
 )
 
 // Diagnose returns the finding with its Diagnosis, and with no loss or fault that it can
 // do without. That is far less work than [Explorer.Shrink], and all that a cause needs.
+//
+// A fault is taken out by running the operations again without it. That they then hold
+// proves little if they seldom fail with it either. So the diagnosis keeps its simpler
+// ones, unless the operations also fail each time with the fault.
 func (e *Explorer) Diagnose(ctx context.Context, f *Finding) *Finding {
+	const tries = 2
 	return descend(e.diagnoseState(ctx, f), func(f *Finding) *Finding {
-		if len(f.Diagnosis.Simpler) == 0 {
-			return nil
-		}
 		sameEffect := func(signature string) bool { return MayComeDownTo(f.Violation.Signature, signature) }
-		for candidate := range f.Operations.FewerFaults() {
-			if ctx.Err() != nil {
-				break
+		for try := range uint64(tries) {
+			if len(f.Diagnosis.Simpler) == 0 || len(f.Operations.Sessions) == 0 {
+				return nil
 			}
-			if found := e.reproduce(ctx, candidate, sameEffect); f.givesWayTo(found, e.target) {
-				return e.diagnoseState(ctx, found)
+			for candidate := range f.fewerFaults() {
+				if found := e.reproduce(ctx, Varied(candidate, try), sameEffect); f.givesWayTo(found, e.target) {
+					return e.diagnoseState(ctx, found)
+				}
+			}
+			if !f.History.HasIOError() || e.reproduce(ctx, Varied(f.Operations, try), sameEffect) == nil {
+				return nil
 			}
 		}
+		f.Diagnosis.Simpler = nil
 		return nil
 	})
+}
+
+// fewerFaults takes out an error, or with no error an earlier crash. A store that gave
+// up at an error may have needed only to stop there, so a kill is tried in its place too.
+func (f *Finding) fewerFaults() iter.Seq[scenario.Scenario] {
+	if !f.History.HasIOError() {
+		return f.Operations.WithoutCrashes
+	}
+	return func(yield func(scenario.Scenario) bool) {
+		for candidate := range f.Operations.WithoutErrors {
+			if !yield(candidate) {
+				return
+			}
+		}
+		failed := slices.IndexFunc(f.History.Calls, func(r session.Record) bool { return r.Stage == session.Failed })
+		if failed < 0 {
+			return
+		}
+		// Crashes branch off every call of the last session anyway.
+		if call := f.History.Calls[failed]; call.Session < len(f.Operations.Sessions)-1 && call.Changes() {
+			killed := f.Operations
+			killed.Sessions = slices.Clone(killed.Sessions)
+			plan := &killed.Sessions[call.Session]
+			plan.Error, plan.Kill = nil, &scenario.Trigger{At: call.Kind, Call: call.Number}
+			if plan.End != scenario.Power {
+				plan.End = scenario.Kill
+			}
+			yield(killed)
+		}
+	}
 }
 
 func (e *Explorer) diagnoseState(ctx context.Context, f *Finding) *Finding {
@@ -53,14 +93,14 @@ func (e *Explorer) trace(ctx context.Context, f *Finding) {
 	const tries = 3
 	for range tries {
 		if found, _ := e.Check(ctx, testCase); found.sameAs(f) && found.Unprovable() == f.Unprovable() {
-			f.Violation, f.History, f.Case = found.Violation, found.History, found.Case
+			f.Violation, f.History, f.Case, f.after = found.Violation, found.History, found.Case, found.after
 			return
 		}
 	}
 }
 
 func (f *Finding) evidence() diagnosis.Evidence {
-	e := diagnosis.Evidence{Violation: f.Violation, History: f.History, Folder: f.Case.Folder}
+	e := diagnosis.Evidence{Violation: f.Violation, History: f.History, Folder: f.Case.Folder, After: f.after}
 	if f.cut != nil {
 		e.Shrunk = f.cut.state
 	}
@@ -69,6 +109,19 @@ func (f *Finding) evidence() diagnosis.Evidence {
 
 // PossibleCauses lists the causes that the finding may turn out to have. It runs nothing.
 func (f *Finding) PossibleCauses() []string { return diagnosis.Possible(f.evidence()) }
+
+// Prefer gives the finding one of its simpler diagnoses, if that has a known cause and its own has not.
+func (f *Finding) Prefer(known []string) {
+	if slices.Contains(known, f.Diagnosis.Cause) {
+		return
+	}
+	for _, simpler := range f.Diagnosis.Simpler {
+		if slices.Contains(known, simpler.Cause) {
+			f.Diagnosis, f.Marks = simpler, []string{simpler.Cause}
+			return
+		}
+	}
+}
 
 // MayComeDownTo reports whether a finding with one signature may have the other once the
 // faults that it does not need are gone. The judge calls a loss dishonest after any I/O error.

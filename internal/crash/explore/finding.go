@@ -66,6 +66,8 @@ type Finding struct {
 	cut *modelledCut
 	// origin shows the violation from the crash state at which it branched off the chain.
 	origin TestCase
+	// after is the folder as the violation left it. It is only kept for a traced test case.
+	after *disk.Folder
 }
 
 // modelledCut is one state of a moment, and the sessions that ran on it.

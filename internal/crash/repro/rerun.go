@@ -46,6 +46,7 @@ func (r *File) rerun(ctx context.Context, t *target.Target, explorer *explore.Ex
 			excused := slices.Contains(known, found.Violation.Signature)
 			if !excused {
 				found = explorer.Diagnose(ctx, found)
+				found.Prefer(known)
 				excused = slices.Contains(known, found.Diagnosis.Cause)
 			}
 			confirmation := explore.NotShown

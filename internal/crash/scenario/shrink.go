@@ -9,11 +9,8 @@ import (
 // Smaller yields scenarios with something left out, big cuts first. The last
 // session, whose crash is being shrunk, stays.
 func (s Scenario) Smaller() iter.Seq[Scenario] {
-	return inOrder(s.withoutSessions, s.withoutErrors, s.withoutCrashes, s.withoutTriggers, s.earlierFaults, s.withoutSteps, s.withoutTasks, s.withoutAppends, s.simplified)
+	return inOrder(s.withoutSessions, s.WithoutErrors, s.WithoutCrashes, s.withoutTriggers, s.earlierFaults, s.withoutSteps, s.withoutTasks, s.withoutAppends, s.simplified)
 }
-
-// FewerFaults yields scenarios without one of the errors, or one of the earlier crashes.
-func (s Scenario) FewerFaults() iter.Seq[Scenario] { return inOrder(s.withoutErrors, s.withoutCrashes) }
 
 func inOrder(sources ...iter.Seq[Scenario]) iter.Seq[Scenario] {
 	return func(yield func(Scenario) bool) {
@@ -83,7 +80,8 @@ func (s Scenario) editEach(yield func(Scenario) bool, edit func(*Session) bool) 
 	return true
 }
 
-func (s Scenario) withoutErrors(yield func(Scenario) bool) {
+// WithoutErrors yields scenarios in which one session has lost its I/O error.
+func (s Scenario) WithoutErrors(yield func(Scenario) bool) {
 	s.editEach(yield, func(session *Session) bool {
 		had := session.Error != nil
 		session.Error = nil
@@ -91,8 +89,8 @@ func (s Scenario) withoutErrors(yield func(Scenario) bool) {
 	})
 }
 
-// withoutCrashes has an earlier session close the store, where it crashed.
-func (s Scenario) withoutCrashes(yield func(Scenario) bool) {
+// WithoutCrashes yields scenarios in which one earlier session closes the store, where it crashed.
+func (s Scenario) WithoutCrashes(yield func(Scenario) bool) {
 	for i := range len(s.Sessions) - 1 {
 		if s.Sessions[i].End == Leave || s.Sessions[i].Error != nil {
 			continue

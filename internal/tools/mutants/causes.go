@@ -16,10 +16,13 @@ type causeTrial struct {
 	verdict        crashresult.Verdict // It is that of the second campaign.
 }
 
+// acceptFactor is how much longer the first campaign is. The docs tell users to take their list from a long run.
+const acceptFactor = 4
+
 // tryCauses runs both campaigns under the setting that caught the bug.
 func (h hunter) tryCauses(ctx context.Context, caught outcome, duration time.Duration) (*causeTrial, error) {
 	const firstRound = 1000 // No hunt has so many rounds, so the seeds are new.
-	first, err := h.run(ctx, h.round(caught.setting, caught.seed, firstRound, duration))
+	first, err := h.run(ctx, h.round(caught.setting, caught.seed, firstRound, acceptFactor*duration))
 	if err != nil {
 		return nil, err
 	}
