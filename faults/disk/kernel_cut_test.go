@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -35,6 +36,8 @@ type cut struct {
 	disk   *kernel.Disk
 	device *failingDevice // nil for a sound one
 	dir    string         // on the disk
+
+	losesRewrites bool // See the function of this name.
 
 	plain, supervised *probe.Process
 	supervisor        *supervisor.Supervisor
@@ -98,6 +101,9 @@ func (c *cut) stop() {
 
 func (c *cut) runSteps(program probe.Program) error {
 	for i, step := range program {
+		if c.losesRewrites && c.failedWrites > 0 && changesData(step) {
+			break
+		}
 		c.trace += fmt.Sprintf("\n\t%v", step)
 		switch step.Kind {
 		case writeBack:
@@ -149,6 +155,9 @@ func (c *cut) runStep(step probe.Step, failing bool) (alike bool, err error) {
 		// The model fails every dirty page, where the kernel may have written some before.
 		// So it can owe an error that the kernel does not.
 		return false, nil
+	case failed > 0 && isWrite(step) && modelled.Errno == 0 && modelled.Synced == probe.Span{}:
+		// XFS may write a file's last page back as a plain write extends it. That is no sync.
+		return false, nil
 	}
 	return false, fmt.Errorf("the kernel gave %+v, but the supervisor %+v", plain, modelled)
 }
@@ -159,10 +168,12 @@ func waitsForWriteback(step probe.Step) bool {
 		return true
 	case probe.SyncFileRange:
 		return step.Flags == unix.SYNC_FILE_RANGE_WRITE_AND_WAIT
-	case probe.Write, probe.Pwrite, probe.Writev, probe.Pwritev, probe.Pwritev2:
-		return true // if it is synchronous; if not, it writes nothing to the device
 	}
-	return false
+	return isWrite(step) // It does if it is synchronous.
+}
+
+func isWrite(step probe.Step) bool {
+	return slices.Contains([]probe.Kind{probe.Write, probe.Pwrite, probe.Writev, probe.Pwritev, probe.Pwritev2}, step.Kind)
 }
 
 func (c *cut) writeBack(step probe.Step) {

@@ -90,15 +90,19 @@ var directedFailures = []directedProgram{
 	{"a failed sync is retried", afterSynced(fillA, writeStep(0, 0, 100, fillB), fail, fsync, fsync)},
 	{"a failed append is retried", afterSynced(fillA, writeStep(0, 3*page, 100, fillB), fail, fsync, fsync)},
 	{"a failed page is written again", afterSynced(fillA, writeStep(0, 0, 100, fillB), fail, fsync, writeStep(0, 0, 100, fillB), fsync)},
-	{"a failed append is written again", afterSynced(fillA,
-		writeStep(0, 3*page, 100, fillB), fail, fsync, writeStep(0, 3*page, 100, fillB), fsync)},
-	{"a hole is punched into a failed append", afterSynced(fillA,
-		writeStep(0, 3*page, 2*page, fillB), fail, fsync,
-		probe.Step{Kind: probe.Fallocate, Offset: 3 * page, Length: 100, Flags: punch.Flags}, fsync)},
 	{"syncfs fails to write a page that has not changed", afterSynced(fillA, writeStep(0, 0, 100, fillA), fail, probe.Step{Kind: probe.Syncfs}, fsync)},
 	{"each open file gets the error", afterSynced(fillA,
 		openStep(1, "a", unix.O_RDWR), writeStep(0, 0, 100, fillB), fail, fsync, probe.Step{Kind: probe.Fsync, Slot: 1}, fsync)},
 	{"sync_file_range takes the error", afterSynced(fillA,
 		writeStep(0, 0, 100, fillB), fail, probe.Step{Kind: probe.SyncFileRange, Flags: unix.SYNC_FILE_RANGE_WRITE_AND_WAIT}, fsync)},
 	{"syncfs reports the error, and so does the file", afterSynced(fillA, writeStep(0, 0, 100, fillB), fail, probe.Step{Kind: probe.Syncfs}, fsync, fsync)},
+}
+
+// These change a block whose first writeback has failed.
+var directedRewrites = []directedProgram{
+	{"a failed append is written again", afterSynced(fillA,
+		writeStep(0, 3*page, 100, fillB), fail, fsync, writeStep(0, 3*page, 100, fillB), fsync)},
+	{"a hole is punched into a failed append", afterSynced(fillA,
+		writeStep(0, 3*page, 2*page, fillB), fail, fsync,
+		probe.Step{Kind: probe.Fallocate, Offset: 3 * page, Length: 100, Flags: punch.Flags}, fsync)},
 }

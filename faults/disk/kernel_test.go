@@ -65,6 +65,13 @@ func TestTheModelAllowsWhatTheKernelLeaves(t *testing.T) {
 				for _, program := range directedFailures {
 					tally.cut(t, &cut{disk: d.Disk, device: d.device}, program.name, program.steps)
 				}
+				d.losesRewrites = fs == kernel.Ext4 && losesRewrites(d)
+				if d.losesRewrites {
+					t.Log("this kernel's ext4 loses synced bytes in a block whose first writeback failed, so writes after a failure go unchecked; see docs/disk-model.md")
+				}
+				for _, program := range directedRewrites {
+					tally.cut(t, &cut{disk: d.Disk, device: d.device, losesRewrites: d.losesRewrites}, program.name, program.steps)
+				}
 				failing += tally.afterFailures
 				for seed := firstSeed; tally.afterFailures < failing; seed++ {
 					if seed-firstSeed > 20*uint64(failing) {
@@ -80,7 +87,8 @@ func TestTheModelAllowsWhatTheKernelLeaves(t *testing.T) {
 
 type kernelDisk struct {
 	*kernel.Disk
-	device *failingDevice
+	device        *failingDevice
+	losesRewrites bool
 }
 
 func newKernelDisk(t *testing.T, fs kernel.FileSystem, failing bool) (d kernelDisk) {
@@ -118,7 +126,7 @@ type tally struct {
 
 func (tally *tally) cutGenerated(t *testing.T, d kernelDisk, seed uint64) {
 	name := fmt.Sprintf("%s=%d", seedVariable, seed)
-	tally.cut(t, &cut{disk: d.Disk, device: d.device}, name, generate(seed, d.device != nil))
+	tally.cut(t, &cut{disk: d.Disk, device: d.device, losesRewrites: d.losesRewrites}, name, generate(seed, d.device != nil))
 }
 
 func (tally *tally) cut(t *testing.T, c *cut, name string, program probe.Program) {
@@ -146,7 +154,9 @@ func (tally *tally) report(t *testing.T, claims map[string]bool, isFull bool) {
 	for _, effect := range slices.Sorted(maps.Keys(claims)) {
 		count := tally.effects[effect]
 		fmt.Fprintf(table, "%d\t%s\n", count, effect)
-		if count > 0 && !claims[effect] || count == 0 && claims[effect] && isFull {
+		// What only one of the two leaves is not vouched for, and differs between kernels.
+		ext4, xfs := disk.Claims()
+		if count > 0 && !claims[effect] || count == 0 && ext4[effect] && xfs[effect] && isFull {
 			t.Errorf("assumes.go is wrong about whether a cut was seen to %s: %d did", effect, count)
 		}
 	}

@@ -128,7 +128,30 @@ func (d *Disk) Remount() error {
 	if err := d.unmount(); err != nil {
 		return err
 	}
+	if err := d.awaitRelease(); err != nil {
+		return err
+	}
 	return d.mount()
+}
+
+// awaitRelease returns once the file system is mounted nowhere.
+//
+// A mount namespace that anyone made meanwhile, as for a container, has a copy of our
+// mount. That keeps the file system alive, and mounting it again would only return it as
+// the cut left it. Removing the mount point detaches such copies.
+func (d *Disk) awaitRelease() error {
+	if err := errors.Join(os.Remove(d.mountPoint), os.Mkdir(d.mountPoint, 0o700)); err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(time.Millisecond) {
+		device, err := os.OpenFile(d.device.Name(), os.O_RDONLY|os.O_EXCL, 0)
+		if err == nil {
+			return device.Close()
+		}
+		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 func (d *Disk) mount() error {

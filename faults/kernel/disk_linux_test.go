@@ -98,3 +98,19 @@ func TestAKilledOwnerLeavesNothingBehind(t *testing.T) {
 		}
 	}
 }
+
+func TestACutDiskComesBackThoughAnotherNamespaceHadItMounted(t *testing.T) {
+	d := newDisk(t, kernel.Ext4)
+	container := exec.Command("sleep", "60")
+	container.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+	check(container.Start())
+	defer func() {
+		check(container.Process.Kill())
+		_ = container.Wait() // It reports that kill.
+	}()
+	check(d.Cut())
+	check(d.Remount())
+	if err := os.WriteFile(filepath.Join(d.Dir(), "a"), nil, 0o644); err != nil {
+		t.Error(err)
+	}
+}
