@@ -119,7 +119,7 @@ func (f *folder) play(ctx context.Context, s *script, p phase, into *recording) 
 	}
 	defer os.RemoveAll(dir)
 	run := executed{Run: s.request(p, dir)}
-	stopWatching := machine.Watch(f.driver().Pid())
+	stopWatching := machine.Watch(f.driver().Pids())
 	began := time.Now()
 	run.startNS, run.endNS, err = f.driver().Run(ctx, run.Run, nil)
 	wall := time.Since(began)

@@ -243,7 +243,7 @@ func (r *repetition) readCold(ctx context.Context) error {
 	fromStart := make([]int64, len(queues))
 	run := executed{Run: protocol.Run{Consumers: consumers([][]int{queues}, fromStart, r.folder.root)}}
 	defer os.Remove(run.Consumers[0].Timings)
-	stopWatching := machine.Watch(r.folder.driver().Pid())
+	stopWatching := machine.Watch(r.folder.driver().Pids())
 	var err error
 	run.startNS, run.endNS, err = r.folder.driver().Run(ctx, run.Run, nil)
 	used := stopWatching()

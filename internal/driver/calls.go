@@ -112,7 +112,7 @@ func (d *Driver) CallLine(ctx context.Context, op protocol.Op, line []byte, time
 	case interrupted:
 		return protocol.Reply{}, d.fail(op, ErrTimeout, "no answer within "+timeout.String())
 	}
-	return protocol.Reply{}, d.fail(op, ErrDied, d.cmd.ProcessState.String())
+	return protocol.Reply{}, d.fail(op, ErrDied, d.Wait().String())
 }
 
 // end kills a driver that can no longer be talked to, and returns the nonsense

@@ -46,15 +46,15 @@ func (e *Error) Unwrap() error { return e.Kind }
 
 const outputBytes = 2 << 10
 
-// outputTail keeps the end of what a driver prints.
-type outputTail struct {
-	sync.Mutex
+// OutputTail keeps the end of what a process prints.
+type OutputTail struct {
+	mu   sync.Mutex
 	text []byte
 }
 
-func (o *outputTail) Write(p []byte) (int, error) {
-	o.Lock()
-	defer o.Unlock()
+func (o *OutputTail) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.text = append(o.text, p...)
 	if extra := len(o.text) - outputBytes; extra > 0 {
 		o.text = o.text[:copy(o.text, o.text[extra:])]
@@ -62,8 +62,8 @@ func (o *outputTail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (o *outputTail) String() string {
-	o.Lock()
-	defer o.Unlock()
+func (o *OutputTail) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	return plain.Text(strings.TrimSpace(strings.ReplaceAll(string(o.text), "\r\n", "\n")))
 }

@@ -13,7 +13,7 @@ import (
 const janitorScript = `while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s KILL -- $groups`
 
 // janitor is a shell that outlives the harness, however that dies, to kill the
-// drivers' process groups: the parent-death signal reaches a wrapper script, but
+// process groups of drivers that have no reaper: the parent-death signal reaches a wrapper script, but
 // not the driver under it. It is a last resort, so drivers run even if it cannot.
 type janitor struct {
 	start sync.Once

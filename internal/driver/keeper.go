@@ -60,7 +60,7 @@ func (k *Keeper) Restart(ctx context.Context, extraEnv ...string) (*Driver, erro
 	k.Stop()
 	options := Options{Env: slices.Concat(k.Env, extraEnv), Timeout: k.Timeout}
 	if k.Supervise != nil {
-		options.Launch = k.launchSupervised
+		options.Supervise = k.launchSupervised
 	}
 	started, err := Start(k.Spec, options)
 	if err != nil {

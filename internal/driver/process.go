@@ -1,169 +1,135 @@
 package driver
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"runtime"
-	"slices"
-	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
 
-// DefaultTimeout bounds a call when Options sets no other limit.
-const DefaultTimeout = time.Minute
+// Process is a child of the harness, together with all that it starts.
+type Process struct {
+	cmd    *exec.Cmd
+	exited chan struct{}
 
-// Options adjust how a driver is started.
-type Options struct {
-	Env     []string              // added to the harness's environment
-	Timeout time.Duration         // for each call, on top of a run's own duration
-	Launch  func(*exec.Cmd) error // replaces cmd.Start, to start under a supervisor
+	// reaped says that cmd is a reaper, with the program as its child. See reaper_linux.go.
+	reaped bool
 }
 
-// Driver is a running driver, in a process group of its own. It takes one call
-// at a time; Kill, Drain and the accessors may overlap with a call.
-type Driver struct {
-	// Timeout bounds each call. It may be changed between calls.
-	Timeout time.Duration
+// Launch says how to start a [Process].
+type Launch struct {
+	// Supervise, if set, takes the place of cmd.Start. It must start this very
+	// program in place of the command's, as supervisor.Start does.
+	Supervise func(*exec.Cmd) error
 
-	name     string
-	cmd      *exec.Cmd
-	requests *os.File
-	replies  *replyReader
-	output   outputTail
-	exited   chan struct{}
-	release  sync.Once
-	opens    int // calls of Open so far
+	// Childless says that the program starts no other, which saves it a reaper.
+	Childless bool
+
+	// Remove is a folder of ours that must not outlive the process, even if the harness is killed.
+	Remove string
 }
 
-// Start starts a driver. The caller must end it with Kill or Stop.
-func Start(spec Spec, options Options) (*Driver, error) {
-	childRequests, requests, err := os.Pipe()
-	if err != nil {
-		return nil, err
+// StartProcess starts cmd in a process group of its own. When the program ends, so do its descendants.
+func StartProcess(cmd *exec.Cmd, launch Launch) (*Process, error) {
+	p := &Process{cmd: cmd, exited: make(chan struct{})}
+	cmd.SysProcAttr = childAttributes()
+	// A descendant that cannot be killed may hold the output open after the program has gone.
+	cmd.WaitDelay = 200 * time.Millisecond
+	if !launch.Childless && cmd.Err == nil {
+		p.reaped = addReaper(cmd, launch)
 	}
-	defer childRequests.Close()
-	replies, childReplies, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, requests.Close())
-	}
-	defer childReplies.Close()
-
-	d := &Driver{Timeout: options.Timeout, name: spec.Name, requests: requests, exited: make(chan struct{})}
-	if d.Timeout == 0 {
-		d.Timeout = DefaultTimeout
-	}
-	d.cmd = exec.Command(spec.Argv[0], spec.Argv[1:]...)
-	d.cmd.Env = slices.Concat(inheritedEnv(), spec.Env, options.Env)
-	d.cmd.ExtraFiles = []*os.File{childRequests, childReplies}
-	d.cmd.Stdout, d.cmd.Stderr = &d.output, &d.output
-	d.cmd.SysProcAttr = childAttributes()
-	// A grandchild may hold the output open after the driver has gone.
-	d.cmd.WaitDelay = 200 * time.Millisecond
-
-	launch := options.Launch
-	if launch == nil {
-		launch = (*exec.Cmd).Start
+	start := launch.Supervise
+	if start == nil {
+		start = (*exec.Cmd).Start
 	}
 	started := make(chan error)
-	go d.parent(launch, started)
-	if err := <-started; err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: starting the driver: %w", spec.Name, err), requests.Close(), replies.Close())
-	}
-	d.replies = newReplyReader(replies)
-	return d, nil
+	go p.parent(start, started)
+	return p, <-started
 }
 
 // parent keeps one thread for the child's lifetime, since the kernel sends the
 // parent-death signal when the thread that started it ends.
-func (d *Driver) parent(launch func(*exec.Cmd) error, started chan<- error) {
+func (p *Process) parent(start func(*exec.Cmd) error, started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err := launch(d.cmd)
-	if err != nil {
+	if err := start(p.cmd); err != nil {
 		started <- err
 		return
 	}
-	sweeper.watch(d.Pid())
+	group := p.cmd.Process.Pid
+	if !p.reaped { // The janitor would kill a reaper before that had done its work.
+		sweeper.watch(group)
+		defer sweeper.forget(group)
+	}
 	started <- nil
-	_ = d.cmd.Wait() // ProcessState holds the outcome
-	_ = syscall.Kill(-d.Pid(), syscall.SIGKILL)
-	sweeper.forget(d.Pid())
-	close(d.exited)
+	_ = p.cmd.Wait() // ProcessState holds the outcome.
+	_ = syscall.Kill(-group, syscall.SIGKILL)
+	close(p.exited)
 }
 
-// inheritedEnv drops the failpoint variables: one would fire in every child,
-// recoveries too, and the other opens a listener.
-func inheritedEnv() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "GO_FAILPOINTS") || strings.HasPrefix(entry, builtinVariable+"=")
-	})
+// Pids returns the ids of the program's processes, its own first.
+func (p *Process) Pids() []int {
+	if p.reaped {
+		return descendants(p.cmd.Process.Pid)
+	}
+	return []int{p.cmd.Process.Pid}
 }
 
-// Pid returns the driver's process id, which is also its group's.
-func (d *Driver) Pid() int { return d.cmd.Process.Pid }
+// Exited is closed once the program and its descendants have ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
 
-// Output returns the end of what the driver has printed.
-func (d *Driver) Output() string { return d.output.String() }
-
-// Alive reports whether the driver has not been seen to end.
-func (d *Driver) Alive() bool {
+// Alive reports whether the program has not been seen to end.
+func (p *Process) Alive() bool {
 	select {
-	case <-d.exited:
+	case <-p.exited:
 		return false
 	default:
 		return true
 	}
 }
 
-// Killed reports whether the driver has ended by SIGKILL, whoever sent it.
-// A wrapper script passes that on as an exit status, in the way of shells.
-func (d *Driver) Killed() bool {
-	if d.Alive() {
-		return false
+// Status is how a program ended, in the way of shells: its exit code, or 128 and the number of a signal.
+type Status int
+
+const signalled = 128
+
+func (s Status) String() string {
+	const lastSignal = 31
+	if s > signalled && s <= signalled+lastSignal {
+		return "signal: " + syscall.Signal(s-signalled).String()
 	}
-	status, ok := d.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	if !ok {
-		return false
-	}
+	return fmt.Sprintf("exit status %d", int(s))
+}
+
+func statusOf(status syscall.WaitStatus) Status {
 	if status.Signaled() {
-		return status.Signal() == syscall.SIGKILL
+		return signalled + Status(status.Signal())
 	}
-	return status.ExitStatus() == 128+int(syscall.SIGKILL)
+	return Status(status.ExitStatus())
 }
 
-// KillNow sends SIGKILL to the driver's group. It does not wait, so an event
-// callback may call it.
-func (d *Driver) KillNow() {
-	if d.Alive() {
-		_ = syscall.Kill(-d.Pid(), syscall.SIGKILL) // fails only if all have just ended
-	}
+// Wait returns once the program has ended.
+func (p *Process) Wait() Status {
+	<-p.exited
+	return statusOf(p.cmd.ProcessState.Sys().(syscall.WaitStatus))
 }
 
-// Kill kills the driver and waits for it to end. Events that it had written are
-// still delivered. It may be called many times.
-func (d *Driver) Kill() {
-	d.KillNow()
-	<-d.exited
-	d.release.Do(func() {
-		d.Drain()
-		_ = d.requests.Close()
-		d.replies.close()
-	})
+// Killed reports whether the program has ended by SIGKILL, whoever sent it.
+func (p *Process) Killed() bool {
+	return !p.Alive() && p.Wait() == signalled+Status(syscall.SIGKILL)
 }
 
-// Stop hangs up, gives the driver a moment to tidy its own files, and then
-// kills what is left. It reports whether the driver ended by itself.
-func (d *Driver) Stop(grace time.Duration) (endedByItself bool) {
-	_ = d.requests.Close() // already closed if the driver was killed
-	select {
-	case <-d.exited:
-		endedByItself = true
-	case <-time.After(grace):
+// KillNow has SIGKILL sent to the program and its descendants. It does not wait,
+// so an event callback may call it.
+func (p *Process) KillNow() {
+	// Each of these fails only if the processes have just ended.
+	switch {
+	case !p.Alive():
+	case p.reaped:
+		_ = p.cmd.Process.Signal(syscall.SIGTERM)
+		_ = p.cmd.Process.Signal(syscall.SIGCONT) // A supervisor may have stopped it.
+	default:
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
 	}
-	d.Kill()
-	return endedByItself
 }

@@ -57,6 +57,11 @@ func (s Spec) Flag() string {
 	return s.Name + "=" + s.LabelOf
 }
 
+// isOurs reports whether the driver is refstore's or raw's, which start no server.
+func (s Spec) isOurs() bool {
+	return slices.Contains(s.Env, builtinVariable+"="+Refstore) || slices.Contains(s.Env, builtinVariable+"="+Raw)
+}
+
 // labelled fits LABEL=S. A label has no colon, so an exec: command may hold an = sign.
 var labelled = regexp.MustCompile(`(?s)^([A-Za-z0-9_-]+)=(.*)$`)
 

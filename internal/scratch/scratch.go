@@ -18,10 +18,20 @@ func New(parent string) (dir string, remove func() error, err error) {
 		parent, err = filepath.EvalSymlinks(parent)
 	}
 	if err == nil {
-		dir, err = os.MkdirTemp(parent, "commitlab-")
+		dir, err = Mkdir(parent, "commitlab-")
 	}
 	if err != nil {
 		return "", nil, fmt.Errorf("--dir: %w", err)
 	}
 	return dir, func() error { return os.RemoveAll(dir) }, nil
+}
+
+// Mkdir is [os.MkdirTemp], except that under root others may pass through the folder. A
+// server that has given up root must be able to reach its files.
+func Mkdir(parent, prefix string) (string, error) {
+	dir, err := os.MkdirTemp(parent, prefix)
+	if err == nil && os.Geteuid() == 0 {
+		err = os.Chmod(dir, 0o711)
+	}
+	return dir, err
 }

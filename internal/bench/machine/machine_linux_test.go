@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
 )
 
@@ -23,12 +22,10 @@ func TestDescribeTellsMemoryFromDisk(t *testing.T) {
 	}
 }
 
-// A driver may be a shell script, so the work is done by a child of the group's leader.
-func TestWatchCoversTheWholeGroup(t *testing.T) {
+func TestWatchAddsUpItsProcesses(t *testing.T) {
 	const size = 8 << 20
 	dir := t.TempDir()
-	cmd := exec.Command("sh", "-c", `dd bs=8388608 iflag=fullblock of="$0"; true`, filepath.Join(dir, "file"))
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd := exec.Command("dd", "bs=8388608", "iflag=fullblock", "of="+filepath.Join(dir, "file"))
 	in, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -42,7 +39,7 @@ func TestWatchCoversTheWholeGroup(t *testing.T) {
 		}
 	}
 	feed(size / 2) // more than a pipe holds, so dd is running
-	stop := Watch(cmd.Process.Pid)
+	stop := Watch([]int{os.Getppid(), cmd.Process.Pid})
 	feed(size) // and has written its first block
 	used := stop()
 	in.Close()

@@ -8,7 +8,7 @@ import (
 
 const memorySampleInterval = 100 * time.Millisecond
 
-// Usage is what a process group used over some time. Without /proc it is zero.
+// Usage is what a store's processes used over some time. Without /proc it is zero.
 type Usage struct {
 	CPUSeconds       float64
 	WrittenBytes     int64 // dirtied in files, through mappings too
@@ -16,14 +16,14 @@ type Usage struct {
 	PeakAnonRSSBytes int64
 
 	// OthersCPUSeconds is the user time of all other processes, and what a
-	// hypervisor took. Kernel time is left out, since much of it is the group's I/O.
+	// hypervisor took. Kernel time is left out, since much of it is the store's I/O.
 	OthersCPUSeconds float64
 }
 
-// Watch starts to measure the present members of a process group. The returned
+// Watch starts to measure some processes. The returned
 // function stops, and says what they used.
-func Watch(group int) (stop func() Usage) {
-	members := membersOf(group)
+func Watch(pids []int) (stop func() Usage) {
+	members := find(pids)
 	before := totals(members)
 	stopped, peak := make(chan struct{}), make(chan int64)
 	go func() {
@@ -54,10 +54,9 @@ func Watch(group int) (stop func() Usage) {
 	}
 }
 
-func membersOf(group int) (members []procfs.Proc) {
-	all, _ := procfs.AllProcs() // without /proc there are none
-	for _, process := range all {
-		if stat, err := process.Stat(); err == nil && stat.PGRP == group {
+func find(pids []int) (members []procfs.Proc) {
+	for _, pid := range pids {
+		if process, err := procfs.NewProc(pid); err == nil { // without /proc there are none
 			members = append(members, process)
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/internal/crash/target"
+	"example.com/commitlab/internal/scratch"
 )
 
 // Shared is what the explorers of one target learn together. The zero value knows nothing.
@@ -44,10 +45,10 @@ type Explorer struct {
 	realDisk *kernel.Disk // It is nil under a disk model.
 }
 
-// New returns an explorer that works in a new folder inside scratch. The explorers
+// New returns an explorer that works in a new folder inside dir. The explorers
 // of one target have one Shared. It must be closed.
-func New(t *target.Target, scratch string, shared *Shared) (*Explorer, error) {
-	home, err := os.MkdirTemp(scratch, "worker")
+func New(t *target.Target, dir string, shared *Shared) (*Explorer, error) {
+	home, err := scratch.Mkdir(dir, "worker")
 	if err != nil {
 		return nil, err
 	}

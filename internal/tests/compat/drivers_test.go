@@ -29,7 +29,7 @@ func eachJavaPeer(t *testing.T, test func(t *testing.T, s session)) {
 	}
 }
 
-func (s session) proc(name string) string { return fmt.Sprintf("/proc/%d/%s", s.Pid(), name) }
+func (s session) proc(name string) string { return fmt.Sprintf("/proc/%d/%s", s.Pids()[0], name) }
 
 // descriptors returns what a process has open.
 func descriptors(t *testing.T, pid int) (targets []string) {
@@ -64,7 +64,7 @@ func TestNoNetworkSocket(t *testing.T) {
 	eachJavaPeer(t, func(t *testing.T, s session) {
 		s.open(t.TempDir(), store.Power, nil)
 		s.write(traffic(1, 10), 0)
-		if sockets := networkSockets(t, s.Pid()); len(sockets) > 0 {
+		if sockets := networkSockets(t, s.Pids()[0]); len(sockets) > 0 {
 			t.Errorf("the driver has network sockets: %+v", sockets)
 		}
 	})
@@ -81,7 +81,7 @@ func TestStoresLeaveNothingBehind(t *testing.T) {
 			s.do([]protocol.Op{protocol.OpClose, protocol.OpAbandon}[i%2])
 			mappings, err := os.ReadFile(s.proc("maps"))
 			s.must(err)
-			for _, held := range append(descriptors(t, s.Pid()), strings.Split(string(mappings), "\n")...) {
+			for _, held := range append(descriptors(t, s.Pids()[0]), strings.Split(string(mappings), "\n")...) {
 				if strings.Contains(held, dir) {
 					t.Fatalf("after open %d the driver still holds %s", i, held)
 				}

@@ -113,7 +113,7 @@ func (s session) write(plan []batch, killAfter int) (offsets []int64) {
 			return errors.New(ack.Error)
 		}
 		if offsets = append(offsets, ack.Offset); len(offsets) == killAfter {
-			return syscall.Kill(s.Pid(), syscall.SIGKILL)
+			return syscall.Kill(s.Pids()[0], syscall.SIGKILL)
 		}
 		return nil
 	})
