@@ -107,7 +107,14 @@ func checkRefusedBatch(s *tester) {
 	b := numbered(0, "a", 3)
 	b.messages = append(b.messages, store.Message{Body: pattern(4 * int(tinySizes.logFileBytes))})
 	s.run(protocol.Run{Stream: true}, once(b))
-	kept := len(s.scan(false, false)[0].messages)
+	// Only the messages are counted, since a store that claims gaps may skip the batch's offsets.
+	_, content := s.scanOutput(false, false)
+	kept := 0
+	s.succeeded(protocol.ReadScan(bytes.NewReader(content), func(m protocol.Scanned) {
+		if m.Queue == 0 {
+			kept++
+		}
+	}))
 	s.require(kept == 0 || kept == len(b.messages), "the store holds %d of a batch's %d messages", kept, len(b.messages))
 }
 
