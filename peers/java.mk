@@ -5,6 +5,7 @@ JAVA_JARS := $(JAVA_PEERS:%=bin/java/%.jar)
 # Folders are listed too, so that removing a source file counts as a change.
 JAVA_SOURCES := $(wildcard peers/java/pom.xml peers/java/*/pom.xml) $(shell find $(wildcard peers/java/*/src))
 BROKER_JAR := bin/java/broker.jar
+PROTOCOL_JAR := bin/java/commitlab-protocol.jar
 JAVA_BUILT := peers/java/target/built
 
 .PHONY: java-peers
@@ -23,6 +24,12 @@ $(JAVA_JARS): bin/java/%.jar: $(JAVA_BUILT)
 $(JAVA_PEERS:%=bin/commitlab-driver-%): bin/commitlab-driver-%: bin/java/%.jar peers/java/launcher.sh peers/java/rehearse.sh
 	install -m 755 peers/java/launcher.sh $@
 	peers/java/rehearse.sh bin $*
+
+# The library for drivers written elsewhere: in the local Maven repository, and as one jar for javac.
+.PHONY: java-protocol
+java-protocol:
+	$(MVN) --batch-mode --quiet --file peers/java/protocol/pom.xml clean install
+	mkdir -p bin/java && rm -f $(PROTOCOL_JAR) && install -m 644 peers/java/protocol/target/protocol-1-all.jar $(PROTOCOL_JAR)
 
 $(BROKER_JAR): $(JAVA_SOURCES)
 	$(MVN) --batch-mode --quiet --file peers/java/pom.xml --activate-profiles broker --projects broker --also-make clean package

@@ -5,7 +5,16 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 
-/** The arguments of {@code open}. A size of 0 means the store's default. */
+/**
+ * How to open a store.
+ *
+ * @param dir the folder for all the store's files, which may have been moved since it was written
+ * @param promise {@code power}, {@code kill} or {@code none}
+ * @param topics the same at every open of a folder
+ * @param options the user's {@code --opt} values; under {@link Driver#of}, also the other settings
+ * @param logFileBytes asks for data files this small, so that they roll often; 0 means the default
+ * @param queueFileEntries asks the same of index files
+ */
 public record Config(
     String dir,
     String promise,
@@ -20,6 +29,7 @@ public record Config(
   /** One queue, with its number within its topic. */
   public record Queue(Topic topic, int id) {}
 
+  /** Takes absent topics and options as empty. */
   public Config {
     topics = Objects.requireNonNullElse(topics, List.of());
     options = Objects.requireNonNullElse(options, Map.of());
@@ -37,6 +47,10 @@ public record Config(
       }
     }
     return queues;
+  }
+
+  Config with(Map<String, String> settings) {
+    return new Config(dir, promise, topics, settings, logFileBytes, queueFileEntries);
   }
 
   Config under(String other) {

@@ -80,9 +80,17 @@ final class Consumer implements Run.Job {
       long from = next;
       try {
         run.session.store().read(queue, from, this);
-      } catch (IOException | RuntimeException failure) {
-        throw new IOException("consuming queue " + queue, failure);
+      } catch (Exception failure) {
+        if (!skipExpired()) {
+          throw new IOException("consuming queue " + queue, failure);
+        }
       }
+      return next > from || skipExpired();
+    }
+
+    private boolean skipExpired() {
+      long from = next;
+      next = run.maintenance.resumeAt(queue, from);
       return next > from;
     }
 

@@ -2,7 +2,11 @@ package commitlab.protocol;
 
 import java.io.IOException;
 
-/** Turns exceptions into text for people. */
+/**
+ * Turns exceptions into text for people.
+ *
+ * @hidden It serves commitlab's own peers, and may change.
+ */
 public final class Failures {
   private Failures() {}
 

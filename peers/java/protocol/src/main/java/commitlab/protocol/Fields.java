@@ -8,6 +8,8 @@ import java.util.List;
 /**
  * Reaches the threads, files and locks that a store keeps private. A broker opens its store once and
  * leaves these to the end of the process, whereas a driver opens thousands.
+ *
+ * @hidden It serves commitlab's own peers, and may change.
  */
 public final class Fields {
   private static final ClassValue<List<Field>> REFERENCES =

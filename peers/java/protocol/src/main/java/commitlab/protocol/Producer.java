@@ -35,6 +35,7 @@ final class Producer implements Run.Job {
       long started = clock < due ? pacer.waitUntil(due) : clock;
       Operations.Append append = round[next];
       clock = perform(append, plan.intervalNs() == 0 ? started : due);
+      run.answered(append.queue());
       if (timings.add(started, clock)) {
         clock = Clock.now(); // the file's write is not the store's time
       }
@@ -49,7 +50,7 @@ final class Producer implements Run.Job {
     long offset;
     try {
       offset = run.session.store().append(append.queue(), batch);
-    } catch (IOException | RuntimeException refusal) {
+    } catch (Exception refusal) {
       if (!run.request.stream()) {
         throw new IOException("append to queue " + append.queue(), refusal);
       }

@@ -10,22 +10,32 @@ import java.util.concurrent.atomic.AtomicReference;
 
 /** One {@code run} request, and what its threads share. */
 final class Run {
-  /** A producer's or consumer's work. */
+  /** One thread's work. */
   interface Job {
-    void work(Timings timings) throws IOException, InterruptedException;
+    void work(Timings timings) throws Exception;
   }
 
   final Server.Session session;
   final Wire.Run request;
   final Wire wire;
+  final Maintenance maintenance;
   long startNs; // set before any job starts
 
   private final AtomicReference<Throwable> firstFailure = new AtomicReference<>();
 
-  Run(Server.Session session, Wire.Run request, Wire wire) {
+  Run(Server.Session session, Wire.Run request, Wire wire) throws IOException {
     this.session = session;
     this.request = request;
     this.wire = wire;
+    maintenance = new Maintenance(this);
+  }
+
+  /** Tells those who wait for it that an append has been answered, and its event written. */
+  void answered(int queue) {
+    maintenance.countAnswer();
+    if (session.readableAtOnce()) {
+      session.arrivals().accept(queue);
+    }
   }
 
   boolean failed() {
@@ -52,6 +62,9 @@ final class Run {
       for (Wire.Consumer plan : request.consumers()) {
         timings.add(new Timings(plan.timings()));
       }
+      if (!request.maintenance().isEmpty()) {
+        timings.add(new Timings(null));
+      }
       session.arrivals().subscribe(session.queues(), consumers);
       return race(producers, consumers, workers.first(timings.size()), timings);
     } finally {
@@ -65,14 +78,18 @@ final class Run {
   private Wire.Ran race(
       List<Producer> producers, List<Consumer> consumers, List<Executor> threads, List<Timings> files)
       throws IOException, InterruptedException {
-    int split = producers.size();
-    int all = threads.size();
+    int first = producers.size();
+    int end = first + consumers.size();
+    List<Job> maintainers = request.maintenance().isEmpty() ? List.of() : List.of(maintenance);
     startNs = Clock.now();
-    CountDownLatch consuming = start(consumers, threads.subList(split, all), files.subList(split, all));
-    start(producers, threads, files).await();
+    CountDownLatch consuming = start(consumers, threads.listIterator(first), files.listIterator(first));
+    CountDownLatch maintaining = start(maintainers, threads.listIterator(end), files.listIterator(end));
+    start(producers, threads.iterator(), files.iterator()).await();
+    maintenance.producersDone();
+    maintaining.await();
     try {
       session.store().quiesce();
-    } catch (IOException | RuntimeException failure) {
+    } catch (Exception failure) {
       firstFailure.compareAndSet(null, failure);
     }
     long endNs = Clock.now();
@@ -84,10 +101,8 @@ final class Run {
     return new Wire.Ran(startNs, endNs);
   }
 
-  private CountDownLatch start(List<? extends Job> jobs, List<Executor> threads, List<Timings> files) {
+  private CountDownLatch start(List<? extends Job> jobs, Iterator<Executor> thread, Iterator<Timings> file) {
     CountDownLatch running = new CountDownLatch(jobs.size());
-    Iterator<Executor> thread = threads.iterator();
-    Iterator<Timings> file = files.iterator();
     for (Job job : jobs) {
       Timings timings = file.next();
       thread.next().execute(() -> work(job, timings, running));
@@ -98,7 +113,7 @@ final class Run {
   private void work(Job job, Timings timings, CountDownLatch running) {
     try {
       job.work(timings);
-    } catch (IOException | InterruptedException | RuntimeException | Error failure) {
+    } catch (Exception | Error failure) {
       firstFailure.compareAndSet(null, failure);
     } finally {
       running.countDown();

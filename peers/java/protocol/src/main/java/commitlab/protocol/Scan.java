@@ -51,7 +51,7 @@ final class Scan implements Store.Visitor {
         store.read(queue, from, this);
       }
       return new Wire.Queue(bounds.min(), bounds.max(), null);
-    } catch (IOException | RuntimeException failure) {
+    } catch (Exception failure) {
       return new Wire.Queue(bounds.min(), bounds.max(), Failures.describe(failure));
     }
   }

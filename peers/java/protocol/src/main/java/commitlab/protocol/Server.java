@@ -1,12 +1,8 @@
 package commitlab.protocol;
 
 import java.io.BufferedReader;
-import java.io.FileDescriptor;
-import java.io.FileInputStream;
-import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStreamReader;
-import java.lang.reflect.Constructor;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,16 +12,19 @@ import java.util.TreeMap;
 
 /** Answers the harness's requests. */
 public final class Server {
-  private static final int REQUEST_FD = 3;
-  private static final int REPLY_FD = 4;
-
   private final Driver driver;
   private final Wire wire;
   private final Workers workers = new Workers();
   private Session session; // null while no store is open
 
   /** An open store, with what a run needs to know of it. */
-  record Session(Store store, int queues, Arrivals arrivals) {}
+  record Session(Store store, int queues, Arrivals arrivals, boolean readableAtOnce) {
+    void requireOneForEachQueue(long[] before) throws IOException {
+      if (before.length != queues) {
+        throw new IOException("expire has " + before.length + " offsets for " + queues + " queues");
+      }
+    }
+  }
 
   private Server(Driver driver, Wire wire) {
     this.driver = driver;
@@ -34,11 +33,17 @@ public final class Server {
 
   /** Serves until the harness hangs up, and then exits, leaving any open store as it is. */
   public static void serve(Driver driver) {
+    if (!Pipes.exist()) {
+      System.err.println(
+          "This is a commitlab driver, and descriptors 3 and 4 are not pipes. Have crashtest or bench"
+              + " start it:\n    crashtest check-driver 'exec:java ...'");
+      System.exit(2);
+    }
     int status = 0;
     try {
-      var requests = new FileInputStream(descriptor(REQUEST_FD));
-      var lines = new BufferedReader(new InputStreamReader(requests, StandardCharsets.UTF_8));
-      var server = new Server(driver, new Wire(new FileOutputStream(descriptor(REPLY_FD))));
+      Pipes pipes = Pipes.open();
+      var lines = new BufferedReader(new InputStreamReader(pipes.requests(), StandardCharsets.UTF_8));
+      var server = new Server(driver, new Wire(pipes.replies()));
       for (String line = lines.readLine(); line != null; line = lines.readLine()) {
         server.wire.send(server.answer(line));
       }
@@ -49,22 +54,15 @@ public final class Server {
     System.exit(status); // a store's threads would keep the JVM alive
   }
 
-  // Java has no public way to adopt a descriptor, and opening /dev/fd/N fails for a socket.
-  private static FileDescriptor descriptor(int number) throws ReflectiveOperationException {
-    Constructor<FileDescriptor> adopt = FileDescriptor.class.getDeclaredConstructor(int.class);
-    adopt.setAccessible(true);
-    return adopt.newInstance(number);
-  }
-
   private Record answer(String line) {
     try {
       return handle(line);
-    } catch (IOException | InterruptedException | RuntimeException failure) {
+    } catch (Exception failure) {
       return new Wire.Outcome(Failures.describe(failure));
     }
   }
 
-  private Record handle(String line) throws IOException, InterruptedException {
+  private Record handle(String line) throws Exception {
     String op = String.valueOf(Wire.JSON.fromJson(line, Wire.Request.class).op());
     return switch (op) {
       case "hello" -> hello(Wire.JSON.fromJson(line, Config.class));
@@ -78,11 +76,12 @@ public final class Server {
     };
   }
 
-  private void perform(String op, String line) throws IOException {
+  private void perform(String op, String line) throws Exception {
     switch (op) {
       case "sync" -> session().store().sync();
       case "quiesce" -> session().store().quiesce();
       case "expire" -> expire(Wire.JSON.fromJson(line, Wire.Expire.class).before());
+      case "truncate" -> truncate(Wire.JSON.fromJson(line, Wire.Truncate.class));
       case "close" -> release().close();
       case "abandon" -> release().abandon();
       default -> throw new IllegalArgumentException("unknown op \"" + op + "\"");
@@ -103,7 +102,7 @@ public final class Server {
         Wire.VERSION, about.name(), about.version(), about.note(), about.maxOpens(), offers);
   }
 
-  private Wire.Opened open(Config config) throws IOException {
+  private Wire.Opened open(Config config) throws Exception {
     if (session != null) {
       throw new IOException("a store is already open");
     }
@@ -116,16 +115,21 @@ public final class Server {
     int queues = config.queues().size();
     Arrivals arrivals = new Arrivals();
     long start = Clock.now();
-    session = new Session(driver.open(config, arrivals), queues, arrivals);
+    Store store = driver.open(config, arrivals);
+    session = new Session(store, queues, arrivals, driver instanceof SimpleDriver);
     return new Wire.Opened(Clock.now() - start);
   }
 
-  private void expire(long[] before) throws IOException {
-    if (before.length != session().queues()) {
-      throw new IOException(
-          "expire has " + before.length + " offsets for " + session.queues() + " queues");
-    }
+  private void expire(long[] before) throws Exception {
+    session().requireOneForEachQueue(before);
     session.store().expire(before);
+  }
+
+  private void truncate(Wire.Truncate request) throws Exception {
+    if (request.queue() < 0 || request.queue() >= session().queues()) {
+      throw new IOException("there is no queue " + request.queue());
+    }
+    session.store().truncate(request.queue(), request.end());
   }
 
   private Session session() throws IOException {

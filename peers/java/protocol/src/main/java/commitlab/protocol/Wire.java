@@ -27,6 +27,7 @@ final class Wire {
       String data,
       List<Producer> producers,
       List<Consumer> consumers,
+      List<Task> maintenance,
       long durationNs,
       long spinNs,
       boolean stream,
@@ -34,6 +35,7 @@ final class Wire {
     Run {
       producers = Objects.requireNonNullElse(producers, List.of());
       consumers = Objects.requireNonNullElse(consumers, List.of());
+      maintenance = Objects.requireNonNullElse(maintenance, List.of());
     }
   }
 
@@ -46,6 +48,14 @@ final class Wire {
       from = Objects.requireNonNullElse(from, new long[0]);
     }
   }
+
+  record Task(String op, long after, long[] before) {
+    Task {
+      before = Objects.requireNonNullElse(before, new long[0]);
+    }
+  }
+
+  record Truncate(int queue, long end) {}
 
   record Scan(String out, boolean digest, boolean stamp) {}
 
@@ -77,6 +87,8 @@ final class Wire {
   record Ack(String event, int producer, Long offset, String error) {}
 
   record Seen(String event, int queue, long offset, long crc) {}
+
+  record TaskEvent(String event, int task, String error) {}
 
   private final OutputStream replies;
 

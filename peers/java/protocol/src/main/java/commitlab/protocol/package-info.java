@@ -1,5 +1,11 @@
 /**
- * The driver's side of docs/driver-protocol.md. Implement {@link commitlab.protocol.Driver} and
- * {@link commitlab.protocol.Store}, and call {@link commitlab.protocol.Server#serve}.
+ * Connects a store to commitlab's {@code crashtest} and {@code bench}. Implement {@link
+ * commitlab.protocol.Store}, and serve it from {@code main}:
+ *
+ * <pre>{@code
+ * Server.serve(Driver.of("mylog", MyLog::new).promise("power", Map.of()));
+ * }</pre>
+ *
+ * <p>docs/java.md is the guide, and docs/driver-protocol.md describes what this package speaks.
  */
 package commitlab.protocol;
