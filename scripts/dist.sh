@@ -10,7 +10,7 @@ for platform; do
 	mkdir -p "dist/$name"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch "${GO:-go}" build -trimpath -o "dist/$name/" \
 		-ldflags "-s -w -X example.com/commitlab/internal/version.release=$version" ./cmd/...
-	git ls-files README.md docs examples results | tar -cf - -T - | tar -xf - -C "dist/$name"
+	git ls-files README.md docs examples results pyproject.toml python | tar -cf - -T - | tar -xf - -C "dist/$name"
 	tar -czf "dist/$name.tar.gz" -C dist "$name"
 	rm -r "dist/$name"
 done

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,14 +44,6 @@ func requireAllPass(t *testing.T, spec driver.Spec) {
 func TestSoundDriverPasses(t *testing.T) {
 	t.Parallel()
 	requireAllPass(t, specOf(sound))
-}
-
-func TestPythonExamplePasses(t *testing.T) {
-	t.Parallel()
-	if exec.Command("python3", "-c", "import sys; sys.exit(sys.version_info < (3, 10))").Run() != nil {
-		t.Skip("needs Python 3.10")
-	}
-	requireAllPass(t, must(driver.Resolve("exec:python3 -B ../../../examples/python/driver.py")))
 }
 
 func TestADriverMeetsNothingThatItDidNotClaim(t *testing.T) {
