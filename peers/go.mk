@@ -1,5 +1,5 @@
 # A peer's folder is its name without hyphens.
-GO_PEERS := jetstream pebble raft-wal wal
+GO_PEERS := jetstream pebble raft-wal redis wal
 
 .PHONY: go-peers $(GO_PEERS:%=peer-%)
 

@@ -35,7 +35,7 @@ const (
 
 // peers maps the drivers that `make peers` builds to whether they need Java.
 var peers = map[string]bool{
-	"rocketmq": true, "rocketmq-5.3.3": true, "kafka": true, "jetstream": false, "pebble": false, "raft-wal": false, "wal": false,
+	"rocketmq": true, "rocketmq-5.3.3": true, "kafka": true, "jetstream": false, "pebble": false, "raft-wal": false, "redis": false, "wal": false,
 }
 
 // Peers lists the stores whose drivers `make peers` builds.
