@@ -175,7 +175,7 @@ func (x *examination) checkObligation(m *tracked) {
 	q, owed := x.queues[m.queue], m.stays[noCrash]
 	if m.expirable() && !served {
 		if m.offset >= q.Max {
-			x.add(finding{invariant: Stable, symptom: "expired-offset-forgotten", absence: true, message: fmt.Sprintf(
+			x.add(finding{invariant: Stable, symptom: "expired-offset-forgotten", absence: true, lost: m.content, message: fmt.Sprintf(
 				"%s: offset %d was used by %v, since expired, and would be given again: %s", x.judge.name(m.queue), m.offset, m, describe(q))})
 		}
 		return
@@ -183,9 +183,9 @@ func (x *examination) checkObligation(m *tracked) {
 	w := wording[owed.reason]
 	f := finding{invariant: w.invariant, symptom: w.symptom, absence: !served}
 	f.message = fmt.Sprintf("%s: %v %s at offset %d, and is gone; %s", x.judge.name(m.queue), m, w.clause, m.offset, describe(q))
-	f.lost = &m.content
+	f.lost = m.content
 	if served {
-		f.lost = nil
+		f.lost = Message{}
 		f.message = fmt.Sprintf("%s: %v %s at offset %d, and is now at offset %d", x.judge.name(m.queue), m, w.clause, m.offset, offset)
 	}
 	if w.invariant == Durable && (owed.afterFailedWrite || owed.afterFailedSync && x.judge.lostFailedSync) {

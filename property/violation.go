@@ -37,8 +37,8 @@ type Violation struct {
 
 	Message string
 
-	// Lost is the message that is gone, if that is what is wrong.
-	Lost *Message
+	// Lost is the message that is gone, if that is what is wrong, and otherwise zero.
+	Lost Message
 }
 
 // finding is a broken invariant as one check sees it. Of those from one event, the
@@ -48,7 +48,7 @@ type finding struct {
 	symptom   string
 	message   string
 	absence   bool // something was not served, which a reported error would explain
-	lost      *Message
+	lost      Message
 }
 
 // gravest returns the first of the findings that rank highest.

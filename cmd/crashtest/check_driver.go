@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/commitlab/internal/cli"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/internal/driver/conform"
 	"example.com/commitlab/internal/scratch"
@@ -17,7 +18,7 @@ import (
 )
 
 func checkDriverCommand() *cobra.Command {
-	var parent string
+	var parent, from string
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "check-driver STORE",
@@ -37,13 +38,17 @@ Exit code: 0 all is well, 1 a check failed, 2 could not run, 3 interrupted.`,
 			if err != nil {
 				return err
 			}
+			prepared, err := target.ReadPrepared(from)
+			if err != nil {
+				return err
+			}
 			dir, remove, err := scratch.New(parent)
 			if err != nil {
 				return err
 			}
 			defer func() { err = errors.Join(err, remove()) }()
 			tally := checkTally{out: cmd.OutOrStdout()}
-			err = conform.Run(cmd.Context(), spec, dir, timeout, tally.add)
+			err = conform.Run(cmd.Context(), spec, dir, prepared, timeout, tally.add)
 			if err != nil && cmd.Context().Err() == nil {
 				return err
 			}
@@ -51,6 +56,7 @@ Exit code: 0 all is well, 1 a check failed, 2 could not run, 3 interrupted.`,
 		},
 	}
 	cmd.Flags().StringVar(&parent, "dir", os.TempDir(), "where to put the stores, in a subfolder that is removed afterwards")
+	cmd.Flags().StringVar(&from, "from", "", "start each store from a copy of this folder, in place of an empty one")
 	cmd.Flags().DurationVar(&timeout, "op-timeout", driver.DefaultTimeout, "how long the driver may take over one request")
 	return cmd
 }

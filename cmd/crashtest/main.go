@@ -24,7 +24,7 @@ func main() {
   crashtest verify ~/store`,
 	}
 	root.AddCommand(
-		runCommand(), replayCommand(), mergeCommand(),
+		runCommand(), execCommand(), replayCommand(), mergeCommand(),
 		verifyCommand(), dumpCommand(), repairCommand(),
 		checkDriverCommand(), doctorCommand(), listCommand(),
 	)

@@ -29,12 +29,15 @@ type replayFlags struct {
 func replayCommand() *cobra.Command {
 	var f replayFlags
 	cmd := &cobra.Command{
-		Use:   "replay FILE",
+		Use:   "replay FILE [-- PROGRAM [ARG]...]",
 		Short: "Show a saved violation again, or confirm a fix",
 		Long: `Replay has the store recover the crash state saved in FILE, and judges it again.
 With --store it also runs the saved operations again, which confirms a fix on
 the write side. Without --store it starts the store that FILE names, which may be
 an exec: command: look at the "store" of a file from someone else first.
+
+A file from exec holds a program and a check, which replay runs: look at its
+"command" first. Name a program after -- to confirm a fix with that one.
 
 With --disk kernel it runs the saved operations on a real file system, and cuts
 that, to show the violation with no disk model. This needs root.
@@ -47,8 +50,13 @@ Exit codes: 0 it now holds, 1 it still fails, 2 could not run, 3 undecided.`,
   crashtest replay FILE --keep crashed       # leave the crashed folder for a debugger
   crashtest replay FILE --store 'exec:./fixed-driver'
   sudo crashtest replay FILE --disk kernel --fs xfs`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.ArgsLenAtDash() == 1 {
+				return nil
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0], args[1:]) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.store, "store", "", "use this store, and run the saved operations again too")
@@ -66,7 +74,7 @@ Exit codes: 0 it now holds, 1 it still fails, 2 could not run, 3 undecided.`,
 	return cmd
 }
 
-func (f *replayFlags) run(cmd *cobra.Command, path string) error {
+func (f *replayFlags) run(cmd *cobra.Command, path string, program []string) error {
 	switch {
 	case f.disk == target.DiskKernel:
 		f.config.FileSystem = cmp.Or(f.fileSystem, crash.DefaultFS)
@@ -98,6 +106,33 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) error {
 		}
 		plain.Printf(out, "The crashed folder is in %s.", f.keep)
 	}
+	if saved.Command != nil {
+		err = f.chooseProgram(cmd, saved, program)
+	} else {
+		err = f.chooseStore(cmd, saved, program)
+	}
+	if err != nil {
+		return err
+	}
+	outcome, err := saved.Replay(cmd.Context(), f.config)
+	if err != nil {
+		return err
+	}
+	for _, violation := range outcome.Violations {
+		crashrender.PrintViolation(out, violation, "")
+		fmt.Fprintln(out)
+	}
+	for _, note := range outcome.Notes {
+		fmt.Fprintln(out, plain.Indented(note, "  "))
+	}
+	fmt.Fprintln(out, "Verdict:", outcome.Verdict)
+	return exitFor(outcome.Verdict)
+}
+
+func (f *replayFlags) chooseStore(cmd *cobra.Command, saved *repro.File, program []string) (err error) {
+	if len(program) > 0 {
+		return errors.New("this file is a store's: name another with --store, and no program")
+	}
 	f.config.Rerun = f.store != ""
 	if !f.config.Rerun {
 		f.store = saved.Store
@@ -112,17 +147,17 @@ func (f *replayFlags) run(cmd *cobra.Command, path string) error {
 	}
 	f.config.Options = options[f.config.Store.Name]
 	plain.Printf(cmd.ErrOrStderr(), "Replaying %s on %s under the promise %s.", saved.Violation.Signature, f.store, saved.Promise)
-	outcome, err := saved.Replay(cmd.Context(), f.config)
-	if err != nil {
-		return err
+	return nil
+}
+
+func (f *replayFlags) chooseProgram(cmd *cobra.Command, saved *repro.File, program []string) (err error) {
+	if f.store != "" || len(f.options) > 0 {
+		return errors.New("this file is from exec: name another program after --, with no --store or --opt")
 	}
-	for _, violation := range outcome.Violations {
-		crashrender.PrintViolation(out, violation, "")
-		fmt.Fprintln(out)
+	f.config.Command, f.config.Rerun = saved.Command, len(program) > 0
+	if f.config.Rerun {
+		f.config.Command, err = target.NewCommand(program, saved.Command.Check, saved.From)
 	}
-	for _, note := range outcome.Notes {
-		fmt.Fprintln(out, plain.Indented(note, "  "))
-	}
-	fmt.Fprintln(out, "Verdict:", outcome.Verdict)
-	return exitFor(outcome.Verdict)
+	plain.Printf(cmd.ErrOrStderr(), "Replaying %s with the check: %s", saved.Violation.Signature, saved.Command.Check)
+	return err
 }

@@ -19,6 +19,9 @@
 // crash can lose the evidence. And because a state is built from a moment after the
 // fact, the store is not really cut hundreds of times: it only recovers that often.
 //
+// A command takes the same path. Its one session runs a program, and its checker is the
+// user's own shell command; see command.go here and in the packages below.
+//
 // # Why a finding is not yet a verdict
 //
 // A false alarm costs a user as much as a missed bug. So findings go through triage. Package
@@ -80,6 +83,9 @@ type Config struct {
 	Options  map[string]map[string]string // by store
 	Promises []store.Promise              // none means each that a store offers
 	Workload workloads.Workload
+
+	Command *target.Command // If it is set, it takes the place of all the above.
+	From    *disk.Folder    // If it is set, scenarios start from it, and not from an empty folder.
 
 	Faults     []string
 	Disk       string
@@ -195,15 +201,15 @@ func Run(ctx context.Context, c Config) (result crashresult.Crash, err error) {
 
 // plan makes a search for each store and promise, so that mistakes show before any work.
 func plan(ctx context.Context, c Config, dir string) ([]*search, error) {
+	if c.Command != nil {
+		return planCommand(ctx, c, dir)
+	}
 	var searches []*search
 	for _, spec := range c.Stores {
-		base := target.Target{
-			Spec: spec, Options: c.Options[spec.Name], Disk: c.Disk, FileSystem: c.FileSystem, OpTimeout: c.OpTimeout,
-			Faults: slices.DeleteFunc(target.Classes(), func(class string) bool { return !slices.Contains(c.Faults, class) }),
-		}
-		err := greet(ctx, &base, c.Duration/time.Duration(len(c.Stores)))
+		base := c.newTarget(spec)
+		err := greet(ctx, base, c.Duration/time.Duration(len(c.Stores)))
 		if errors.Is(err, driver.ErrTimeout) {
-			mute := newSearch(c, &base, dir)
+			mute := newSearch(c, base, dir)
 			mute.doubts.add(err.Error())
 			searches = append(searches, mute)
 			continue
@@ -227,6 +233,13 @@ func plan(ctx context.Context, c Config, dir string) ([]*search, error) {
 		}
 	}
 	return searches, nil
+}
+
+func (c Config) newTarget(spec driver.Spec) *target.Target {
+	return &target.Target{
+		Spec: spec, Options: c.Options[spec.Name], From: c.From, Disk: c.Disk, FileSystem: c.FileSystem, OpTimeout: c.OpTimeout,
+		Faults: slices.DeleteFunc(target.Classes(), func(class string) bool { return !slices.Contains(c.Faults, class) }),
+	}
 }
 
 // greet waits for at most limit, if that is not zero, so that one mute driver does

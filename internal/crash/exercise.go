@@ -46,8 +46,8 @@ func newExercise(t *target.Target) exercise {
 			}
 		}
 	}
-	expect(true, appends, batches, appendsAfter, consumerReads, syncs, closes, expiries, secondCrashes)
-	expect(t.Supervised(), rolls, droppingExpiries, recoveryCrashes)
+	expect(t.Command == nil, appends, batches, appendsAfter, consumerReads, syncs, closes, expiries, secondCrashes)
+	expect(t.Command == nil && t.Supervised(), rolls, droppingExpiries, recoveryCrashes)
 	expect(t.Claims(store.Overlap), overlappedSyncs)
 	expect(t.Claims(store.Truncate), truncations)
 	expect(t.Uses(target.IO), shortWrites)
@@ -85,7 +85,7 @@ func (counts exercise) addSession(folder *disk.Folder, before session.History, o
 			}
 		}
 	}
-	if crashed {
+	if crashed && messages > 0 {
 		counts[appendsAfter] += int64(messages)
 	}
 	for _, record := range after.Calls[len(before.Calls):] {
@@ -97,7 +97,7 @@ func (counts exercise) addSession(folder *disk.Folder, before session.History, o
 			counts[failures(record.Failure())]++
 		}
 	}
-	if len(outcome.Trace) > 0 {
+	if _, expected := counts[rolls]; expected && len(outcome.Trace) > 0 {
 		counts.addFiles(folder, outcome.Trace)
 	}
 }

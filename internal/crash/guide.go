@@ -22,7 +22,7 @@ import (
 // SQLite's I/O error tests do; or to go on from there in another way. It is safe for
 // concurrent use.
 type guide struct {
-	generator *scenario.Generator
+	generator generator
 	faults    scenario.Faults
 
 	mu       sync.Mutex
@@ -31,6 +31,13 @@ type guide struct {
 	aims     []*visit
 	spent    time.Duration
 	varies   []*visit
+}
+
+// generator makes a store's scenarios, or a command's.
+type generator interface {
+	Generate(seed uint64, slow bool) scenario.Scenario
+	Vary(site scenario.Site, seed uint64) scenario.Scenario
+	Aim(site scenario.Site, fault scenario.Fault, round int, seed uint64) scenario.Scenario
 }
 
 // siteKey has a kind and a stack, or else a pair of kinds.
@@ -68,7 +75,7 @@ type familyKey struct {
 // that is like no other.
 const maxSites = 4096
 
-func newGuide(generator *scenario.Generator, faults scenario.Faults) *guide {
+func newGuide(generator generator, faults scenario.Faults) *guide {
 	return &guide{generator: generator, faults: faults, sites: map[siteKey]*scenario.Site{}, families: map[familyKey]*int{}}
 }
 
@@ -192,6 +199,13 @@ func (g *guide) share() float64 {
 		}
 	}
 	return laterShare
+}
+
+// triedAll reports whether each fault has had its early rounds at each site.
+func (g *guide) triedAll() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return !slices.ContainsFunc(g.aims, func(v *visit) bool { return v.rounds < earlyRounds })
 }
 
 // next returns the scenario for a seed, if it is the guide's turn now that the workers

@@ -15,6 +15,8 @@ import (
 // thousands of ordinary states, so they wait until the ordinary ones have had a start,
 // run one at a time, and get a fixed share of the time. It is safe for concurrent use.
 type largeTurns struct {
+	generator *scenario.Generator // It is nil for a command, which has only one size.
+
 	mu      sync.Mutex
 	running bool
 	spent   time.Duration
@@ -42,7 +44,7 @@ func roomFor(way scenario.Large) int64 {
 func (l *largeTurns) begin(states int64, elapsed time.Duration, dir string) (scenario.Large, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.running || states < statesBeforeLarge || l.spent.Seconds() > largeShareOfTime*elapsed.Seconds() {
+	if l.generator == nil || l.running || states < statesBeforeLarge || l.spent.Seconds() > largeShareOfTime*elapsed.Seconds() {
 		return "", false
 	}
 	ways := scenario.AllLarge()
@@ -85,6 +87,9 @@ func (l *largeTurns) skip(way scenario.Large, why string) {
 func (l *largeTurns) notCovered() []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.generator == nil {
+		return nil
+	}
 	var notes []string
 	for _, way := range scenario.AllLarge() {
 		if why := l.skipped[way]; why != "" {

@@ -46,7 +46,7 @@ type search struct {
 	scratch   string
 	index, of int // Its place among the campaign's searches.
 
-	generator  *scenario.Generator
+	generator  generator
 	guide      *guide
 	large      largeTurns
 	scaledDown []string // How the scenarios are smaller than the workload.
@@ -57,6 +57,9 @@ type search struct {
 	findings *findings
 	doubts   doubts
 	shared   explore.Shared
+
+	warnings  []string
+	exhausted atomic.Bool
 
 	diagnosing atomic.Int64 // The workers have spent so many nanoseconds on diagnoses.
 	shrinkJobs chan shrinkJob
@@ -73,7 +76,11 @@ type search struct {
 
 func newSearch(c Config, t *target.Target, scratch string) *search {
 	s := &search{config: c, target: t, scratch: scratch, tally: newTally(t), findings: newFindings(t, c.Known), replayOwners: map[string]string{}}
-	s.generator, s.scaledDown = scenario.NewGenerator(c.Workload, t.ScenarioFaults())
+	s.generator = scenario.CommandGenerator{Faults: t.ScenarioFaults()}
+	if t.Command == nil {
+		s.large.generator, s.scaledDown = scenario.NewGenerator(c.Workload, t.ScenarioFaults())
+		s.generator = s.large.generator
+	}
 	s.guide = newGuide(s.generator, t.ScenarioFaults())
 	// Quick scenarios have even numbers and slow ones odd, and the shards take
 	// turns at both, so that no two workers or shards ever run the same one.
@@ -139,7 +146,11 @@ func (s *search) run(ctx context.Context, share time.Duration) error {
 
 	var workers errgroup.Group
 	// Slow scenarios mostly sleep, so they get a worker on top of the jobs.
-	for job := range s.config.Jobs + 1 {
+	jobs := s.config.Jobs + 1
+	if s.target.Command != nil {
+		jobs--
+	}
+	for job := range jobs {
 		workers.Go(func() error {
 			err := s.work(p, job == s.config.Jobs)
 			if err != nil {
@@ -204,10 +215,16 @@ func (s *search) work(p phases, slow bool) (err error) {
 		if s.tally.stateCount() > statesBefore {
 			barren = 0
 		}
-		if barren == maxBarrenScenarios {
+		switch {
+		case failed == maxFailedScenarios:
+			s.stop()
+		case s.target.Command != nil:
+			if s.commandIsExhausted(barren) {
+				s.exhausted.Store(true)
+				s.stop()
+			}
+		case barren == maxBarrenScenarios:
 			s.doubts.add(fmt.Sprintf("%d scenarios in a row showed no new state", maxBarrenScenarios))
-		}
-		if failed == maxFailedScenarios || barren == maxBarrenScenarios {
 			s.stop()
 		}
 	}
@@ -220,7 +237,7 @@ func (s *search) runNext(p phases, explorer *explore.Explorer, slow bool) error 
 	}
 	seed := s.quick.nextSeed(s.config.Seed)
 	if way, due := s.large.begin(s.tally.stateCount(), time.Since(s.began), s.scratch); due {
-		return s.runLarge(p, explorer, s.generator.GenerateLarge(seed, way))
+		return s.runLarge(p, explorer, s.large.generator.GenerateLarge(seed, way))
 	}
 	if next, guided := s.guide.next(seed, time.Duration(s.config.Jobs)*time.Since(s.began)); guided {
 		began := time.Now()
@@ -320,6 +337,12 @@ func (s *search) result(cutShort bool) crashresult.Target {
 		StoreVersion: t.Hello.Version, RanUnder: string(t.RanUnder), Options: t.Options, Settings: t.Offer().Settings, Claims: t.Offer().Claims,
 		Scenarios: []crashresult.Series{s.quick.series(), s.slow.series()}, NotCovered: t.NotCovered(),
 	}
+	if t.Command != nil {
+		result.Check, result.Exhausted, result.Warnings = t.Command.Check, s.exhausted.Load(), s.warnings
+	}
+	if t.From != nil {
+		result.From = fmt.Sprintf("%016x", t.From.Digest())
+	}
 	for _, note := range s.scaledDown {
 		result.NotCovered = append(result.NotCovered, "the workload's full size: "+note)
 	}
@@ -332,5 +355,8 @@ func (s *search) result(cutShort bool) crashresult.Target {
 		result.Notes = append(result.Notes, "the store can tell whether its earlier process lives, so each crash was given a new one")
 	}
 	s.tally.report(&result)
+	if result.Exhausted && result.Behaviour != nil {
+		result.Behaviour.Growing = false // Many runs have since shown nothing new, though they added no state.
+	}
 	return result
 }

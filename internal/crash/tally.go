@@ -3,6 +3,7 @@ package crash
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -23,6 +24,8 @@ const recentSlots = 1 << 22
 
 // tally counts what a search has covered. It is the search's [explore.Coverage].
 type tally struct {
+	ofCommand bool
+
 	mu         sync.Mutex
 	states     int64
 	limit      int64  // It bounds the states, unless it is 0.
@@ -50,7 +53,7 @@ type tally struct {
 func newTally(t *target.Target) *tally {
 	counts := &tally{
 		hits: map[string]int64{}, failpoints: map[string]int64{}, byFault: map[string]int64{},
-		exercise: newExercise(t), kindsOfCall: map[string]bool{},
+		exercise: newExercise(t), kindsOfCall: map[string]bool{}, ofCommand: t.Command != nil,
 	}
 	for _, class := range target.Classes() {
 		if t.Uses(class) {
@@ -78,7 +81,9 @@ func (t *tally) hasFaults() bool { return len(t.hits) > 0 }
 // promised, so those folders are the same test in every scenario.
 func (t *tally) IsNew(c explore.TestCase) bool {
 	var promised []byte
-	if len(c.Sessions) > 0 || c.History.Has(property.Sent) {
+	if t.ofCommand {
+		promised = append(commandPromise(c.History), faultsIn(c.History)...)
+	} else if len(c.Sessions) > 0 || c.History.Has(property.Sent) {
 		promised = binary.LittleEndian.AppendUint64(promised, c.Scenario.Sessions[len(c.Scenario.Sessions)-1].Seed)
 		promised = binary.LittleEndian.AppendUint32(promised, uint32(len(c.History.Events)))
 		promised = append(promised, byte(len(c.Sessions)))
@@ -86,6 +91,24 @@ func (t *tally) IsNew(c explore.TestCase) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.remember(keyed.Sum(c.Folder.Digest(), promised))
+}
+
+// commandPromise returns all that a command's check is told beside the folder, and the
+// fault class, so that each class has its own count of states.
+func commandPromise(history session.History) []byte {
+	return fmt.Append(nil, keyed.Sum(0, history.Output), history.Has(session.Succeeded), classOf(history))
+}
+
+// faultsIn names a history's first error and its crash. Two of them may leave the same
+// folder, and are then still two causes, of which only one may be known.
+func faultsIn(history session.History) string {
+	crash := string(history.Events[len(history.Events)-1].Kind)
+	for _, record := range history.Calls {
+		if record.Stage == session.Failed {
+			return record.Kind + crash
+		}
+	}
+	return crash
 }
 
 // Ran counts a session's faults, and the folder that it was given if that was judged.
@@ -118,7 +141,7 @@ func (t *tally) Ran(folder *disk.Folder, d session.Description, outcome session.
 		return
 	}
 	t.countState(folder, before)
-	if before.EndsIn(property.PowerCut) && !before.HasIOError() {
+	if before.EndsIn(property.PowerCut) && !before.HasIOError() && !t.ofCommand {
 		t.worstLoss = new(outcome.Lost.Max(*cmp.Or(t.worstLoss, &crashresult.Stake{})))
 	}
 }
@@ -136,12 +159,18 @@ func (t *tally) countState(folder *disk.Folder, history session.History) {
 	case property.Damaged:
 		t.hit(target.Damage, 1)
 	}
-	if !t.remember(folder.Digest()) {
+	state := folder.Digest()
+	if t.ofCommand {
+		state = keyed.Sum(state, commandPromise(history))
+	}
+	if !t.remember(state) {
 		return
 	}
 	t.states++
 	t.byFault[classOf(history)]++
-	t.exercise.addState(history)
+	if !t.ofCommand {
+		t.exercise.addState(history)
+	}
 	if t.states == t.limit {
 		t.atLimit()
 	}

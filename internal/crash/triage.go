@@ -1,6 +1,7 @@
 package crash
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -153,7 +154,8 @@ var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9.]+`)
 
 // replayName makes a file name of the store, the promise and the signature. The first may
 // be a whole command and the last holds a store's words, so both are cut. A number is
-// added if another cause has the name, or a file that is kept. It needs the lock.
+// added if another cause has the name, or a file that is kept. A command's file is named after
+// its cause, since its signatures are all alike. It needs the lock.
 func (s *search) replayName(signature, cause string) string {
 	const storeLength, signatureLength = 40, 160
 	label := unsafeInName.ReplaceAllString(s.target.Spec.Name, "-")
@@ -164,6 +166,11 @@ func (s *search) replayName(signature, cause string) string {
 	symptom := unsafeInName.ReplaceAllString(signature, "-")
 	stem := fmt.Sprintf("%s-%s-%s", label, s.target.Promise, symptom[:min(len(symptom), signatureLength)])
 	name, owner := stem+".replay.json", signature+" "+cause
+	if s.target.Command != nil {
+		stem = unsafeInName.ReplaceAllString(cmp.Or(cause, signature), "-")
+		stem = stem[:min(len(stem), signatureLength)]
+		name = stem + ".replay.json"
+	}
 	for n := 2; s.replayOwners[name] != owner; n++ {
 		if s.replayOwners[name] == "" && (!s.config.OutIsKept || !exists(filepath.Join(s.config.Out, name))) {
 			s.replayOwners[name] = owner

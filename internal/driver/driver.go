@@ -59,7 +59,7 @@ func (d *Driver) start(spec Spec, options Options) (err error) {
 		if err != nil {
 			return err
 		}
-		launch.Remove = d.addresses.outer
+		launch.Addresses = d.addresses
 	}
 	childRequests, requests, err := os.Pipe()
 	if err != nil {

@@ -26,8 +26,8 @@ type Launch struct {
 	// Childless says that the program starts no other, which saves it a reaper.
 	Childless bool
 
-	// Remove is a folder of ours that must not outlive the process, even if the harness is killed.
-	Remove string
+	// Addresses, if the process has any, lose their folder when it ends, even if the harness is killed.
+	Addresses *Addresses
 }
 
 // StartProcess starts cmd in a process group of its own. When the program ends, so do its descendants.

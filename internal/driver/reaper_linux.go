@@ -65,7 +65,11 @@ func addReaper(cmd *exec.Cmd, launch Launch) bool {
 	} else {
 		program, cmd.Path = cmd.Path, self
 	}
-	cmd.Args = slices.Concat([]string{reaperName, strconv.Itoa(descriptors), launch.Remove, program}, cmd.Args)
+	folder := ""
+	if launch.Addresses != nil {
+		folder = launch.Addresses.outer
+	}
+	cmd.Args = slices.Concat([]string{reaperName, strconv.Itoa(descriptors), folder, program}, cmd.Args)
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGTERM
 	return true
 }

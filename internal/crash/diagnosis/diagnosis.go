@@ -167,7 +167,7 @@ func (c *caseFile) withoutError() Diagnosis {
 	if d, found := c.renamedBeforeSync(); found {
 		return d
 	}
-	if c.Violation.Lost != nil {
+	if c.Violation.Lost != (property.Message{}) {
 		if d, found := c.lostMessage(); found {
 			return d
 		}
@@ -188,6 +188,9 @@ func (c *caseFile) withoutError() Diagnosis {
 }
 
 func (c *caseFile) nothingLost() Diagnosis {
+	if c.isCommand() {
+		return c.halfDone()
+	}
 	explanation := "The store goes wrong with no crash at all."
 	if c.History.Has(property.Killed, property.PowerCut, property.Closed) {
 		explanation = "The disk lost nothing. So either the store left its files in a state that its recovery does not expect, or the recovery misreads them."
@@ -249,6 +252,12 @@ func (c *caseFile) afterError(failed int) Diagnosis {
 		}
 		if slices.Contains(vouching, event.Kind) {
 			sequel = "The store ignored the error or did not undo its effect, and went on answering."
+		}
+	}
+	if c.isCommand() {
+		sequel = "The program left a folder that the check refuses."
+		if c.History.Has(session.Succeeded) {
+			sequel = "The program ignored it, and exited with 0."
 		}
 	}
 	mistake := "error-mishandled"

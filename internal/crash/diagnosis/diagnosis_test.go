@@ -106,7 +106,7 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 	} {
 		e := Evidence{Violation: property.Violation{Signature: c.signature}, History: historyOf(c.steps), Folder: folderWithTheMessage(t)}
 		if c.signature == lost {
-			e.Violation.Lost = &message
+			e.Violation.Lost = message
 		}
 		if strings.Contains(c.steps, "truncate") {
 			e.After = &disk.Folder{}

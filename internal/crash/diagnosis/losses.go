@@ -89,6 +89,9 @@ func (c *caseFile) renamedBeforeSync() (Diagnosis, bool) {
 
 // mishandled is for a loss that no promise covered, and which the store could not bear.
 func (c *caseFile) mishandled(loss disk.Loss) Diagnosis {
+	if c.isCommand() {
+		return c.commandLoss(loss)
+	}
 	return Diagnosis{
 		Cause: cause("unsynced", session.FileKind(loss.File), c.symptom()),
 		Explanation: fmt.Sprintf("The cut took a change that was not yet synced (%s). Either the store relied on it too soon, or its recovery does not allow for losing it.",

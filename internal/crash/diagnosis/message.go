@@ -37,7 +37,7 @@ var promises = map[string]string{
 }
 
 func (c *caseFile) lostMessage() (Diagnosis, bool) {
-	m, marker := c.identify(*c.Violation.Lost)
+	m, marker := c.identify(c.Violation.Lost)
 	places := m.in(cmp.Or(c.cut.Live, c.Folder), marker)
 	if c.hadCut() && m.sentAt > c.cutAt {
 		places = m.in(c.Folder, marker)
@@ -68,6 +68,9 @@ func (c *caseFile) lostMessage() (Diagnosis, bool) {
 func (c *caseFile) identify(content property.Message) (m lostMessage, marker []byte) {
 	_, symptom := c.signature()
 	m.promisedBy = strings.TrimSuffix(symptom, "-lost")
+	if promises[m.promisedBy] == "" { // It need not have been served any more, but it left no trace either.
+		m.promisedBy = "acknowledged"
+	}
 	m.promise, m.size = promises[m.promisedBy], int64(content.Size)
 	for at, event := range c.History.Events {
 		if i := slices.Index(event.Messages, content); i >= 0 {

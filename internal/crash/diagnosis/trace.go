@@ -1,9 +1,11 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"example.com/commitlab/faults/supervisor"
 	crashresult "example.com/commitlab/internal/crash/result"
@@ -166,11 +168,15 @@ func eventText(event property.Event, numbers map[int]string) string {
 	case property.Refused:
 		return numbers[event.Append] + " refused"
 	case property.Killed:
+		if session.IsIdleKill(event) {
+			return ""
+		}
 		return "killed " + event.Detail
 	case property.PowerCut:
 		return "the power goes " + event.Detail
 	case property.SyncFailed, property.WriteFailed, property.CallFailed:
 		return event.Detail
 	}
-	return eventTexts[event.Kind]
+	text, _, _ := strings.Cut(session.CommandEventText(event), "\n")
+	return cmp.Or(text, eventTexts[event.Kind])
 }

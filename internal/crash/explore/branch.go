@@ -85,7 +85,7 @@ func (e *Explorer) consider(s *scenario.Scenario, index int, moment session.Mome
 		followUp = s.FollowUps[rng.IntN(len(s.FollowUps))]
 	}
 	// A scenario that is being shrunk has its follow-up workload spelled out.
-	b.resends = state != nil && !focused && followUp == nil && (gap || rng.IntN(resendOneIn) == 0)
+	b.resends = state != nil && !focused && e.target.Command == nil && followUp == nil && (gap || rng.IntN(resendOneIn) == 0)
 	if state == nil {
 		b.testCase = TestCase{Scenario: s, Folder: moment.Disk.Live(), History: moment.AfterKill(), Sessions: followUp}
 		return b

@@ -97,6 +97,10 @@ func (c *chain) sampler(plan scenario.Session, repeated bool) session.Sampler {
 	switch {
 	case !c.cutter.UsesMoments(), repeated && plan.End != scenario.Power:
 		return session.NoMoments{}
+	case plan.RunsProgram() && plan.End == scenario.Kill && plan.Kill != nil:
+		return session.NoMoments{} // Other scenarios have the same ones, with no kill in their history.
+	case plan.RunsProgram():
+		return session.FirstOfEachKind(session.RandomMoments(plan.Seed, programDensity, nil))
 	case repeated:
 		return session.RandomMoments(plan.Seed, 0, nil) // The cut needs a moment, and nothing else does.
 	case plan.Error != nil && plan.Error.At != "":
@@ -106,6 +110,9 @@ func (c *chain) sampler(plan scenario.Session, repeated bool) session.Sampler {
 	}
 	return session.RandomMoments(plan.Seed, c.density, c.novelty.weight)
 }
+
+// programDensity takes most of a short program's calls, since every run makes the same ones.
+const programDensity = 30
 
 // afterError spends a session's moments at calls on what follows its aimed error, since
 // an earlier scenario has covered what comes before.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/property"
@@ -86,7 +85,7 @@ func (e *Explorer) Confirm(ctx context.Context, f *Finding) (Confirmation, error
 		return NeedsSupervisor, nil // The chain that led here began by opening an empty folder.
 	case err != nil:
 		return NotShown, err
-	case shown && e.noticesCopies(ctx, f.Case.Scenario):
+	case shown && e.target.Command == nil && e.noticesCopies(ctx, f.Case.Scenario):
 		return NeedsCopy, nil
 	case shown:
 		return Confirmed, nil
@@ -100,7 +99,7 @@ func (e *Explorer) Confirm(ctx context.Context, f *Finding) (Confirmation, error
 // worksWhenEmpty runs the steps that a recovered store failed at, in an empty folder.
 func (e *Explorer) worksWhenEmpty(ctx context.Context, f *Finding) (bool, error) {
 	var refusals Refusals
-	_, err := e.checker.Check(ctx, TestCase{Scenario: f.Case.Scenario, Folder: &disk.Folder{}, Sessions: f.Case.Sessions}, &refusals)
+	_, err := e.checker.Check(ctx, TestCase{Scenario: f.Case.Scenario, Folder: e.target.Start(), Sessions: f.Case.Sessions}, &refusals)
 	return err == nil && refusals.First == "", err
 }
 
@@ -110,7 +109,7 @@ func (e *Explorer) noticesCopies(ctx context.Context, s *scenario.Scenario) bool
 	write := scenario.Step{Op: scenario.Write, Producers: [][]scenario.Append{{{ID: 1, Count: 1, Size: 50}}}}
 	reopen := func(end scenario.End) (*Finding, error) {
 		plan := scenario.Session{Steps: []scenario.Step{write, {Op: scenario.Close}}, End: end}
-		return e.Check(ctx, TestCase{Scenario: s, Folder: &disk.Folder{}, Sessions: []scenario.Session{plan}, Isolated: true})
+		return e.Check(ctx, TestCase{Scenario: s, Folder: e.target.Start(), Sessions: []scenario.Session{plan}, Isolated: true})
 	}
 	if onCopy, _ := reopen(scenario.Copy); onCopy == nil {
 		return false // An error shows nothing either way, and the violation has been confirmed.
@@ -135,7 +134,7 @@ func (e *Explorer) showsAfresh(ctx context.Context, f *Finding, tries int) (bool
 	e.sessions.EndProcesses()
 	if f.Violation.Invariant == property.Opens {
 		// If the store cannot open an empty folder either, the machine is at fault.
-		if _, err := e.Check(ctx, TestCase{Scenario: f.Case.Scenario, Folder: &disk.Folder{}}); err != nil {
+		if _, err := e.Check(ctx, TestCase{Scenario: f.Case.Scenario, Folder: e.target.Start()}); err != nil {
 			return false, err
 		}
 	}

@@ -52,7 +52,10 @@ func New(t *target.Target, dir string, shared *Shared) (*Explorer, error) {
 	if err != nil {
 		return nil, err
 	}
-	sessions := session.NewRunner(t, home)
+	var sessions SessionRunner = session.CommandRunner{Target: t, Home: home}
+	if t.Command == nil {
+		sessions = session.NewRunner(t, home)
+	}
 	// A crashed folder is only bytes, so it is checked outside the real disk even if it came from there.
 	model := &modelCutter{model: disk.Model(t.Disk), paths: paths{parent: home}}
 	e := &Explorer{target: t, sessions: sessions, cutter: model, shared: shared, room: &room{dir: home}, home: home}
@@ -84,7 +87,7 @@ func (e *Explorer) Check(ctx context.Context, testCase TestCase) (*Finding, erro
 	return e.checker.Check(ctx, testCase, Uncounted{})
 }
 
-// Explore runs a scenario from an empty folder, then checks states that branch
+// Explore runs a scenario from the target's first folder, then checks states that branch
 // off it. It yields each violation, and ends with the first error.
 func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budget, coverage Coverage) iter.Seq2[*Finding, error] {
 	return func(yield func(*Finding, error) bool) {
@@ -101,7 +104,7 @@ func (e *Explorer) Explore(ctx context.Context, s scenario.Scenario, budget Budg
 		}
 		began := time.Now()
 		isolated := e.shared.Isolated()
-		found, points, err := e.runChain(ctx, TestCase{Scenario: &s, Folder: &disk.Folder{}, Sessions: s.Sessions, Isolated: isolated}, budget, coverage)
+		found, points, err := e.runChain(ctx, TestCase{Scenario: &s, Folder: e.target.Start(), Sessions: s.Sessions, Isolated: isolated}, budget, coverage)
 		if !goOn(found, err) {
 			return
 		}

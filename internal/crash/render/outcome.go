@@ -77,7 +77,11 @@ func Gravity(v crashresult.Violation) []Fact {
 	for i, class := range v.Faults {
 		faults = append(faults[:i], FaultName(class))
 	}
-	facts := []Fact{{"Severity", []string{fmt.Sprintf("%s: %s", v.Severity, harm)}}, {"Faults", []string{strings.Join(faults, " and ")}}}
+	var facts []Fact
+	if v.Severity != "" {
+		facts = append(facts, Fact{"Severity", []string{fmt.Sprintf("%s: %s", v.Severity, harm)}})
+	}
+	facts = append(facts, Fact{"Faults", []string{strings.Join(faults, " and ")}})
 	for _, line := range v.Trace {
 		if line.Guilty {
 			facts = append(facts, Fact{"Site", line.Stack})

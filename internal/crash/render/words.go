@@ -23,6 +23,9 @@ type Fact struct {
 
 // Title names a campaign among the others of its result.
 func Title(target crashresult.Target) string {
+	if target.Check != "" {
+		return target.Store
+	}
 	return target.Store + " under " + target.Promise
 }
 
@@ -40,6 +43,7 @@ func Coverage(target crashresult.Target) []Fact {
 	exercised, never := splitCounts(target.Exercised)
 	facts := []Fact{
 		{"Campaign", []string{describe(target)}},
+		{"Check", slices.DeleteFunc([]string{target.Check}, func(check string) bool { return check == "" })},
 		{"Options", oneLine(Pairs(target.Options))},
 		{"Faults fired", oneLine(hitClasses)},
 		{"Failpoints hit", oneLine(hitPoints)},
@@ -48,6 +52,7 @@ func Coverage(target crashresult.Target) []Fact {
 		{"Behaviour", behaviour(target)},
 		{"Not covered", notCovered},
 		{"Notes", target.Notes},
+		{"Warning", target.Warnings},
 		{"Doubts", target.Doubts},
 	}
 	return withoutEmpty(facts)
@@ -71,6 +76,12 @@ func describe(target crashresult.Target) string {
 		scenarios += int64(series.Count)
 	}
 	text := fmt.Sprintf("%s of workload %s, seed %d", units.Counted(scenarios, "scenario"), target.Workload, target.Seed)
+	if target.Check != "" {
+		text = fmt.Sprintf("%s of the program, seed %d", units.Counted(scenarios, "run"), target.Seed)
+	}
+	if target.From != "" {
+		text += ", from a prepared folder"
+	}
 	if target.LabelOf != "" {
 		text += ", on " + target.LabelOf
 	}
@@ -127,8 +138,11 @@ func Evidence(v crashresult.Violation) []Fact {
 	if v.Occurrences == 0 { // Nothing is counted outside a campaign.
 		return facts
 	}
-	return append(facts, Fact{"Seen", []string{fmt.Sprintf("%s, first after %s (%.1f s); this example has %s",
-		units.Counted(v.Occurrences, "time"), units.Counted(v.FirstState, "state"), v.FirstSecond, units.Counted(v.Operations, "operation"))}})
+	seen := fmt.Sprintf("%s, first after %s (%.1f s)", units.Counted(v.Occurrences, "time"), units.Counted(v.FirstState, "state"), v.FirstSecond)
+	if v.Invariant != "check" {
+		seen += "; this example has " + units.Counted(v.Operations, "operation")
+	}
+	return append(facts, Fact{"Seen", []string{seen}})
 }
 
 func needs(v crashresult.Violation) string {

@@ -41,9 +41,16 @@ type File struct {
 	Disk         string            `json:"disk"`
 	FileSystem   string            `json:"file_system,omitempty"`
 
+	// A file from exec has a Command in place of a store, and the Output of its program.
+	Command *target.Command `json:"command,omitempty"`
+	Output  []byte          `json:"output,omitempty"`
+
 	Violation crashresult.Violation `json:"violation"`
 
-	// Operations lead from an empty folder to the violation. Repeats says that
+	// From is the prepared folder, if there was one.
+	From *disk.Folder `json:"from,omitempty"`
+
+	// Operations lead from that folder, or else an empty one, to the violation. Repeats says that
 	// running them again showed it at least every other time.
 	Operations scenario.Scenario `json:"operations"`
 	Repeats    bool              `json:"repeats"`
@@ -70,7 +77,7 @@ func New(t *target.Target, f *explore.Finding) *File {
 		Options: t.Options, Settings: t.Offer().Settings, Claims: t.Offer().Claims, Faults: t.Faults, Disk: t.Disk,
 		Violation: describe(t, f), Operations: f.Operations, Repeats: f.Repeats,
 		History: f.Case.History.Events, Losses: f.Case.History.Losses(), Then: f.Case.Sessions, Folder: f.Case.Folder,
-		EarlierSessions: f.Case.History.Sessions,
+		EarlierSessions: f.Case.History.Sessions, Command: t.Command, Output: f.Case.History.Output, From: t.From,
 	}
 	if call := f.Diagnosis.Guilty; call != nil {
 		r.Guilty = &session.Hold{Session: call.Session, Kind: call.Kind, Number: call.Number}
@@ -85,7 +92,7 @@ func describe(t *target.Target, f *explore.Finding) crashresult.Violation {
 	violation := crashresult.Violation{
 		Invariant: string(f.Violation.Invariant), Signature: f.Violation.Signature, Message: f.Violation.Message,
 		Needs: f.Needs(t), Assumes: f.Assumes(), Occurrences: 1, Operations: f.Operations.Operations(),
-		Timeline: timeline(f.Operations.Topics, f.History, f.Violation.Message),
+		Timeline: timeline(t, f.Operations.Topics, f.History, f.Violation.Message),
 
 		Cause: f.Diagnosis.Cause, Explanation: f.Diagnosis.Explanation, Site: f.Diagnosis.Site(), Trace: f.Diagnosis.Trace(f.History),
 		Severity: crashresult.SeverityOf(f.Violation.Signature), Faults: diagnosis.Faults(f.History), AtStake: f.History.Stake().Messages,
@@ -111,11 +118,17 @@ func (r *File) validate() error {
 	if r.Folder == nil {
 		return errors.New(`"folder" is missing`)
 	}
-	promise, err := driver.ParsePromise(r.Promise)
-	if err != nil {
+	if err := target.CheckNames(r.Faults, r.Disk); err != nil {
 		return err
 	}
-	if err := target.CheckNames(r.Faults, r.Disk); err != nil {
+	if r.EarlierSessions < 0 || r.Guilty != nil && r.Guilty.Session < 0 {
+		return errors.New(`"earlier_sessions" or "guilty" has a negative count`)
+	}
+	if r.Command != nil {
+		return r.validateCommand()
+	}
+	promise, err := driver.ParsePromise(r.Promise)
+	if err != nil {
 		return err
 	}
 	if err := r.Operations.Validate(r.Then); err != nil {
@@ -124,17 +137,35 @@ func (r *File) validate() error {
 	if slices.ContainsFunc(r.Then, func(s scenario.Session) bool { return s.End == scenario.Power }) {
 		return errors.New(`"then" cannot cut the power`)
 	}
-	if r.EarlierSessions < 0 || r.Guilty != nil && r.Guilty.Session < 0 {
-		return errors.New(`"earlier_sessions" or "guilty" has a negative count`)
-	}
 	if _, err := property.Check(property.Rules{Promise: promise, Topics: r.Operations.Topics}, r.History); err != nil {
 		return fmt.Errorf(`"history": %w`, err)
 	}
 	return nil
 }
 
+func (r *File) validateCommand() error {
+	if err := r.Command.Validate(); err != nil {
+		return fmt.Errorf(`"command": %w`, err)
+	}
+	if err := r.Operations.ValidateCommand(); err != nil {
+		return fmt.Errorf(`"operations": %w`, err)
+	}
+	if len(r.Then) > 1 || len(r.Then) == 1 && (!r.Then[0].RunsProgram() || r.Then[0].End == scenario.Power) {
+		return errors.New(`"then" can only run the program`)
+	}
+	if !slices.ContainsFunc(r.History, isStoresEvent) {
+		return nil
+	}
+	return errors.New(`"history" has an event that no command can have`)
+}
+
+func isStoresEvent(e property.Event) bool {
+	faults := []property.Kind{property.Killed, property.PowerCut, property.SyncFailed, property.WriteFailed, property.CallFailed}
+	return session.CommandEventText(e) == "" && !slices.Contains(faults, e.Kind)
+}
+
 func (r *File) testCase() explore.TestCase {
-	history := session.History{Events: r.History, Sessions: r.EarlierSessions}
+	history := session.History{Events: r.History, Sessions: r.EarlierSessions, Output: r.Output}
 	for _, losses := range r.Losses {
 		history.Effects = append(history.Effects, session.FaultEffect{Losses: losses})
 	}

@@ -50,7 +50,7 @@ func FuzzReadReplay(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if events := timeline(r.Operations.Topics, r.testCase().History, "end"); events[len(events)-1].Text != "end" {
+		if events := timeline(&target.Target{}, r.Operations.Topics, r.testCase().History, "end"); events[len(events)-1].Text != "end" {
 			t.Errorf("the timeline ends with %v", events[len(events)-1])
 		}
 		for smaller := range r.Operations.Smaller() {

@@ -1,6 +1,7 @@
 package repro
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func (r *File) wayTo(index int) explore.TestCase {
 	testCase := r.testCase()
 	if index < r.EarlierSessions {
 		sessions := slices.Concat(r.Operations.Sessions, slices.Concat(r.Operations.FollowUps...))
-		testCase = explore.TestCase{Scenario: &r.Operations, Folder: &disk.Folder{}, Sessions: sessions[:min(index+1, len(sessions))], Isolated: true}
+		testCase = explore.TestCase{Scenario: &r.Operations, Folder: cmp.Or(r.From, &disk.Folder{}), Sessions: sessions[:min(index+1, len(sessions))], Isolated: true}
 	}
 	testCase.Traced = true
 	return testCase

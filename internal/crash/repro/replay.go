@@ -23,6 +23,7 @@ import (
 // Config says how to replay a saved violation.
 type Config struct {
 	Store     driver.Spec
+	Command   *target.Command   // It takes the place of Store, for a file from exec.
 	Options   map[string]string // They are laid over the saved ones.
 	Rerun     bool              // It runs the saved operations again too.
 	Known     []string          // The operations may show these causes and signatures.
@@ -109,7 +110,7 @@ func (r *File) replay(ctx context.Context, c Config) (outcome Outcome, err error
 }
 
 func (r *File) target(ctx context.Context, c Config) (*target.Target, error) {
-	base := target.Target{Spec: c.Store, Options: map[string]string{}, Faults: r.Faults, Disk: r.Disk, FileSystem: r.FileSystem, OpTimeout: c.OpTimeout}
+	base := target.Target{Spec: c.Store, Options: map[string]string{}, Faults: r.Faults, Disk: r.Disk, FileSystem: r.FileSystem, OpTimeout: c.OpTimeout, From: r.From}
 	if c.FileSystem != "" {
 		if r.Violation.Needs == explore.NeedsNone {
 			return nil, errors.New("--disk kernel: this violation needs no power cut, so no disk model had a part in it")
@@ -118,10 +119,7 @@ func (r *File) target(ctx context.Context, c Config) (*target.Target, error) {
 	}
 	maps.Copy(base.Options, r.Options)
 	maps.Copy(base.Options, c.Options)
-	if err := base.Greet(ctx); err != nil {
-		return nil, err
-	}
-	t, err := base.Under(store.Promise(r.Promise))
+	t, err := r.identify(ctx, base, c.Command)
 	switch {
 	case err != nil:
 		return nil, err
@@ -136,6 +134,20 @@ func (r *File) target(ctx context.Context, c Config) (*target.Target, error) {
 		t.Disk = string(disk.Linux) // Recovering the saved bytes takes no real disk, and so no root.
 	}
 	return t, nil
+}
+
+func (r *File) identify(ctx context.Context, base target.Target, command *target.Command) (*target.Target, error) {
+	if (command == nil) != (r.Command == nil) {
+		return nil, errors.New("a file from exec can only be replayed with a command, and any other only with a store")
+	}
+	if command != nil {
+		base.SetCommand(command)
+		return &base, nil
+	}
+	if err := base.Greet(ctx); err != nil {
+		return nil, err
+	}
+	return base.Under(store.Promise(r.Promise))
 }
 
 func (r *File) recoverState(ctx context.Context, t *target.Target, explorer *explore.Explorer) (Outcome, error) {

@@ -7,6 +7,7 @@ import (
 
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/internal/text/queuename"
 	"example.com/commitlab/property"
 	"example.com/commitlab/store"
@@ -17,6 +18,7 @@ const mostListed = 6
 
 // timelineBuilder turns a history into the timeline of a bug report.
 type timelineBuilder struct {
+	start  string // It is the first folder, in words.
 	topics []store.Topic
 	losses [][]crashresult.Loss
 	events []crashresult.Event
@@ -34,8 +36,11 @@ type timelineAppend struct {
 }
 
 // timeline tells how a history led to a violation.
-func timeline(topics []store.Topic, history session.History, violation string) []crashresult.Event {
-	b := &timelineBuilder{topics: topics, losses: history.Losses(), byID: map[int]*timelineAppend{}}
+func timeline(t *target.Target, topics []store.Topic, history session.History, violation string) []crashresult.Event {
+	b := &timelineBuilder{start: "an empty folder", topics: topics, losses: history.Losses(), byID: map[int]*timelineAppend{}}
+	if t.From != nil {
+		b.start = "the prepared folder"
+	}
 	for i := range history.Events {
 		b.take(&history.Events[i], i == 0)
 	}
@@ -59,7 +64,7 @@ func (b *timelineBuilder) take(e *property.Event, first bool) {
 		b.reads++
 	case property.Recovered:
 		if first {
-			b.say(crashresult.EventOpen, "opened an empty folder")
+			b.say(crashresult.EventOpen, "opened "+b.start)
 		} else {
 			b.say(crashresult.EventOpen, "opened, and served "+b.served(e.Queues))
 		}
@@ -84,7 +89,18 @@ func (b *timelineBuilder) take(e *property.Event, first bool) {
 	case property.Closed:
 		b.say(crashresult.EventClose, "Close returned")
 	case property.Killed:
-		b.say(crashresult.EventKill, "killed "+e.Detail)
+		if !session.IsIdleKill(*e) {
+			b.say(crashresult.EventKill, "killed "+e.Detail)
+		}
+	case session.Started:
+		b.say(crashresult.EventOpen, "the program starts in "+b.start)
+	case session.Printed:
+		if last := len(b.events) - 1; last >= 0 && b.events[last].Kind == crashresult.EventWrite {
+			b.events = b.events[:last] // The latest line says how far it had come.
+		}
+		b.say(crashresult.EventWrite, session.CommandEventText(*e))
+	case session.Succeeded, session.GaveUp:
+		b.say(crashresult.EventClose, session.CommandEventText(*e))
 	case property.SyncFailed, property.WriteFailed, property.CallFailed:
 		b.say(crashresult.EventIOError, e.Detail)
 	case property.PowerCut:

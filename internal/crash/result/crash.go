@@ -71,6 +71,15 @@ type Target struct {
 	// doubt and no violation, since a slow machine looks the same.
 	Hang *Violation `json:"hang,omitempty"`
 
+	// Check is set for a command. Store is then its program, and Promise is "check".
+	Check string `json:"check,omitempty"`
+	// Exhausted says that its search ended early, because new states had stopped coming.
+	Exhausted bool `json:"exhausted,omitempty"`
+	// Warnings say why a pass may mean less than it seems to.
+	Warnings []string `json:"warnings,omitempty"`
+	// From identifies the prepared folder by its content, if there was one.
+	From string `json:"from,omitempty"`
+
 	LabelOf      string            `json:"label_of,omitempty"` // the store that Store names, if that is a label
 	StoreVersion string            `json:"store_version,omitempty"`
 	RanUnder     string            `json:"ran_under"` // the promise whose settings were used

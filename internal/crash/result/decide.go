@@ -46,6 +46,9 @@ func (c Target) decideUnder(class string) Verdict {
 
 func (c Target) decide() (Verdict, string) {
 	fresh := slices.DeleteFunc(c.gravestFirst(), func(v Violation) bool { return v.Known })
+	if len(fresh) > 0 && c.Check != "" {
+		return Violated, "the check fails after a crash"
+	}
 	if len(fresh) > 0 {
 		var broken []string
 		for _, v := range fresh {
@@ -67,6 +70,12 @@ func (c Target) decide() (Verdict, string) {
 	reason := "no violation in " + units.Counted(c.States, "state")
 	if len(c.Violations) > 0 {
 		reason = fmt.Sprintf("nothing new in %s, beside %s", units.Counted(c.States, "state"), units.Counted(len(c.ByCause()), "known finding"))
+	}
+	switch {
+	case len(c.Warnings) > 0:
+		return Held, reason + "; but " + c.Warnings[0]
+	case c.Exhausted:
+		return Held, reason + ", and new ones had stopped coming"
 	}
 	return Held, reason + Caveat(c.States)
 }

@@ -173,6 +173,8 @@ func (s *shardSum) mismatch(target Target, shards shardSet) string {
 		difference("seed", first.Seed, target.Seed),
 		difference("disk", first.Disk, target.Disk),
 		difference("list of faults", setText(first.Faults), setText(target.Faults)),
+		difference("check", first.Check, target.Check),
+		difference("prepared folder", first.From, target.From),
 		difference("workload", first.Workload, target.Workload),
 		difference("store behind the label", first.LabelOf, target.LabelOf),
 		difference("store version", first.StoreVersion, target.StoreVersion),
@@ -261,6 +263,7 @@ func (s *shardSum) campaign() Target {
 		sum.Doubts = appendNew(sum.Doubts, target.Doubts)
 		sum.NotCovered = appendNew(sum.NotCovered, target.NotCovered)
 		sum.Notes = appendNew(sum.Notes, target.Notes)
+		sum.Exhausted = sum.Exhausted && target.Exhausted
 		sum.addCounts(target)
 	}
 	for _, e := range s.examples {

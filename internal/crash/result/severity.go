@@ -24,10 +24,15 @@ func (s Severity) IsGraverThan(other Severity) bool {
 	return slices.Index(gravestFirst, s) < slices.Index(gravestFirst, other)
 }
 
-// SeverityOf returns the severity of a signature.
+// checkInvariant is the one invariant of a command.
+const checkInvariant = "check"
+
+// SeverityOf returns the severity of a signature. A failed check has none, since only its author knows what it means.
 func SeverityOf(signature string) Severity {
 	invariant, symptom, _ := strings.Cut(signature, "/")
 	switch invariant {
+	case checkInvariant:
+		return ""
 	case "opens", "live":
 		return Unavailable
 	case "durable", "seen-stays":
@@ -47,6 +52,8 @@ func SeverityOf(signature string) Severity {
 // Harm says in plain words what the violation does, as a clause whose subject is the store.
 func (v Violation) Harm() string {
 	switch severity := SeverityOf(v.Signature); {
+	case v.Invariant == checkInvariant:
+		return "fails its check"
 	case v.Invariant == "seen-stays":
 		return "loses messages that a consumer had read"
 	case severity == LosesAcknowledged:

@@ -45,10 +45,14 @@ func (d *draft) finish(s *Session, recovers bool) {
 	// The other ways to fail are too rare among a session's calls to be hit by
 	// chance. They are aimed at calls that the store was seen to make; see Aim.
 	if d.faults.IO && (!d.faults.Power || d.chance(0.2)) {
-		s.Error = &IOError{
-			Call: oneOf(d.rng, FailedSync, FailedSync, FailedWrite, ShortWrite),
-			Skip: d.few(4), Count: oneOf(d.rng, 1, 1, 3, lastingError), InOpen: d.chance(0.2),
-		}
+		s.Error = d.ioError()
+	}
+}
+
+func (d *draft) ioError() *IOError {
+	return &IOError{
+		Call: oneOf(d.rng, FailedSync, FailedSync, FailedWrite, ShortWrite),
+		Skip: d.few(4), Count: oneOf(d.rng, 1, 1, 3, lastingError), InOpen: d.chance(0.2),
 	}
 }
 

@@ -122,6 +122,8 @@ const (
 
 	// Truncate is only for a store that claims it.
 	Truncate Op = "truncate"
+	// Run is the one step of a command, in which its program runs.
+	Run Op = "run"
 )
 
 // Step is one thing asked of an open store.
@@ -251,8 +253,8 @@ func (s Session) IsBare() bool {
 }
 
 // NeedsSupervisor reports whether the session has a fault that the supervisor must inject,
-// or a power cut that it must prepare for.
-func (s Session) NeedsSupervisor() bool { return s.FaultsCalls() || s.End == Power }
+// a power cut that it must prepare for, or a program to run.
+func (s Session) NeedsSupervisor() bool { return s.FaultsCalls() || s.End == Power || s.RunsProgram() }
 
 // FaultsCalls reports whether the session has a fault at a system call.
 func (s Session) FaultsCalls() bool {

@@ -69,21 +69,7 @@ func (g *Generator) Aim(site Site, fault Fault, round int, seed uint64) Scenario
 	last := &s.Sessions[site.Session]
 	last.Steps = last.Steps[:site.Step+1]
 	last.End, last.Kill, last.Error = oneOf(d.rng, d.crashes()...), nil, nil
-	// In a loop, the first pass and the last are the likeliest to be handled in a way of their own.
-	first, final := site.Numbers[0], site.Numbers[len(site.Numbers)-1]
-	call := &Trigger{Call: oneOf(d.rng, first, first, final, oneOf(d.rng, site.Numbers...), oneOf(d.rng, site.Numbers...)), At: site.Kind}
-	if fault == (Fault{}) {
-		last.End, last.Kill = Kill, call
-	}
-	if fault.Stall {
-		last.Stall = call
-	}
-	if fault.Failure != "" {
-		last.Error = &IOError{Call: fault.Failure, At: call.At, Skip: call.Call - 1, Count: 1, InOpen: site.Step < 0}
-		if round > 0 {
-			last.Error.Count = oneOf(d.rng, 1, 1, 3, lastingError)
-		}
-	}
+	d.aim(last, site, fault, round)
 	// The harm of an error that was overlooked shows in what the store vouches for next.
 	// Other sizes take other paths: a small record may fit where the failed one did not.
 	if !last.Closes() {
@@ -99,4 +85,22 @@ func (g *Generator) Aim(site Site, fault Fault, round int, seed uint64) Scenario
 		s.Sessions = append(s.Sessions, next)
 	}
 	return d.complete(s)
+}
+
+func (d *draft) aim(s *Session, site Site, fault Fault, round int) {
+	// In a loop, the first pass and the last are the likeliest to be handled in a way of their own.
+	first, final := site.Numbers[0], site.Numbers[len(site.Numbers)-1]
+	call := &Trigger{Call: oneOf(d.rng, first, first, final, oneOf(d.rng, site.Numbers...), oneOf(d.rng, site.Numbers...)), At: site.Kind}
+	if fault == (Fault{}) {
+		s.End, s.Kill = Kill, call
+	}
+	if fault.Stall {
+		s.Stall = call
+	}
+	if fault.Failure != "" {
+		s.Error = &IOError{Call: fault.Failure, At: call.At, Skip: call.Call - 1, Count: 1, InOpen: site.Step < 0}
+		if round > 0 {
+			s.Error.Count = oneOf(d.rng, 1, 1, 3, lastingError)
+		}
+	}
 }

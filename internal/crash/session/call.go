@@ -96,8 +96,8 @@ func (c Call) Family() string {
 
 func (c Call) opening() bool { return c.Phase == FirstOpen || c.Phase == Recovery }
 
-// FileKind reduces a path to what files with the same job share. Stores tell such
-// files apart by numbers or by random names, so each word with a digit in it becomes #.
+// FileKind reduces a path to what files with the same job share. Stores tell such files
+// apart by numbers, hashes or random names, so each word that looks like one becomes #.
 func FileKind(path string) string {
 	var kind strings.Builder
 	for path != "" {
@@ -105,14 +105,25 @@ func FileKind(path string) string {
 		if end < 0 {
 			end = len(path)
 		}
-		if strings.ContainsAny(path[:end], "0123456789") {
-			kind.WriteByte('#')
-		} else {
-			kind.WriteString(path[:end])
+		word, rest := path[:end], path[end:]
+		switch {
+		case strings.HasPrefix(word, "tmp") && (len(word) > len("tmp") || strings.HasPrefix(rest, "_")):
+			// Libraries follow this prefix with random characters, separators among them.
+			word, rest = "tmp#", path[strings.IndexByte(path+"/", '/'):]
+		case strings.ContainsAny(word, "0123456789"), isRandom(word):
+			word = "#"
+		case len(word) == 2 && strings.Trim(word, "abcdef") == "" && strings.HasPrefix(rest, "/") && strings.HasSuffix(kind.String(), "/"):
+			word = "#" // It is the start of a hash, as in git's objects/ab/.
 		}
-		next := min(end+1, len(path))
-		kind.WriteString(path[end:next])
-		path = path[next:]
+		separator := min(1, len(rest))
+		kind.WriteString(word + rest[:separator])
+		path = rest[separator:]
 	}
 	return kind.String()
+}
+
+// isRandom knows the six letters of mkstemp by their mix of cases.
+func isRandom(word string) bool {
+	const length = 6
+	return len(word) == length && strings.ToUpper(word) != word && strings.ToLower(word[1:]) != word[1:]
 }

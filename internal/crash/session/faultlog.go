@@ -12,6 +12,7 @@ type faultLog struct {
 	killedAt string
 	ioErrors int  // Those that were injected in this session.
 	sawError bool // It is also set by the report of an earlier session's error.
+	process  int  // It got the latest error.
 }
 
 // killing must come before the signal, or the death could be seen before its cause.
@@ -28,10 +29,14 @@ func (l *faultLog) killed() string {
 	return l.killedAt
 }
 
-func (l *faultLog) ioError(repeat bool) {
+// struck reports whether the store has met a fault, or is being killed.
+func (l *faultLog) struck() bool { return l.sawIOError() || l.killed() != "" }
+
+// ioError notes an error that is about to reach a process.
+func (l *faultLog) ioError(process int, repeat bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.sawError = true
+	l.sawError, l.process = true, process
 	if !repeat {
 		l.ioErrors++
 	}
@@ -47,4 +52,11 @@ func (l *faultLog) countIOErrors() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.ioErrors
+}
+
+// erredProcess returns the process that got the latest error, or 0.
+func (l *faultLog) erredProcess() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.process
 }

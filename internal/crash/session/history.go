@@ -25,6 +25,9 @@ type History struct {
 	// Sessions counts the sessions that have begun.
 	Sessions int
 
+	// Output is what a command's program has printed.
+	Output []byte
+
 	acknowledgedAt []time.Time // There is one for each Acknowledged event.
 	cutAt          time.Time   // It is the time of the latest PowerCut or Damaged event.
 }
@@ -140,6 +143,13 @@ func (b *historyBuilder) add(events ...property.Event) {
 			b.history.acknowledgedAt = append(b.history.acknowledgedAt, time.Now())
 		}
 	}
+}
+
+// addOutput takes all that has been printed, and the event that tells of its end.
+func (b *historyBuilder) addOutput(output []byte, event property.Event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.history.Output, b.history.Events = output, append(b.history.Events, event)
 }
 
 func (b *historyBuilder) addCall(call *Call, stage Stage) {

@@ -95,6 +95,8 @@ func TestFilesWithOneJobHaveOneKind(t *testing.T) {
 	for path, want := range map[string]string{
 		"consumequeue/topic-0/3/00000000000000000320": "consumequeue/topic-#/#/#",
 		"000012.log": "#.log", "MANIFEST.tmp": "MANIFEST.tmp", "seg_0a1f.idx": "seg_#.idx", ".": ".",
+		".git/objects/ab/tmp_obj_xKqeRt": ".git/objects/#/tmp#", "db/tmpab_cd.json": "db/tmp#", "tmp/f.aZqBwe": "tmp/f.#",
+		"config/consumerOffset.json": "config/consumerOffset.json",
 	} {
 		if got := FileKind(path); got != want {
 			t.Errorf("%s is of the kind %s, want %s", path, got, want)

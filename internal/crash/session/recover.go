@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,15 +21,18 @@ func (s *session) recover(ctx context.Context) (Ending, error) {
 	}
 	queues, err := s.scan(ctx)
 	switch {
-	case err == nil && s.hadIOError() && anyError(queues):
+	case err == nil && s.faults.struck() && anyError(queues):
 		return Stopped, nil
-	case errors.Is(err, driver.ErrRefused) && !s.hadIOError() && !s.damaged():
+	case errors.Is(err, driver.ErrRefused) && !s.faults.struck() && !s.damaged():
 		// A store's errors are reported with their queues, so this is the driver's own.
 		return running, err
 	case err != nil:
 		return s.failedToOpen(err)
 	}
 
+	if s.target.From != nil && len(s.History.Events) == 0 && slices.ContainsFunc(queues, func(q property.Queue) bool { return q.Max > 0 }) {
+		return running, fmt.Errorf("%w: the folder of --from already has messages in the scenario's queues, which must start empty", ErrCannotRun)
+	}
 	event := property.Event{Kind: property.Recovered, Queues: queues}
 	var indexErr error
 	if s.target.Claims(store.RocketMQFormat) && !s.damaged() {
@@ -86,7 +90,11 @@ func (s *session) failedToOpen(err error) (Ending, error) {
 	case died && s.driver.Killed():
 		return running, fmt.Errorf("something else killed the driver, perhaps for want of memory: %w", err)
 	case len(s.history.current().Events) == 0:
-		return running, fmt.Errorf("%w: the store fails in an empty folder%s: %w", ErrCannotRun, s.refusedFeatures(), err)
+		where := "an empty folder"
+		if s.target.From != nil {
+			where = "a copy of the folder of --from"
+		}
+		return running, fmt.Errorf("%w: the store fails in %s%s: %w", ErrCannotRun, where, s.refusedFeatures(), err)
 	}
 	detail := failure.Detail
 	if died {

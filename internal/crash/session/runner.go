@@ -62,22 +62,27 @@ func (p *driverProcess) under(options supervisor.Options) *driverProcess {
 	return p
 }
 
-// processFor picks a session's process. Reads are held where one is to fail; around a
-// failed sync, whose loss a read with O_DIRECT would show; and in a few other sessions,
-// from which the search learns what reads there are.
 func (r *Runner) processFor(d Description) *driverProcess {
-	const learnOneIn = 6
 	switch {
 	case d.Recorder == nil:
 		return r.plain
-	case d.Plan.Error != nil && d.Plan.Error.Call.OnlyReads():
-		return r.reading
-	case d.Plan.Error != nil && d.Plan.Error.Call == scenario.FailedSync, d.History.Has(property.SyncFailed):
-		return r.reading
-	case d.Plan.Error == nil && d.Plan.Seed%learnOneIn == 0 && r.target.Uses(target.IO):
+	case holdsReads(d, r.target):
 		return r.reading
 	}
 	return r.supervised
+}
+
+// holdsReads is true where a read is to fail; around a failed sync, whose loss a read with
+// O_DIRECT would show; and in a few other sessions, from which the search learns what reads there are.
+func holdsReads(d Description, t *target.Target) bool {
+	const learnOneIn = 6
+	if d.History.Has(property.SyncFailed) {
+		return true
+	}
+	if d.Plan.Error != nil {
+		return d.Plan.Error.Call.OnlyReads() || d.Plan.Error.Call == scenario.FailedSync
+	}
+	return d.Plan.Seed%learnOneIn == 0 && t.Uses(target.IO)
 }
 
 func newDriverProcess(t *target.Target) *driverProcess {
@@ -109,7 +114,7 @@ func (r *Runner) Run(ctx context.Context, d Description) (Outcome, error) {
 	}
 
 	// A process that has met a fault may be in any state, or about to die.
-	reusable := err == nil && outcome.Ending != Hung && d.Plan.Failpoint() == "" && !s.hadIOError() && s.faults.killed() == ""
+	reusable := err == nil && outcome.Ending != Hung && d.Plan.Failpoint() == "" && !s.faults.struck()
 	if reusable && s.isOpen && started.Alive() {
 		err = s.do(ctx, protocol.OpAbandon)
 		reusable = err == nil

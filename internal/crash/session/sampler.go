@@ -60,3 +60,21 @@ func (s *randomMoments) AtCall(call Call, kind string) bool {
 }
 
 func (*randomMoments) BetweenSteps() bool { return true }
+
+// FirstOfEachKind returns a sampler that takes the first moment of each kind, and those
+// that others takes. It suits a program, whose few calls of note may follow a million writes.
+func FirstOfEachKind(others Sampler) Sampler { return firstOfEachKind{others, map[string]bool{}} }
+
+type firstOfEachKind struct {
+	Sampler
+	seen map[string]bool
+}
+
+func (s firstOfEachKind) AtCall(call Call, kind string) bool {
+	const mostKinds = 256
+	if len(s.seen) < mostKinds && !s.seen[kind] {
+		s.seen[kind] = true
+		return true
+	}
+	return s.Sampler.AtCall(call, kind)
+}

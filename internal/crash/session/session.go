@@ -59,19 +59,9 @@ func newSession(d Description, t *target.Target, process storeDriver, home strin
 
 // watch puts the session's system calls under its injector and its sampler.
 func (s *session) watch(ctx context.Context, sup *supervisor.Supervisor) {
-	s.watcher = &watcher{
-		supervisor: sup, syncDelay: time.Duration(s.Plan.SyncMicros) * time.Microsecond,
-		stall: s.Plan.Stall, faults: &s.faults, history: s.history, drain: s.driver.Drain,
-		injector: InjectorFor(s.Plan), sampler: s.Sampler, step: -1, phase: FirstOpen,
-		session: s.History.Sessions, counts: map[string]int{}, latest: map[int]*Call{},
-	}
-	if hold, wanted := ctx.Value(holdKey{}).(Hold); wanted && hold.Session == s.History.Sessions {
-		s.watcher.hold, s.watcher.sampler = &hold, NoMoments{} // Taking a moment would set the store going again.
-	}
-	if len(s.History.Events) > 0 {
-		s.watcher.phase = Recovery
-	}
-	sup.Attach(supervisor.Watcher{Recorder: s.Recorder, Decide: s.watcher.decide, Delivered: s.watcher.delivered})
+	s.watcher = newWatcher(ctx, s.Description, s.history, &s.faults, s.driver.Drain)
+	s.watcher.supervisor = sup
+	sup.Attach(s.watcher.callbacks(s.Recorder))
 }
 
 // HangSignature groups the hangs. One is no violation, since a slow machine looks the same.
@@ -79,7 +69,9 @@ const HangSignature = "live/hang"
 
 // run carries out the session. It may leave the store open, for the caller to let go.
 func (s *session) run(ctx context.Context) (Outcome, error) {
+	stopLooking := s.endWithItsServer()
 	ending, err := s.perform(ctx)
+	stopLooking()
 	switch {
 	case errors.Is(err, driver.ErrTimeout):
 		s.outcome.Violation = &property.Violation{Invariant: property.Live, Signature: HangSignature, Message: s.relative(err.Error())}
@@ -156,10 +148,11 @@ func (s *session) diedAtFailpoint() bool { return s.Plan.Failpoint() != "" && s.
 // explained reports whether a failed call is what this session's faults should cause.
 func (s *session) explained(err error) bool {
 	died := errors.Is(err, driver.ErrDied)
-	if died && (s.faults.killed() != "" || s.diedAtFailpoint()) {
+	if died && s.diedAtFailpoint() {
 		return true
 	}
-	return s.hadIOError() && (died || errors.Is(err, driver.ErrRefused))
+	// A kill may reach a server an instant before its driver, which then has time to complain.
+	return s.faults.struck() && (died || errors.Is(err, driver.ErrRefused))
 }
 
 // judge checks the history so far.

@@ -51,7 +51,7 @@ func (s *session) step(ctx context.Context, step scenario.Step) (ending Ending, 
 // mustWork reports whether the store has reopened a folder, and has no excuse for
 // failing a request. In an empty folder, a failure says nothing about crashes.
 func (s *session) mustWork() bool {
-	return len(s.History.Events) > 0 && !s.damaged() && !s.hadIOError() && s.faults.killed() == ""
+	return len(s.History.Events) > 0 && !s.damaged() && !s.faults.struck()
 }
 
 // failedUnprovoked puts a step's failure to the judge, if it shows that the store came
@@ -144,9 +144,11 @@ func (s *session) scan(ctx context.Context) ([]property.Queue, error) {
 }
 
 // relative takes the scratch folder out of a store's text, which then reads the same in every run.
-func (s *session) relative(text string) string {
-	text = strings.ReplaceAll(text, s.Dir+string(filepath.Separator), "")
-	return plain.Text(strings.ReplaceAll(text, s.Dir, "."))
+func (s *session) relative(text string) string { return relativeTo(s.Dir, text) }
+
+func relativeTo(dir, text string) string {
+	text = strings.ReplaceAll(text, dir+string(filepath.Separator), "")
+	return plain.Text(strings.ReplaceAll(text, dir, "."))
 }
 
 func anyError(queues []property.Queue) bool {
@@ -160,7 +162,7 @@ func (s *session) inspect(ctx context.Context) ([]property.Queue, Ending, error)
 		return nil, running, err
 	}
 	queues, err := s.scan(ctx)
-	if err != nil || s.hadIOError() && anyError(queues) {
+	if err != nil || s.faults.struck() && anyError(queues) {
 		return nil, running, err
 	}
 	s.history.add(property.Event{Kind: property.Scanned, Queues: queues})

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -45,6 +46,30 @@ type watcher struct {
 	err      error // The first failure to take a moment.
 }
 
+// newWatcher returns a watcher that still lacks its supervisor.
+func newWatcher(ctx context.Context, d Description, history *historyBuilder, faults *faultLog, drain func()) *watcher {
+	w := &watcher{
+		syncDelay: time.Duration(d.Plan.SyncMicros) * time.Microsecond,
+		stall:     d.Plan.Stall, faults: faults, history: history, drain: drain,
+		injector: InjectorFor(d.Plan), sampler: d.Sampler, step: -1, phase: FirstOpen,
+		session: d.History.Sessions, counts: map[string]int{}, latest: map[int]*Call{},
+	}
+	if hold, wanted := ctx.Value(holdKey{}).(Hold); wanted && hold.Session == d.History.Sessions {
+		w.hold, w.sampler = &hold, NoMoments{} // Taking a moment would set the store going again.
+	}
+	if len(d.History.Events) > 0 {
+		w.phase = Recovery
+	}
+	return w
+}
+
+func (w *watcher) callbacks(recorder *disk.Recorder) supervisor.Watcher {
+	return supervisor.Watcher{Recorder: recorder, Decide: w.decide, Delivered: w.delivered}
+}
+
+// OnEntering begins the words for a crash that came at a system call.
+const OnEntering = "on entering "
+
 // maxTrace bounds the memory of a session whose store never stops making calls.
 const maxTrace = 1 << 16
 
@@ -57,7 +82,7 @@ func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 	}
 	time.Sleep(delay) // Other threads get ahead meanwhile, so the lock is not held.
 	if answer == supervisor.Kill {
-		w.faults.killing("on entering " + call.String())
+		w.faults.killing(OnEntering + call.String())
 		return answer
 	}
 	if !call.Changes() {
@@ -68,7 +93,7 @@ func (w *watcher) decide(held supervisor.Call) supervisor.Answer {
 	kind := w.lastKind + ", " + call.Kind
 	w.lastKind = call.Kind
 	if w.sampler.AtCall(*call, kind) {
-		moment, err := w.observe(held.Observe, "on entering "+call.String())
+		moment, err := w.observe(held.Observe, OnEntering+call.String())
 		w.keep(moment, kind, err)
 	}
 	if call.Op == supervisor.Sync && answer == supervisor.Proceed {
@@ -125,7 +150,7 @@ func (w *watcher) delivered(fault supervisor.Fault) {
 	if fault.Repeat {
 		event.Detail += ", which reports the earlier failure to an open file that had not been told"
 	}
-	w.faults.ioError(fault.Repeat)
+	w.faults.ioError(processOf(call.Thread), fault.Repeat)
 	var failed *Call
 	if !fault.Repeat {
 		w.mu.Lock()

@@ -100,7 +100,7 @@ func (s *session) answered(e protocol.Event, pending [][]pendingAppend) error {
 func (s *session) refused(a scenario.Append, why string) []property.Event {
 	events := []property.Event{{Kind: property.Refused, Append: a.ID, Detail: why}}
 	switch {
-	case s.Scenario.MayRefuse(a), s.hadIOError(), s.faults.killed() != "":
+	case s.Scenario.MayRefuse(a), s.faults.struck():
 	case s.mustWork():
 		events = append(events, property.Event{Kind: property.Unavailable, Detail: "refused an append: " + why})
 	case s.outcome.Refusal == "":

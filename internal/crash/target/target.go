@@ -1,8 +1,9 @@
-// Package target describes what a campaign crashes: one store under one promise,
-// with the fault classes and the disk that apply to it.
+// Package target describes what a campaign crashes: one store under one promise, or
+// one command, with the fault classes and the disk that apply to it.
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,6 +61,9 @@ type Target struct {
 	Spec    driver.Spec
 	Options map[string]string
 
+	Command *Command     // If it is set, there is no driver; see SetCommand.
+	From    *disk.Folder // It is the prepared folder, if there is one; see Start.
+
 	Faults     []string // The classes that were asked for; see Uses.
 	Disk       string
 	FileSystem string // Only DiskKernel has one.
@@ -71,6 +75,14 @@ type Target struct {
 	Hello    protocol.Hello
 	Promise  store.Promise // The store is judged against this one.
 	RanUnder store.Promise // It runs with its settings for this one.
+}
+
+// Start returns the folder with which each scenario begins.
+func (t *Target) Start() *disk.Folder { return cmp.Or(t.From, &disk.Folder{}) }
+
+// SetCommand takes the place of Greet and Under for a command.
+func (t *Target) SetCommand(c *Command) {
+	t.Command, t.Spec, t.Promise = c, driver.Spec{Name: c.String()}, PassesCheck
 }
 
 // Greet starts the store's driver to learn what it offers. It asks with files as
@@ -144,7 +156,9 @@ func (t *Target) Supervised() bool {
 }
 
 // needsSupervisor is false for kills, which can do with the driver's answers and a timer.
-func (t *Target) needsSupervisor() bool { return t.Uses(IO) || t.Uses(Power) && !t.OnKernel() }
+func (t *Target) needsSupervisor() bool {
+	return t.Command != nil || t.Uses(IO) || t.Uses(Power) && !t.OnKernel()
+}
 
 // supervisorProblem asks only once, because asking starts a process.
 var supervisorProblem = sync.OnceValue(supervisor.Check)
@@ -166,6 +180,9 @@ func (t *Target) ScenarioFaults() scenario.Faults {
 func (t *Target) NotCovered() []string {
 	var notes []string
 	for _, class := range Classes() {
+		if class == Damage && t.Command != nil {
+			continue
+		}
 		if !slices.Contains(t.Faults, class) {
 			notes = append(notes, class+" faults: not asked for")
 		} else if exemption := t.Exemption(class); exemption != "" {
@@ -179,9 +196,9 @@ func (t *Target) NotCovered() []string {
 		notes = append(notes, "damage outside message bodies: the store declares no checksum for it")
 	}
 	if t.Uses(Power) && t.Disk == string(disk.Linux) {
-		notes = append(notes, "missing directory syncs: they show only with --disk posix")
+		notes = append(notes, "missing directory syncs that a later sync makes up for on ext4 and XFS: they show only with --disk posix")
 	}
-	if !t.Claims(store.RocketMQFormat) {
+	if !t.Claims(store.RocketMQFormat) && t.Command == nil {
 		notes = append(notes, "index-agrees: the store is not in RocketMQ's format")
 	}
 	return notes
@@ -193,7 +210,7 @@ func (t *Target) CheckMachine() error {
 	var problems []error
 	if t.needsSupervisor() {
 		if err := supervisorProblem(); err != nil {
-			problems = append(problems, fmt.Errorf("power and io faults need the syscall supervisor (--faults kill,damage does not): %w", err))
+			problems = append(problems, fmt.Errorf("exec, and power and io faults, need the syscall supervisor (run --faults kill,damage does not): %w", err))
 		}
 	}
 	if t.OnKernel() {

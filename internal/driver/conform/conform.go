@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/protocol"
@@ -76,9 +77,11 @@ const maxHangs = 2
 
 // Run makes every check in the empty folder dir, giving the driver timeout for
 // each call, and reports each result as it comes. An error means that the checks
-// could not be made. No process is left behind.
-func Run(ctx context.Context, spec driver.Spec, dir string, timeout time.Duration, report func(Result)) error {
-	return runChecks(newTester(ctx, spec, dir, timeout), checks, report)
+// could not be made. No process is left behind. Each store starts as a copy of from, unless that is nil.
+func Run(ctx context.Context, spec driver.Spec, dir string, from *disk.Folder, timeout time.Duration, report func(Result)) error {
+	s := newTester(ctx, spec, dir, timeout)
+	s.from = from
+	return runChecks(s, checks, report)
 }
 
 func runChecks(s *tester, checks []check, report func(Result)) error {

@@ -23,7 +23,7 @@ func specOf(name string) driver.Spec {
 
 func runAll(t *testing.T, spec driver.Spec) (results []Result) {
 	t.Helper()
-	if err := Run(t.Context(), spec, t.TempDir(), driver.DefaultTimeout, func(r Result) { results = append(results, r) }); err != nil {
+	if err := Run(t.Context(), spec, t.TempDir(), nil, driver.DefaultTimeout, func(r Result) { results = append(results, r) }); err != nil {
 		t.Fatal(err)
 	}
 	if len(results) != len(checks) {
@@ -143,7 +143,7 @@ func TestInterruptionIsNotHeldAgainstTheDriver(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	err := Run(ctx, specOf("hangs"), t.TempDir(), driver.DefaultTimeout, func(r Result) { t.Errorf("reported %+v", r) })
+	err := Run(ctx, specOf("hangs"), t.TempDir(), nil, driver.DefaultTimeout, func(r Result) { t.Errorf("reported %+v", r) })
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the context's error", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/driver"
 	"example.com/commitlab/store"
 	"example.com/commitlab/store/protocol"
@@ -38,6 +39,7 @@ var (
 // tester runs the checks on one driver, which it keeps unless a check fails. As in
 // package testing, a method that meets a problem ends the check's goroutine.
 type tester struct {
+	from    *disk.Folder
 	ctx     context.Context
 	drivers *driver.Keeper
 	root    string
@@ -113,6 +115,14 @@ func (s *tester) newFolder(name string) string {
 	return dir
 }
 
+func (s *tester) newStoreFolder() string {
+	dir := s.newFolder("store")
+	if s.from != nil {
+		s.prepared(s.from.WriteTo(dir))
+	}
+	return dir
+}
+
 // driver returns the running driver, and starts one if there is none. It does not
 // replace one that has died, because the death is what a check has to report.
 func (s *tester) driver() *driver.Driver {
@@ -152,7 +162,7 @@ func (s *tester) create(size sizes) {
 func (s *tester) createUnder(promise store.Promise, size sizes) time.Duration {
 	s.stored = [queues][]store.Message{}
 	s.opened = protocol.Open{
-		Dir: s.newFolder("store"), Promise: string(promise), Topics: topics,
+		Dir: s.newStoreFolder(), Promise: string(promise), Topics: topics,
 		LogFileBytes: size.logFileBytes, QueueFileEntries: size.queueFileEntries,
 	}
 	return s.reopen()
