@@ -46,6 +46,7 @@ func planCommand(ctx context.Context, c Config, dir string) (searches []*search,
 // commandIsExhausted reports whether a command has shown all that it can. Unlike a store,
 // a program that does the same each time has only so many crash states.
 func (s *search) commandIsExhausted(barrenScenarios int) bool {
-	const enough = 60
-	return barrenScenarios >= enough && s.guide.triedAll()
+	// The more moments there are, the longer the last of them takes to be picked.
+	const fewest = 20
+	return int64(barrenScenarios) >= fewest+s.tally.stateCount()/2 && s.guide.triedAll()
 }

@@ -13,7 +13,7 @@ import (
 // PowerCutter turns moments into crash states: by the disk model, or on a real kernel.
 type PowerCutter interface {
 	// Place writes folder, all of it durable, where this cutter can cut its power.
-	// It never uses a path twice, in case an abandoned store still has work in hand.
+	// A store never gets a path twice, in case an abandoned one still has work in hand.
 	Place(folder *disk.Folder) (dir string, err error)
 
 	// UsesMoments reports whether it is worth stopping a store to take moments.
@@ -39,10 +39,15 @@ type CrashState struct {
 type paths struct {
 	parent string
 	used   int
+
+	// fixed is for a command. It leaves no process behind, and its program may save its own path.
+	fixed bool
 }
 
 func (p *paths) next() string {
-	p.used++
+	if !p.fixed {
+		p.used++
+	}
 	return filepath.Join(p.parent, fmt.Sprint("store", p.used))
 }
 

@@ -57,7 +57,7 @@ func New(t *target.Target, dir string, shared *Shared) (*Explorer, error) {
 		sessions = session.NewRunner(t, home)
 	}
 	// A crashed folder is only bytes, so it is checked outside the real disk even if it came from there.
-	model := &modelCutter{model: disk.Model(t.Disk), paths: paths{parent: home}}
+	model := &modelCutter{model: disk.Model(t.Disk), paths: paths{parent: home, fixed: t.Command != nil}}
 	e := &Explorer{target: t, sessions: sessions, cutter: model, shared: shared, room: &room{dir: home}, home: home}
 	e.checker = storeChecker{sessions, model, e.room}
 	if t.OnKernel() {
@@ -65,7 +65,7 @@ func New(t *target.Target, dir string, shared *Shared) (*Explorer, error) {
 		if err != nil {
 			return nil, errors.Join(err, os.RemoveAll(home))
 		}
-		e.cutter = &kernelCutter{disk: e.realDisk, fileSystem: t.FileSystem, paths: paths{parent: e.realDisk.Dir()}}
+		e.cutter = &kernelCutter{disk: e.realDisk, fileSystem: t.FileSystem, paths: paths{parent: e.realDisk.Dir(), fixed: t.Command != nil}}
 	}
 	return e, nil
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"example.com/commitlab/internal/crash/target"
 )
 
 const smallestReplay = `{"format":1,"kind":"replay","store":"refstore","promise":"kill","faults":["kill"],"disk":"linux",

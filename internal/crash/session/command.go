@@ -97,8 +97,10 @@ func (s *commandSession) check(ctx context.Context) (Ending, error) {
 		s.outcome.Recovered = true
 		return Completed, nil
 	}
+	// The status is left out of the signature. It often varies with how much was lost, and
+	// would then keep losses in a shrunk state that play no part.
 	s.outcome.Violation = &property.Violation{
-		Invariant: PassesCheck, Signature: fmt.Sprintf("%s/exit-%d", PassesCheck, status),
+		Invariant: PassesCheck, Signature: string(PassesCheck) + "/fails",
 		Message: "the check ended with " + s.farewell(status, &said),
 	}
 	return Violated, nil

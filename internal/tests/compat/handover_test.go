@@ -68,7 +68,7 @@ func (h *handOver) takeOver(owner string) session {
 	h.t.Logf("%s takes over", owner)
 	own := h.ownRecovery()
 	s := start(h.t, owner)
-	s.open(h.dir, h.promise, nil)
+	s.open(h.dir, h.promise, wholeRecovery(owner))
 	served := s.scan()
 	for i, q := range served {
 		least, most := h.least[i], h.most[i]
@@ -88,6 +88,15 @@ func (h *handOver) takeOver(owner string) session {
 	return s
 }
 
+// wholeRecovery lifts 5.5.1's limit of ten log files on a recovery. With files this small, a
+// dispatcher on a busy machine can be further behind than that when it is killed.
+func wholeRecovery(owner string) map[string]string {
+	if owner != "rocketmq" {
+		return nil
+	}
+	return map[string]string{"commitLogRecoverMaxNum": "1000"}
+}
+
 // ownRecovery returns what a killed owner would itself serve from the folder.
 func (h *handOver) ownRecovery() []queue {
 	if h.killed == "" {
@@ -97,7 +106,7 @@ func (h *handOver) ownRecovery() []queue {
 	fixture.Must(h.t, os.CopyFS(twin, os.DirFS(h.dir)))
 	s := start(h.t, h.killed)
 	defer s.Kill()
-	s.open(twin, h.promise, nil)
+	s.open(twin, h.promise, wholeRecovery(h.killed))
 	return s.scan()
 }
 
