@@ -139,7 +139,7 @@ func TestTheGuiltyCallHasItsLineAndCanBeHeld(t *testing.T) {
 			var number int
 			source, err := os.ReadFile(file)
 			if _, scanErr := fmt.Sscan(line, &number); err != nil || scanErr != nil || !strings.Contains(strings.Split(string(source), "\n")[number-1], statement) {
-				t.Errorf("%s: the site is %q", mistake, saved.Violation.Site)
+				t.Errorf("%s: the site of %s is %q", mistake, saved.Violation.Cause, saved.Violation.Site)
 			}
 		}
 		var stopped bool
@@ -173,7 +173,7 @@ func TestReplayFinishesTheShrinking(t *testing.T) {
 		t.Fatal(err)
 	}
 	if small.Violation.Operations != 1 || small.Violation.ShrinkingCutShort || small.Violation.Cause != saved.Violation.Cause {
-		t.Fatalf("got %d operations of %s, cut short %v: %v", small.Violation.Operations, small.Violation.Cause, small.Violation.ShrinkingCutShort, small.Violation.Timeline)
+		t.Fatalf("got %d operations of %s, cut short %v: %+v", small.Violation.Operations, small.Violation.Cause, small.Violation.ShrinkingCutShort, small.Operations)
 	}
 	searches, err := plan(t.Context(), c, t.TempDir())
 	if err != nil {

@@ -43,7 +43,7 @@ func (c *caseFile) lostMessage() (Diagnosis, bool) {
 		places = m.in(c.Folder, marker)
 	} else {
 		for _, place := range places {
-			if i := slices.IndexFunc(c.losses, place.takenBy); i >= 0 {
+			if i := slices.IndexFunc(c.losses, func(loss disk.Loss) bool { return c.takes(loss, place) }); i >= 0 {
 				return c.neverSynced(c.losses[i], place), true
 			}
 		}
@@ -112,15 +112,19 @@ func (m lostMessage) in(folder *disk.Folder, marker []byte) (places []lostMessag
 	return places
 }
 
-// takenBy reports whether a loss takes the message. A log is read from its start, so
+// takes reports whether a loss takes the message. A log is read from its start, so
 // that includes a loss before it, in its own file or in an earlier one of the same kind.
-func (m lostMessage) takenBy(loss disk.Loss) bool {
+func (c *caseFile) takes(loss disk.Loss, m lostMessage) bool {
 	const trailerBytes = 64 // A record goes on a little after its body.
 	switch {
 	case loss.Kind == disk.LostRemoval, loss.Kind == disk.LostMode:
 		return false
+	case loss.File == m.file && loss.Offset < m.offset+m.size:
+		return true
 	case loss.File == m.file:
-		return loss.Offset < m.offset+m.size+trailerBytes
+		// What a later call wrote is the next record, which this one can do without.
+		write := callAt(c.History.Calls, c.madeBy(loss))
+		return loss.Offset < m.offset+m.size+trailerBytes && (write == nil || write.Offset <= m.offset || write.Length <= trailerBytes)
 	case loss.To == m.file, strings.HasPrefix(m.file, loss.File+"/"):
 		return true
 	}

@@ -21,13 +21,13 @@ import (
 func (e *Explorer) Diagnose(ctx context.Context, f *Finding) *Finding {
 	const tries = 2
 	return descend(e.diagnoseState(ctx, f), func(f *Finding) *Finding {
-		sameEffect := func(signature string) bool { return MayComeDownTo(f.Violation.Signature, signature) }
+		sameEffect := func(found *Finding) bool { return MayComeDownTo(f.Violation.Signature, found.Violation.Signature) }
 		for try := range uint64(tries) {
 			if len(f.Diagnosis.Simpler) == 0 || len(f.Operations.Sessions) == 0 {
 				return nil
 			}
 			for candidate := range f.fewerFaults() {
-				if found := e.reproduce(ctx, Varied(candidate, try), sameEffect); f.givesWayTo(found, e.target) {
+				if found := e.findInPlaceOf(ctx, f, Varied(candidate, try), sameEffect); found != nil {
 					return e.diagnoseState(ctx, found)
 				}
 			}
@@ -138,12 +138,12 @@ func (f *Finding) mayBeLike(diagnosed *Finding) bool {
 
 // Reproduce runs a scenario that has been cut down, and returns the first finding with this signature, if any.
 func (e *Explorer) Reproduce(ctx context.Context, s scenario.Scenario, signature string) *Finding {
-	return e.reproduce(ctx, s, func(found string) bool { return found == signature })
+	return e.reproduce(ctx, s, func(found *Finding) bool { return found.Violation.Signature == signature })
 }
 
-func (e *Explorer) reproduce(ctx context.Context, s scenario.Scenario, wanted func(signature string) bool) *Finding {
+func (e *Explorer) reproduce(ctx context.Context, s scenario.Scenario, wanted func(*Finding) bool) *Finding {
 	for found, err := range e.Explore(ctx, s, Closely, Uncounted{}) {
-		if err == nil && wanted(found.Violation.Signature) {
+		if err == nil && wanted(found) {
 			return found
 		}
 	}

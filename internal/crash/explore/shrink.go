@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -86,15 +87,8 @@ func (e *Explorer) shrinkOperations(ctx context.Context, original *Finding) (ste
 				continue
 			}
 			tried[string(key)] = true
-			found := e.Reproduce(ctx, candidate, f.Violation.Signature)
-			if found == nil || !found.mayBeLike(original) {
-				continue
-			}
-			// A fresh state loses more than it needs to, and may assume more for that.
-			if !original.givesWayTo(found, e.target) {
-				found = e.ShrinkState(ctx, found)
-			}
-			if original.givesWayTo(found, e.target) {
+			isLike := func(found *Finding) bool { return found.sameAs(f) && found.mayBeLike(original) }
+			if found := e.findInPlaceOf(ctx, original, candidate, isLike); found != nil {
 				steps = append(steps, found)
 				return found
 			}
@@ -102,6 +96,28 @@ func (e *Explorer) shrinkOperations(ctx context.Context, original *Finding) (ste
 		return nil
 	})
 	return steps
+}
+
+// findInPlaceOf runs a scenario for a finding that is wanted, and that can take f's place.
+// The first to show often asks more of the disk than it needs to, so the search goes on.
+func (e *Explorer) findInPlaceOf(ctx context.Context, f *Finding, s scenario.Scenario, wanted func(*Finding) bool) *Finding {
+	var first *Finding
+	for found, err := range e.Explore(ctx, s, Closely, Uncounted{}) {
+		if err != nil || !wanted(found) {
+			continue
+		}
+		if f.givesWayTo(found, e.target) {
+			return found
+		}
+		first = cmp.Or(first, found)
+	}
+	if first != nil {
+		first = e.ShrinkState(ctx, first)
+	}
+	if f.givesWayTo(first, e.target) {
+		return first
+	}
+	return nil
 }
 
 // descend applies smaller until it finds nothing.

@@ -26,7 +26,7 @@ func requireAllPass(t *testing.T, command string, everyClaim bool) {
 	}
 	spec.Env = append(spec.Env, pythonPath)
 	passed := 0
-	err = conform.Run(t.Context(), spec, t.TempDir(), driver.DefaultTimeout, func(result conform.Result) {
+	err = conform.Run(t.Context(), spec, t.TempDir(), nil, driver.DefaultTimeout, func(result conform.Result) {
 		switch {
 		case result.Problem == nil && result.Skipped == "":
 			passed++
