@@ -21,7 +21,8 @@ class SQLite(Store):
             self.db.execute("BEGIN")
             for row in rows:
                 self.db.execute(statement, row)
-            os.fsync(self.folder)  # SQLite syncs its journal's name too, but ignores a failure.
+            self.sync()  # SQLite syncs its journal's name too, but ignores a failure.
+        self.sync()  # The commit is the journal's removal, which SQLite has not synced.
 
     def append(self, queue: int, messages: Sequence[Message]) -> int:
         with self.lock:
@@ -44,7 +45,7 @@ class SQLite(Store):
         self.commit("DELETE FROM log WHERE q = ? AND n >= ?", (queue, end))
 
     def sync(self) -> None:
-        """Every commit is durable already."""
+        os.fsync(self.folder)
 
     def close(self) -> None:
         os.close(self.folder)
@@ -53,6 +54,6 @@ class SQLite(Store):
 
 serve(
     SQLite,
-    promises={"power": {"synchronous": "EXTRA"}},
+    promises={"power": {"synchronous": "FULL"}},
     claims=["atomic-batches", "durable-recovery", "overlap", "truncate"],
 )
