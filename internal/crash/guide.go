@@ -145,7 +145,7 @@ func siteOf(s *scenario.Scenario, index int, trace []*session.Call) scenario.Sit
 			break
 		}
 		if keyOf(call) == key {
-			site.Numbers = append(site.Numbers, call.Number)
+			site.Numbers, site.Answered = append(site.Numbers, call.Number), append(site.Answered, call.Answered)
 		}
 	}
 	return site

@@ -67,7 +67,8 @@ func (d *draft) overlap() []Step {
 	}
 	appends := len(Appends([]Session{{Steps: []Step{write}}}))
 	for range 1 + d.rng.IntN(3) {
-		task := Task{Op: oneOf(d.rng, ops...), After: d.rng.IntN(appends)}
+		// A later append often makes up for a race, so many tasks meet the very last ones.
+		task := Task{Op: oneOf(d.rng, ops...), After: oneOf(d.rng, d.rng.IntN(appends), max(0, appends-1-d.rng.IntN(2)))}
 		if task.Op == Expire {
 			expiry := d.expire()
 			task.Share, task.Spare = expiry.Share, expiry.Spare

@@ -16,6 +16,8 @@ type Site struct {
 
 	// Numbers says which of the session's calls of that kind, from 1, came from the site in that step.
 	Numbers []int
+	// Answered says, for each of them, how many of the step's appends had been answered.
+	Answered []int
 }
 
 // resume returns a draft that goes on in a scenario's style, and the scenario up to and
@@ -69,12 +71,18 @@ func (g *Generator) Aim(site Site, fault Fault, round int, seed uint64) Scenario
 	last := &s.Sessions[site.Session]
 	last.Steps = last.Steps[:site.Step+1]
 	last.End, last.Kill, last.Error = oneOf(d.rng, d.crashes()...), nil, nil
-	d.aim(last, site, fault, round)
+	chosen := d.aim(last, site, fault, round)
+	// The rest of the step would often repair the harm of an error, by doing the failed work again.
+	stopsThere := chosen < len(site.Answered) && site.Step >= 0 && d.chance(0.6) && last.Steps[site.Step].stopAfter(site.Answered[chosen]+1)
 	// The harm of an error that was overlooked shows in what the store vouches for next.
 	// Other sizes take other paths: a small record may fit where the failed one did not.
 	if !last.Closes() {
 		d.style.uniform = nil
-		last.Steps = append(last.Steps, d.write(2+d.few(3), d.style.producers), Step{Op: Sync})
+		appends := 2 + d.few(3)
+		if stopsThere && d.chance(0.5) {
+			d.style.uniform, d.style.batches, appends = &Append{Size: idBytes}, false, 1+d.few(1)
+		}
+		last.Steps = append(last.Steps, d.write(appends, d.style.producers), Step{Op: Sync})
 	}
 	// And that of a store which gave up shows in what its next recovery takes for durable.
 	next := Session{Seed: d.rng.Uint64(), Steps: []Step{d.write(1+d.few(2), 1), {Op: Sync}}, End: Copy}
@@ -87,10 +95,21 @@ func (g *Generator) Aim(site Site, fault Fault, round int, seed uint64) Scenario
 	return d.complete(s)
 }
 
-func (d *draft) aim(s *Session, site Site, fault Fault, round int) {
+// stopAfter cuts a write down to its first appends, if they come in a known order.
+func (s *Step) stopAfter(appends int) bool {
+	if len(s.Producers) != 1 || len(s.Maintenance) > 0 {
+		return false
+	}
+	s.Producers = [][]Append{s.Producers[0][:min(appends, len(s.Producers[0]))]}
+	return true
+}
+
+// aim gives a session its fault, and returns which of the site's calls gets it.
+func (d *draft) aim(s *Session, site Site, fault Fault, round int) (chosen int) {
 	// In a loop, the first pass and the last are the likeliest to be handled in a way of their own.
-	first, final := site.Numbers[0], site.Numbers[len(site.Numbers)-1]
-	call := &Trigger{Call: oneOf(d.rng, first, first, final, oneOf(d.rng, site.Numbers...), oneOf(d.rng, site.Numbers...)), At: site.Kind}
+	calls := len(site.Numbers)
+	chosen = oneOf(d.rng, 0, 0, calls-1, d.rng.IntN(calls), d.rng.IntN(calls))
+	call := &Trigger{Call: site.Numbers[chosen], At: site.Kind}
 	if fault == (Fault{}) {
 		s.End, s.Kill = Kill, call
 	}
@@ -103,4 +122,5 @@ func (d *draft) aim(s *Session, site Site, fault Fault, round int) {
 			s.Error.Count = oneOf(d.rng, 1, 1, 3, lastingError)
 		}
 	}
+	return chosen
 }

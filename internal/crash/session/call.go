@@ -35,6 +35,7 @@ type Call struct {
 	Offset, Length int64
 	Phase          string // It is what the store had last been asked to do.
 	Step           int    // It is the index of that step, or -1 while the store opens.
+	Answered       int    // So many of that step's appends had been answered.
 	AfterError     bool   // An earlier call of the session was made to fail.
 	Infallible     bool   // It has no way to report an error, as sync(2) has not.
 

@@ -125,6 +125,7 @@ func (e FaultEffect) losses() []crashresult.Loss {
 type historyBuilder struct {
 	mu      sync.Mutex
 	history History
+	answers int // It counts the appends that have been answered.
 }
 
 func newHistoryBuilder(start History) *historyBuilder {
@@ -139,6 +140,9 @@ func (b *historyBuilder) add(events ...property.Event) {
 	defer b.mu.Unlock()
 	b.history.Events = append(b.history.Events, events...)
 	for _, event := range events {
+		if event.Kind == property.Acknowledged || event.Kind == property.Refused {
+			b.answers++
+		}
 		if event.Kind == property.Acknowledged {
 			b.history.acknowledgedAt = append(b.history.acknowledgedAt, time.Now())
 		}
@@ -177,4 +181,10 @@ func (b *historyBuilder) current() History {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.history
+}
+
+func (b *historyBuilder) answered() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.answers
 }

@@ -75,7 +75,10 @@ func (r *Runner) processFor(d Description) *driverProcess {
 // holdsReads is true where a read is to fail; around a failed sync, whose loss a read with
 // O_DIRECT would show; and in a few other sessions, from which the search learns what reads there are.
 func holdsReads(d Description, t *target.Target) bool {
-	const learnOneIn = 6
+	learnOneIn := uint64(10)
+	if len(d.History.Events) > 0 {
+		learnOneIn = 3 // The reads that matter most are a recovery's.
+	}
 	if d.History.Has(property.SyncFailed) {
 		return true
 	}

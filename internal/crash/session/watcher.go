@@ -33,17 +33,18 @@ type watcher struct {
 	drain func()
 
 	// The store's threads make calls at once, and the lock puts those in one order.
-	mu       sync.Mutex
-	counts   map[string]int // It has the calls of each kind so far.
-	latest   map[int]*Call  // It has each thread's.
-	injector Injector
-	sampler  Sampler
-	step     int
-	phase    string
-	lastKind string // That of the latest call which changed the folder.
-	trace    []*Call
-	moments  []Moment
-	err      error // The first failure to take a moment.
+	mu             sync.Mutex
+	counts         map[string]int // It has the calls of each kind so far.
+	latest         map[int]*Call  // It has each thread's.
+	injector       Injector
+	sampler        Sampler
+	step           int
+	phase          string
+	answeredBefore int    // So many appends were answered before the step.
+	lastKind       string // That of the latest call which changed the folder.
+	trace          []*Call
+	moments        []Moment
+	err            error // The first failure to take a moment.
 }
 
 // newWatcher returns a watcher that still lacks its supervisor.
@@ -114,7 +115,7 @@ func (w *watcher) enter(held supervisor.Call) (call *Call, answer supervisor.Ans
 	call = new(callOf(held, w.phase))
 	w.counts[call.Kind]++
 	call.Step, call.AfterError, call.Stack = w.step, w.faults.sawIOError(), stack
-	call.Session, call.Number = w.session, w.counts[call.Kind]
+	call.Session, call.Number, call.Answered = w.session, w.counts[call.Kind], w.history.answered()-w.answeredBefore
 	w.latest[call.Thread] = call
 	w.history.addCall(call, Entered)
 	if len(w.trace) < maxTrace {
@@ -202,7 +203,7 @@ func (w *watcher) betweenSteps(where string) {
 func (w *watcher) begin(step int, phase string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.step, w.phase = step, phase
+	w.step, w.phase, w.answeredBefore = step, phase, w.history.answered()
 }
 
 func (w *watcher) storeOpened() {
