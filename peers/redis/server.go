@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -52,7 +53,7 @@ func startServer(program, dir, socket string, config settings) (*server, error) 
 }
 
 // logLine fits the process, its role, the time, the level and the text. The level # is a warning.
-var logLine = regexp.MustCompile(`^\d+:\w \d+ \w+ \d+ [\d:.]+ ([-.*#]) (.*)`)
+var logLine = regexp.MustCompile(`^(\d+):\w \d+ \w+ \d+ [\d:.]+ ([-.*#]) (.*)`)
 
 // follow reads the log to its end. It prints the server's complaints, and returns the last.
 func (s *server) follow(log io.Reader) (complaint string) {
@@ -66,11 +67,14 @@ func (s *server) follow(log io.Reader) (complaint string) {
 		switch parts := logLine.FindStringSubmatch(line); {
 		case parts == nil: // The server reports a bad setting or a crash in free form.
 			fmt.Fprint(os.Stderr, line)
-		case strings.HasPrefix(parts[2], "WARNING"): // Every start gives such advice on the machine's settings.
-		case parts[1] == "#":
+		case strings.HasPrefix(parts[3], "WARNING"): // Every start gives such advice on the machine's settings.
+		case parts[2] == "#":
 			fmt.Fprint(os.Stderr, line)
-			complaint = strings.Join(strings.Fields(parts[2]), " ")
-		case starting && strings.HasPrefix(parts[2], "Ready to accept connections"):
+			// A child that is rewriting the files outlives the server, and then complains of that.
+			if parts[1] == strconv.Itoa(s.process.Pid) {
+				complaint = strings.Join(strings.Fields(parts[3]), " ")
+			}
+		case starting && strings.HasPrefix(parts[3], "Ready to accept connections"):
 			starting = false
 			close(s.ready)
 		}

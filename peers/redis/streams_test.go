@@ -137,3 +137,15 @@ func mustOpen(t *testing.T, config store.Config) *streams {
 	}
 	return s
 }
+
+func TestTheServersOwnLastComplaintIsKept(t *testing.T) {
+	s := &server{process: &os.Process{Pid: 7}}
+	got := s.follow(strings.NewReader(`7:M 01 Jan 2026 00:00:00.000 # Can't   write
+7:M 01 Jan 2026 00:00:00.000 # WARNING: advice
+7:M 01 Jan 2026 00:00:00.000 * a notice
+8:C 01 Jan 2026 00:00:00.000 # The parent has gone
+`))
+	if got != "Can't write" {
+		t.Errorf("got %q", got)
+	}
+}
