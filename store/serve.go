@@ -31,6 +31,7 @@ func harnessPipes() (requests, replies *os.File, err error) {
 		if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
 			return nil, nil, fmt.Errorf("descriptor %d is not a pipe", fd)
 		}
+		closeOnExec(fd) // A server that held the pipes would keep the harness from seeing them end.
 	}
 	return os.NewFile(protocol.RequestFD, "requests"), os.NewFile(protocol.ReplyFD, "replies"), nil
 }

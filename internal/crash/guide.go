@@ -31,6 +31,8 @@ type guide struct {
 	aims     []*visit
 	spent    time.Duration
 	varies   []*visit
+
+	recoveryFaults []*visit
 }
 
 // generator makes a store's scenarios, or a command's.
@@ -169,6 +171,12 @@ func (g *guide) addAims(site *scenario.Site, call *session.Call) {
 		if call.Op == supervisor.Write {
 			add(scenario.Fault{Failure: scenario.ShortWrite}, wait)
 		}
+		if call.Op == supervisor.Sync && call.Step >= 0 && g.faults.CutsPower {
+			add(scenario.Fault{Failure: call.Failure(), Reopens: true}, wait)
+		}
+		if call.Phase == session.Recovery {
+			g.recoveryFaults = append(g.recoveryFaults, &visit{site: site, fault: scenario.Fault{Failure: call.Failure()}, family: new(0)})
+		}
 		if call.Op == supervisor.Sync && call.MayRace() {
 			add(scenario.Fault{Failure: call.Failure(), Stall: true}, 0)
 		}
@@ -224,6 +232,21 @@ func (g *guide) next(seed uint64, workerTime time.Duration) (scenario.Scenario, 
 		return g.generator.Vary(*leastVisited(g.varies, rng).site, seed), true
 	}
 	return scenario.Scenario{}, false
+}
+
+// faultyRecoveries returns a few, at the sites whose turn it is.
+func (g *guide) faultyRecoveries(seed uint64) (followUps [][]scenario.Session) {
+	rng := rand.New(rand.NewPCG(seed, 5))
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for range min(8, len(g.recoveryFaults)) {
+		v := leastVisited(g.recoveryFaults, rng)
+		if !v.fault.Failure.OnlyReads() {
+			*v.family += 5 // Stores seldom overlook a failed change, and often a failed look.
+		}
+		followUps = append(followUps, scenario.FaultyRecovery(*v.site, v.fault.Failure, rng.Uint64()))
+	}
+	return followUps
 }
 
 func (g *guide) spend(took time.Duration) {

@@ -257,6 +257,7 @@ func (s *search) budget() explore.Budget {
 }
 
 func (s *search) runScenario(p phases, explorer *explore.Explorer, next scenario.Scenario, budget explore.Budget) error {
+	next.FaultyRecoveries = s.guide.faultyRecoveries(next.Seed)
 	for found, err := range explorer.Explore(p.searching, next, budget, learner{s.tally, s.guide}) {
 		if err != nil {
 			return err

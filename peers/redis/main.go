@@ -5,17 +5,11 @@ package main
 import (
 	"fmt"
 	"os"
-	"syscall"
 
 	"example.com/commitlab/store"
-	"example.com/commitlab/store/protocol"
 )
 
 func main() {
-	// A server that held the harness's pipes would keep it from seeing this process end.
-	syscall.CloseOnExec(protocol.RequestFD)
-	syscall.CloseOnExec(protocol.ReplyFD)
-
 	// A missing server is the answer to hello, where the user sees it.
 	program, version, missing := findServer()
 	var latest *streams

@@ -112,8 +112,12 @@ func (c *caseFile) neverSynced(loss disk.Loss, m lostMessage) Diagnosis {
 		file, written = loss.File, c.madeBy(loss)
 	}
 	synced := lastEntered(calls, func(call *session.Call) bool { return is(supervisor.Sync, file)(call) && returned(calls, call) >= 0 })
+	bytesWereSynced := synced > written && calls[synced].Events > m.sentAt
+	if renamed := lastEntered(calls, func(call *session.Call) bool { return call.Op == supervisor.Rename && call.To == file }); renamed > written {
+		bytesWereSynced = lastEntered(calls[:renamed], is(supervisor.Sync, calls[renamed].Path)) >= 0 // They were written under the old name.
+	}
 	switch {
-	case (loss.Kind == disk.LostName || loss.Kind == disk.LostRename) && synced > written && calls[synced].Events > m.sentAt:
+	case (loss.Kind == disk.LostName || loss.Kind == disk.LostRename) && bytesWereSynced:
 		d.Cause = cause("folder-never-synced", session.FileKind(loss.File))
 		d.Explanation = fmt.Sprintf("The bytes of %s were synced, but the folder %s was not, so the cut took a name: %s.", file, path.Dir(loss.File), loss)
 		d.Guilty = callAt(calls, c.madeBy(loss))

@@ -84,6 +84,9 @@ func (e *Explorer) consider(s *scenario.Scenario, index int, moment session.Mome
 	if len(s.FollowUps) > 0 && (focused || rng.IntN(followUpOneIn) == 0) {
 		followUp = s.FollowUps[rng.IntN(len(s.FollowUps))]
 	}
+	if len(s.FaultyRecoveries) > 0 && !focused && rng.Float64() < faultyRecoveryChance(moment.History) {
+		followUp = s.FaultyRecoveries[rng.IntN(len(s.FaultyRecoveries))]
+	}
 	// A scenario that is being shrunk has its follow-up workload spelled out.
 	b.resends = state != nil && !focused && e.target.Command == nil && followUp == nil && (gap || rng.IntN(resendOneIn) == 0)
 	if state == nil {
@@ -93,6 +96,17 @@ func (e *Explorer) consider(s *scenario.Scenario, index int, moment session.Mome
 	b.cut = &modelledCut{moment, state, followUp}
 	b.testCase = b.cut.testCase(s)
 	return b
+}
+
+// faultyRecoveryChance is higher the more a recovery has to get right. Each such recovery costs a process.
+func faultyRecoveryChance(history session.History) float64 {
+	switch {
+	case !history.Has(property.Acknowledged), history.HasIOError():
+		return 0
+	case history.Has(property.Expiring, property.Truncated):
+		return 0.12
+	}
+	return 0.03
 }
 
 func (e *Explorer) cuts(s *scenario.Scenario, index int, moment session.Moment, rng *rand.Rand, focused bool) iter.Seq[branch] {

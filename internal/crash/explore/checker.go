@@ -48,14 +48,17 @@ func (r *Refusals) Ran(_ *disk.Folder, _ session.Description, outcome session.Ou
 
 // storeChecker has the store recover the folder, and package property judge what it serves.
 type storeChecker struct {
-	sessions SessionRunner
-	cutter   PowerCutter
-	room     *room
+	sessions     SessionRunner
+	cutter       PowerCutter
+	room         *room
+	canSupervise bool
 }
 
 func (c storeChecker) Check(ctx context.Context, testCase TestCase, coverage Coverage) (*Finding, error) {
 	// Most test cases have no fault at a system call, and run faster unsupervised.
 	supervised := testCase.Traced || slices.ContainsFunc(testCase.Sessions, scenario.Session.NeedsSupervisor)
+	// A race that showed on a slow disk would seldom show again on a fast one.
+	supervised = supervised || c.canSupervise && slices.ContainsFunc(testCase.Sessions, func(s scenario.Session) bool { return s.SyncMicros > 0 })
 	checking := chain{sessions: c.sessions, cutter: c.cutter, coverage: coverage, room: c.room, supervised: supervised}
 	found, _, err := checking.run(ctx, testCase)
 	if found != nil {

@@ -59,7 +59,7 @@ func New(t *target.Target, dir string, shared *Shared) (*Explorer, error) {
 	// A crashed folder is only bytes, so it is checked outside the real disk even if it came from there.
 	model := &modelCutter{model: disk.Model(t.Disk), paths: paths{parent: home, fixed: t.Command != nil}}
 	e := &Explorer{target: t, sessions: sessions, cutter: model, shared: shared, room: &room{dir: home}, home: home}
-	e.checker = storeChecker{sessions, model, e.room}
+	e.checker = storeChecker{sessions, model, e.room, t.Supervised()}
 	if t.OnKernel() {
 		e.realDisk, err = kernel.New(home, kernel.FileSystem(t.FileSystem))
 		if err != nil {

@@ -90,7 +90,9 @@ func (c Target) Under(class string) []Violation {
 
 func (c Target) countsAgainst(v Violation, class string) bool {
 	if _, tested := c.ByFault[v.Class()]; !tested {
-		return true // It needs less than any class that was asked for.
+		// It came up among the faults of a class that asks more, as a cut does after an I/O error.
+		asksMore := FaultClasses()[1+slices.Index(FaultClasses(), v.Class()):]
+		return slices.Contains(asksMore, class) || !slices.ContainsFunc(asksMore, func(class string) bool { return c.ByFault[class] != FaultVerdict{} })
 	}
 	// A power cut that happens to lose nothing is a kill, though a weak promise owes less after it.
 	if v.Class() == "kill" && class == "power" {

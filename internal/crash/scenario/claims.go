@@ -104,6 +104,9 @@ func (d *draft) truncate() []Step {
 	default:
 		cut.Share = 1
 	}
+	if d.style.fillsOne && d.chance(0.5) {
+		cut.Queue = d.style.queues[0]
+	}
 	var steps []Step
 	if d.chance(0.8) {
 		// After a fill, a long cut crosses the boundaries of files.

@@ -31,6 +31,9 @@ type Scenario struct {
 	// branch off the sessions, since many bugs show only after a recovered store
 	// has been used. Their key is the one that version 1 of a replay file has.
 	FollowUps [][]Session `json:"sequels,omitempty"`
+
+	// FaultyRecoveries are follow-up workloads too, but are given to other states; see [FaultyRecovery].
+	FaultyRecoveries [][]Session `json:"-"`
 }
 
 // Session opens the store, checks what it recovered, runs its steps and ends.
@@ -82,6 +85,10 @@ type IOError struct {
 	Count  int         `json:"count"`             // consecutive calls that fail
 	InOpen bool        `json:"in_open,omitempty"` // whether calls made while opening count
 	At     string      `json:"at,omitempty"`      // if set, only calls of this kind count
+
+	// OneSite keeps the failures after the first to calls of its kind and from its line. A store
+	// that overlooks the error then meets it in each pass of its loop, and one of those may matter.
+	OneSite bool `json:"one_site,omitempty"`
 }
 
 // FailingCall is a way for a system call to fail.

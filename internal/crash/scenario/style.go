@@ -24,6 +24,9 @@ type style struct {
 	oneBusy bool  // One queue gets nearly everything, so that its own files roll.
 	spread  bool  // All queues are equally busy.
 
+	// A store with files for each queue starts a new one only once a single queue has had enough.
+	fillsOne, fillsFast bool // A fill goes to one queue; and it has few, large records.
+
 	// kinds holds each kind of step as often as it is to be drawn.
 	kinds []func(*draft) []Step
 }
@@ -43,6 +46,7 @@ func (d *draft) chooseStyle() {
 	d.style = style{
 		queues: d.rng.Perm(w.Queues()), oneBusy: d.chance(0.25), producers: oneOf(d.rng, 1, w.Producers),
 		batches: d.chance(0.5), oddities: d.chance(0.3), outsized: d.chance(0.1), consumers: w.ConsumerGroups > 0,
+		fillsOne: d.chance(0.6), fillsFast: d.chance(0.6),
 	}
 	largest := max(d.size(), d.size(), d.size())
 	if d.chance(0.5) {
@@ -154,6 +158,12 @@ func (d *draft) fill() Step {
 	left := int(float64(d.style.logFileBytes) * (1 + 2*d.rng.Float64()))
 	for left > 0 && len(appends) < mostAppends {
 		a := d.append()
+		if d.style.fillsFast {
+			a.Size = max(a.Size, min(int(d.style.logFileBytes)/5, maxBodyBytes)/a.Count)
+		}
+		if d.style.fillsOne {
+			a.Queue = d.style.queues[0]
+		}
 		appends = append(appends, a)
 		left -= a.Count * a.Size
 	}

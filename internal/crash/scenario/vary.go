@@ -3,6 +3,8 @@ package scenario
 import (
 	"math/rand/v2"
 	"slices"
+
+	"example.com/commitlab/faults/disk"
 )
 
 // Site is a kind of system call that one session of a scenario was seen to make.
@@ -28,7 +30,7 @@ func (g *Generator) resume(s Scenario, session int, seed uint64) (*draft, Scenar
 	d.rng = rand.New(rand.NewPCG(seed, 1))
 	s.Sessions = slices.Clone(s.Sessions[:session+1])
 	d.nextID = nextID(s.Sessions)
-	s.Repeated = session
+	s.Repeated, s.FaultyRecoveries = session, nil
 	last := &s.Sessions[session]
 	last.Stall = nil
 	last.Seed = d.rng.Uint64()
@@ -57,10 +59,13 @@ func (g *Generator) Vary(site Site, seed uint64) Scenario {
 	return d.complete(s)
 }
 
-// Fault is what [Generator.Aim] does to a call. With neither part, it kills the store there.
+// Fault is what [Generator.Aim] does to a call. With no part set, it kills the store there.
 type Fault struct {
 	Failure FailingCall
 	Stall   bool
+
+	// Reopens follows the failure with a kill and a recovery, to which what it left looks sound.
+	Reopens bool
 }
 
 // Aim returns a scenario that reaches a site as before, and brings a fault on a call
@@ -74,15 +79,18 @@ func (g *Generator) Aim(site Site, fault Fault, round int, seed uint64) Scenario
 	chosen := d.aim(last, site, fault, round)
 	// The rest of the step would often repair the harm of an error, by doing the failed work again.
 	stopsThere := chosen < len(site.Answered) && site.Step >= 0 && d.chance(0.6) && last.Steps[site.Step].stopAfter(site.Answered[chosen]+1)
-	// The harm of an error that was overlooked shows in what the store vouches for next.
-	// Other sizes take other paths: a small record may fit where the failed one did not.
-	if !last.Closes() {
-		d.style.uniform = nil
-		appends := 2 + d.few(3)
-		if stopsThere && d.chance(0.5) {
-			d.style.uniform, d.style.batches, appends = &Append{Size: idBytes}, false, 1+d.few(1)
+	if fault.Reopens {
+		last.End = Kill
+		if stopsThere {
+			// Later writes would mend the last page, so the failure has to reach an earlier one.
+			appends := last.Steps[site.Step].Producers[0]
+			a := &appends[len(appends)-1]
+			a.Size = max(a.Size, min(disk.PageSize, int(s.LogFileBytes)/4)/a.Count)
 		}
-		last.Steps = append(last.Steps, d.write(appends, d.style.producers), Step{Op: Sync})
+	}
+	// The harm of an error that was overlooked shows in what the store vouches for next.
+	if !last.Closes() && !fault.Reopens {
+		last.Steps = append(last.Steps, d.afterError(last.Steps), Step{Op: Sync})
 	}
 	// And that of a store which gave up shows in what its next recovery takes for durable.
 	next := Session{Seed: d.rng.Uint64(), Steps: []Step{d.write(1+d.few(2), 1), {Op: Sync}}, End: Copy}
@@ -95,12 +103,32 @@ func (g *Generator) Aim(site Site, fault Fault, round int, seed uint64) Scenario
 	return d.complete(s)
 }
 
+// afterError draws a write to follow some steps. Other sizes take other paths: a small record
+// may fit where the failed one did not, and many of them may reach the offsets of a file that was left.
+func (d *draft) afterError(steps []Step) Step {
+	d.style.uniform = nil
+	appends := 2 + d.few(3)
+	if d.chance(0.5) {
+		d.style.uniform, d.style.batches, appends = &Append{Size: idBytes}, d.chance(0.5), 1+d.few(oneOf(d.rng, 1.0, 6))
+	}
+	write := d.write(appends, d.style.producers)
+	if len(steps) == 0 || d.chance(0.3) {
+		return write
+	}
+	// Most errors harm only the queue that was being worked on.
+	last := steps[len(steps)-1]
+	if sent := Appends([]Session{{Steps: steps}}); last.Op != Truncate && len(sent) > 0 {
+		return onQueue(sent[len(sent)-1].Queue, write)
+	}
+	return onQueue(last.Queue, write)
+}
+
 // stopAfter cuts a write down to its first appends, if they come in a known order.
 func (s *Step) stopAfter(appends int) bool {
 	if len(s.Producers) != 1 || len(s.Maintenance) > 0 {
 		return false
 	}
-	s.Producers = [][]Append{s.Producers[0][:min(appends, len(s.Producers[0]))]}
+	s.Producers = [][]Append{slices.Clone(s.Producers[0][:min(appends, len(s.Producers[0]))])}
 	return true
 }
 
@@ -120,6 +148,9 @@ func (d *draft) aim(s *Session, site Site, fault Fault, round int) (chosen int) 
 		s.Error = &IOError{Call: fault.Failure, At: call.At, Skip: call.Call - 1, Count: 1, InOpen: site.Step < 0}
 		if round > 0 {
 			s.Error.Count = oneOf(d.rng, 1, 1, 3, lastingError)
+		}
+		if calls > 1 && fault.Failure != ShortWrite && d.chance(0.3) {
+			s.Error.Count, s.Error.OneSite = lastingError, true
 		}
 	}
 	return chosen

@@ -85,8 +85,9 @@ func ofKind(kind string) string {
 
 // failCalls lets some calls of one kind pass, and fails the next ones.
 type failCalls struct {
-	plan scenario.IOError
-	seen int // Calls of the plan's kind.
+	plan  scenario.IOError
+	seen  int  // Calls of the plan's kind.
+	first Call // It is the first that was made to fail.
 }
 
 func (f *failCalls) Inject(call Call) supervisor.Answer {
@@ -95,6 +96,9 @@ func (f *failCalls) Inject(call Call) supervisor.Answer {
 	}
 	f.seen++
 	place := f.seen - f.plan.Skip // The first call to fail has place 1.
+	if place == 1 {
+		f.first = call
+	}
 	failures := f.plan.Count
 	if f.plan.Call == scenario.ShortWrite {
 		// Most programs write the rest at once, and it is that write which must fail.
@@ -116,11 +120,17 @@ func (f *failCalls) aimsAt(call Call) bool {
 	}
 	// The kind only says where the trouble starts. A full disk then fails every write.
 	begun := f.seen > f.plan.Skip
+	if begun && f.plan.OneSite {
+		return call.Kind == f.first.Kind && call.Stack.ID() == f.first.Stack.ID()
+	}
 	return call.Failure() == wanted && (f.plan.At == "" || f.plan.At == call.Kind || begun)
 }
 
 func (f *failCalls) String() string {
 	text := fmt.Sprintf("%s error on %d calls after %d", f.plan.Call, f.plan.Count, f.plan.Skip) + ofKind(f.plan.At)
+	if f.plan.OneSite {
+		text += ", all from one site"
+	}
 	if f.plan.InOpen {
 		text += ", counting those of the recovery"
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"fmt"
 	"testing"
 
 	"example.com/commitlab/faults/supervisor"
@@ -88,6 +89,19 @@ func TestSamplersThinOutAsASessionGoesOn(t *testing.T) {
 		if taken < c.fewest*seeds || taken > c.most*seeds || c.sampler(0).BetweenSteps() != c.betweenSteps {
 			t.Errorf("%s: %.1f moments, want %d to %d", c.name, float64(taken)/seeds, c.fewest, c.most)
 		}
+	}
+}
+
+func TestAnErrorAtOneSiteSparesOtherCalls(t *testing.T) {
+	injector := InjectorFor(scenario.Session{Error: &scenario.IOError{Call: scenario.FailedRead, At: "log", Skip: 1, Count: 9, OneSite: true}})
+	var failed []int
+	for i, kind := range []string{"log", "index", "log", "index", "log"} {
+		if injector.Inject(Call{Op: supervisor.Read, Kind: kind}) == supervisor.Fail {
+			failed = append(failed, i)
+		}
+	}
+	if fmt.Sprint(failed) != "[2 4]" {
+		t.Errorf("the calls %v failed", failed)
 	}
 }
 
