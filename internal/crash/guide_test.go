@@ -30,7 +30,7 @@ func TestTheGuideTriesEachFaultAtEachKindOfCallBeforeAnyTwice(t *testing.T) {
 		&session.Call{Op: supervisor.Remove, Kind: "clean-up", AfterError: true})
 	g.learn(new(generator.Generate(1, false)), 0, trace)
 
-	want := []string{"read at read", "rename at rename", "write at write", "short-write at write", "sync at sync(2)"}
+	want := []string{"read at read", "rename at rename", "write at write", "short-write at write", "sync at sync(2)", "sync at sync(2), then a recovery"}
 	tried := map[string]int{}
 	for seed, aimed := uint64(0), 0; aimed < 3*len(want); seed++ {
 		next, _ := g.next(seed, time.Second)
@@ -41,7 +41,11 @@ func TestTheGuideTriesEachFaultAtEachKindOfCallBeforeAnyTwice(t *testing.T) {
 		if failure.InOpen != (failure.At == "read") {
 			t.Errorf("%+v would miss its call", failure)
 		}
-		tried[string(failure.Call)+" at "+failure.At]++
+		aim := string(failure.Call) + " at " + failure.At
+		if failure.Call == scenario.FailedSync && len(next.Sessions[0].Steps) == 1 {
+			aim += ", then a recovery"
+		}
+		tried[aim]++
 		aimed++
 		for _, aim := range want {
 			if aimed%len(want) == 0 && tried[aim] != aimed/len(want) {
