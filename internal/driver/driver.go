@@ -19,6 +19,7 @@ type Options struct {
 	Env       []string              // added to the harness's environment
 	Timeout   time.Duration         // for each call, on top of a run's own duration
 	Supervise func(*exec.Cmd) error // see [Launch]
+	Childless bool                  // see [Launch]
 }
 
 // Driver is a running driver. It takes one call at a time; Kill, Drain and the
@@ -52,7 +53,7 @@ func Start(spec Spec, options Options) (*Driver, error) {
 }
 
 func (d *Driver) start(spec Spec, options Options) (err error) {
-	launch := Launch{Supervise: options.Supervise, Childless: spec.isOurs()}
+	launch := Launch{Supervise: options.Supervise, Childless: options.Childless || spec.isOurs()}
 	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
 	if !spec.isOurs() {
 		d.addresses, err = LeaseAddresses()

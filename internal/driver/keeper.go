@@ -34,6 +34,8 @@ type Keeper struct {
 	// Supervise, if set, starts each process in place of cmd.Start. The keeper
 	// calls release once, when it has ended that process.
 	Supervise func(cmd *exec.Cmd) (release func(), err error)
+	// Childless saves each new process its reaper. It may be set at any time.
+	Childless bool
 
 	current   *Driver
 	release   func() // from Supervise, for the current process
@@ -58,7 +60,7 @@ func (k *Keeper) Ready(ctx context.Context) (*Driver, error) {
 // such a process out again.
 func (k *Keeper) Restart(ctx context.Context, extraEnv ...string) (*Driver, error) {
 	k.Stop()
-	options := Options{Env: slices.Concat(k.Env, extraEnv), Timeout: k.Timeout}
+	options := Options{Env: slices.Concat(k.Env, extraEnv), Timeout: k.Timeout, Childless: k.Childless}
 	if k.Supervise != nil {
 		options.Supervise = k.launchSupervised
 	}

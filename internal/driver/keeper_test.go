@@ -78,7 +78,7 @@ func TestExtraEnvironmentIsForOneProcess(t *testing.T) {
 func TestEachSupervisorIsReleasedOnceAfterItsProcess(t *testing.T) {
 	for name, script := range map[string]string{"sound": twoOpens, "fails its hello": "exit 1"} {
 		keeper := keeperOf(t, script)
-		keeper.Spec.Env = []string{"COMMITLAB_SERVE=raw"} // It then gets no reaper, which would take a real supervisor.
+		keeper.Childless = true // A reaper would take a real supervisor.
 		var events []string
 		keeper.Supervise = func(cmd *exec.Cmd) (func(), error) {
 			events = append(events, "start")

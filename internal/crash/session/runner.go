@@ -25,6 +25,8 @@ type Runner struct {
 	// slow. So there is a process with no supervisor, for checking crash states; one
 	// whose changes to files are held; and one whose reads and opens are held too.
 	plain, supervised, reading *driverProcess
+
+	lookedForServer bool
 }
 
 // driverProcess is a driver that is replaced whenever it has been used up.
@@ -112,6 +114,9 @@ func (r *Runner) Run(ctx context.Context, d Description) (Outcome, error) {
 	}
 	outcome, err := s.run(ctx)
 	process.openTime = s.openTime
+	if !r.lookedForServer && outcome.Acknowledged && s.isOpen && started.Alive() {
+		r.lookForServer(started)
+	}
 	if process == r.reading {
 		defer process.keeper.Kill() // It is seldom needed, and an idle JVM is not cheap.
 	}
@@ -131,6 +136,14 @@ func (r *Runner) Run(ctx context.Context, d Description) (Outcome, error) {
 		process.keeper.Kill()
 	}
 	return outcome, err
+}
+
+// lookForServer saves the supervised processes their reapers, if a store that is open and
+// has been written to has no child. They start dozens of times a second, and should one
+// start a daemon after all, its supervisor ends that.
+func (r *Runner) lookForServer(working *driver.Driver) {
+	childless := len(working.Pids()) == 1
+	r.lookedForServer, r.supervised.keeper.Childless, r.reading.keeper.Childless = true, childless, childless
 }
 
 // start returns a driver that has said hello, so that no fault is spent on its start-up.
