@@ -13,6 +13,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
+	"example.com/commitlab/internal/text/units"
 	"example.com/commitlab/store"
 )
 
@@ -59,6 +60,13 @@ func (f *file) keys() map[string]setter {
 		"backlogDrainRatio":         into(&f.DrainRatio, number),
 		"warmupDurationMinutes":     into(&f.Warmup, inUnitsOf(time.Minute, maxDuration)),
 		"testDurationMinutes":       into(&f.Duration, inUnitsOf(time.Minute, maxDuration)),
+		// Those of Redpanda's and AutoMQ's forks.
+		"sampleRateMillis":       f.ignored("sampleRateMillis", "it only steers reporting"),
+		"logIntervalMillis":      f.ignored("logIntervalMillis", "it only steers reporting"),
+		"randomTopicNames":       f.ignored("randomTopicNames", "each run has a new store"),
+		"producerRateList":       unsupported("give one producerRate, or use --sweep rate="),
+		"partitionsPerTopicList": unsupported("give one partitionsPerTopic for all topics"),
+		"producersPerTopicList":  unsupported("give one producersPerTopic for all topics"),
 		// Ours.
 		"description": into(&f.Description, text[string]),
 		"promise":     into(&f.Promise, text[store.Promise]),
@@ -75,6 +83,17 @@ func (f *file) keys() map[string]setter {
 		"coldRead":    into(&f.ColdRead, boolean),
 		"reopen":      into(&f.Reopen, boolean),
 	}
+}
+
+func (f *file) ignored(key, why string) setter {
+	return func(*yaml.Node) error {
+		f.Notes = append(f.Notes, key+" is ignored: "+why)
+		return nil
+	}
+}
+
+func unsupported(advice string) setter {
+	return func(*yaml.Node) error { return errors.New("it is not supported; " + advice) }
 }
 
 func (f *file) read(root *yaml.Node) error { return readKeys(root, f.keys(), f.lines) }
@@ -119,9 +138,9 @@ func (f *file) setRate(node *yaml.Node) (err error) {
 		f.FindRate = false
 		return nil
 	}
-	f.Rate, err = number(node)
+	f.Rate, err = units.ParseCount(strings.ReplaceAll(node.Value, "_", ""))
 	if err != nil {
-		return fmt.Errorf("%w, or max", err)
+		return notA(node, "a rate such as 5000, 50k, 1.5M or max")
 	}
 	f.FindRate = f.Rate == 0
 	if f.Rate == flatOutRate {

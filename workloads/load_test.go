@@ -47,15 +47,32 @@ func TestOpenMessagingDefaults(t *testing.T) {
 	}
 }
 
+func TestFilesFromForksAreRead(t *testing.T) {
+	w := mustParse(t, minimal+"sampleRateMillis: 1000\nlogIntervalMillis: 5000\nrandomTopicNames: false\nproducerRateList:\n")
+	if len(w.Notes) != 3 || !strings.Contains(w.Notes[0], "sampleRateMillis is ignored") {
+		t.Errorf("got the notes %q", w.Notes)
+	}
+}
+
+func TestARateReadsAsTheFlagDoes(t *testing.T) {
+	for text, want := range map[string]float64{"50k": 5e4, "1.5M": 1.5e6, "50_000": 5e4, "2e3": 2e3} {
+		if w := mustParse(t, minimal+"producerRate: "+text); w.Rate != want {
+			t.Errorf("%s reads as %v", text, w.Rate)
+		}
+	}
+}
+
 func TestErrorsNameTheLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		minimal + "producerRat: 5":                            `w.yaml:5: "producerRat": unknown key; did you mean producerRate?`,
+		minimal + "producerRateList: [[0, 10]]":               "w.yaml:5: producerRateList: it is not supported; ",
+		minimal + "partitionsPerTopicList: [1, 2]":            "w.yaml:5: partitionsPerTopicList: it is not supported; ",
 		minimal + "topics: 3":                                 "w.yaml:5: topics: already set on line 1",
 		minimal + "producers: 3":                              "w.yaml:5: producers: producersPerTopic on line 4",
 		minimal + "batchSize: 1.5":                            `w.yaml:5: batchSize: "1.5" is not a whole number`,
 		minimal + "batchSize:\n- 1\n- x":                      `w.yaml:5: batchSize: line 7: "x" is not`,
 		minimal + "producerRate: -1":                          "w.yaml:5: producerRate: -1 is not between",
-		minimal + "producerRate: .nan":                        "w.yaml:5: producerRate: \".nan\" is not a number",
+		minimal + "producerRate: .nan":                        "w.yaml:5: producerRate: \".nan\" is not a rate",
 		minimal + "duration: 5":                               `w.yaml:5: duration: "5" is not a duration`,
 		minimal + "testDurationMinutes: 1e30":                 "w.yaml:5: testDurationMinutes:",
 		minimal + "keyDistributor: RANDOM":                    `w.yaml:5: keyDistributor: "RANDOM" is not`,

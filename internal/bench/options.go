@@ -3,7 +3,6 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/commitlab/internal/text/units"
 	"example.com/commitlab/workloads"
 )
 
@@ -67,8 +67,8 @@ func parseRate(text string) (float64, error) {
 	if text == "max" {
 		return 0, nil
 	}
-	rate, err := strconv.ParseFloat(strings.NewReplacer("k", "e3", "K", "e3", "M", "e6").Replace(text), 64)
-	if err != nil || !(rate > 0) || math.IsInf(rate, 0) {
+	rate, err := units.ParseCount(text)
+	if err != nil || rate <= 0 {
 		return 0, fmt.Errorf("%q is not a rate such as 5000, 50k, 1.5M or max", text)
 	}
 	return rate, nil

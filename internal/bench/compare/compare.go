@@ -95,7 +95,8 @@ func Results(before, after benchresult.Bench, threshold float64) Outcome {
 	for _, p := range all {
 		p.otherMachine = machines != ""
 		p.threshold = threshold
-		p.interleaved = before.Started.Equal(after.Started)
+		// The start is kept to the second, which two benchmarks can share. The length is kept to the nanosecond.
+		p.interleaved = before.Started.Equal(after.Started) && before.Seconds == after.Seconds
 		c.Rows = append(c.Rows, p.rows(all)...)
 	}
 	if !slices.ContainsFunc(c.Rows, func(row Row) bool { return row.Verdict != NotGated }) {

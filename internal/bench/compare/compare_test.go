@@ -90,6 +90,7 @@ func TestVerdicts(t *testing.T) {
 		"drift is not all":     {usual, timed(six(measured{"a", 0.6, 1, 0.005}), 125, 0.003), Regression, "REGRESSION"},
 		"store ignores drift":  {timed(six(same), 100, 0.2), timed(six(slow), 125, 0.2), Regression, "REGRESSION"},
 		"interleaved":          {usual, beside(usual, timed(six(slow), 125, 0.003)), Regression, "REGRESSION"},
+		"begun together":       {usual, with(beside(usual, timed(six(slow), 125, 0.003)), func(b *benchresult.Bench) { b.Seconds++ }), Undecided, "machine's own speed changed"},
 		"worse in each round":  {wild, beside(wild, speeds(8e4, 16e4, 24e4, 32e4, 40e4, 48e4)), Regression, "REGRESSION"},
 		"equal in each round":  {wild, wild, Held, "Verdict: held"},
 	} {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/perf/benchmath"
+	"github.com/aclements/go-moremath/stats"
 
 	benchresult "example.com/commitlab/internal/bench/result"
 )
@@ -73,12 +73,16 @@ func scaled(values []float64, factor float64) []float64 {
 	return values
 }
 
-// pValue is that of the two-sided Mann-Whitney test.
+// pValue is that of the two-sided Mann-Whitney test. The library's own two-sided test takes
+// the distribution for symmetric, which it is not with ties and unequal numbers of runs.
+// So this asks it for each tail.
 func pValue(a, b []float64) float64 {
-	sample := func(values []float64) *benchmath.Sample {
-		return benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds)
+	less, err := stats.MannWhitneyUTest(a, b, stats.LocationLess)
+	greater, swappedErr := stats.MannWhitneyUTest(b, a, stats.LocationLess)
+	if err != nil || swappedErr != nil {
+		return 1 // All the values are equal, or a side has none.
 	}
-	return benchmath.AssumeNothing.Compare(sample(a), sample(b)).P
+	return min(1, 2*min(less.P, greater.P))
 }
 
 // doubt says why the machine, and not the store, may be behind a row's verdict.

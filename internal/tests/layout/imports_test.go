@@ -24,7 +24,7 @@ var mayImport = map[string][]string{
 	"refstore":                 {"internal/iohook"},
 	"store":                    {},
 	"store/ref":                {"store", "refstore"},
-	"workloads":                {"store", "internal/keyed"},
+	"workloads":                {"store", "internal/keyed", "internal/text/units"},
 	"faults":                   {"internal/iohook", "internal/iohook/feed", "internal/keyed"},
 	"property":                 {"store", "internal/keyed", "internal/text/queuename"},
 	"property/replay":          {"internal/rocketmq/ondisk"},

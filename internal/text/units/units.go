@@ -4,6 +4,7 @@ package units
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -14,6 +15,15 @@ func Duration(ns float64) string { return scaled(ns, " ns", " µs", " ms", " s")
 
 // Count formats a count or a rate, as in "1.23 M".
 func Count(n float64) string { return scaled(n, "", " k", " M", " G") }
+
+// ParseCount reads a finite number that may end in k or M, as in "50k".
+func ParseCount(text string) (float64, error) {
+	n, err := strconv.ParseFloat(strings.NewReplacer("k", "e3", "K", "e3", "M", "e6").Replace(text), 64)
+	if math.IsNaN(n) || math.IsInf(n, 0) {
+		return 0, strconv.ErrRange
+	}
+	return n, err
+}
 
 // Bytes formats a size, as in "1.5 MiB".
 func Bytes(n float64) string { return humanize.IBytes(uint64(max(n, 0))) }
