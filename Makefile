@@ -6,7 +6,7 @@ GOLANGCI_LINT := v2.12.2
 ACTIONLINT := v1.7.12
 APIDIFF := v0.0.0-20261211212107-2c960c75c82f
 TOOLS := bin/tools
-MODULES := . internal/tests/browser $(patsubst %/go.mod,%,$(wildcard peers/*/go.mod))
+MODULES := . internal/tests/browser $(patsubst %/go.mod,%,$(wildcard peers/*/go.mod results/findings/*/go.mod))
 
 # Fresh results go here; git ignores it.
 LOCAL := results/local
