@@ -45,6 +45,7 @@ func Examine(ctx context.Context) []Finding {
 		checkMappings("/proc/sys/vm/max_map_count"),
 		checkJava(ctx),
 		checkMaven(),
+		checkRedis(),
 	}, checkPeers())
 }
 
@@ -171,11 +172,19 @@ func checkJava(ctx context.Context) Finding {
 }
 
 func checkMaven() Finding {
-	path, err := exec.LookPath("mvn")
+	return checkProgram("maven", "mvn", "install Maven, to build the rocketmq and kafka peers")
+}
+
+func checkRedis() Finding {
+	return checkProgram("redis", "redis-server", "install Redis 7.2 or later, for the redis peer")
+}
+
+func checkProgram(subject, program, remedy string) Finding {
+	path, err := exec.LookPath(program)
 	if err != nil {
-		return Finding{"maven", "mvn is not on PATH", "install Maven, to build the rocketmq and kafka peers"}
+		return Finding{subject, program + " is not on PATH", remedy}
 	}
-	return Finding{Subject: "maven", Detail: path}
+	return Finding{Subject: subject, Detail: path}
 }
 
 func checkPeers() []Finding {

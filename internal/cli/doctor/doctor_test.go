@@ -34,7 +34,7 @@ func TestOnlyInstalledPeersAreFound(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)
 	install(t, dir, "commitlab-driver-pebble", "")
-	for _, f := range append(checkPeers(), checkMaven()) {
+	for _, f := range append(checkPeers(), checkMaven(), checkRedis()) {
 		if (f.Remedy == "") != (f.Subject == "store pebble") {
 			t.Errorf("%+v", f)
 		}

@@ -54,6 +54,25 @@ func finds(signature string, operations int) func(*Crash, *Target) {
 	}
 }
 
+func TestMergeKeepsEachClassApartAndTheWorstLoss(t *testing.T) {
+	with := func(loss Stake, violations ...Violation) func(*Crash, *Target) {
+		return func(_ *Crash, target *Target) {
+			target.ByFault = map[string]FaultVerdict{"kill": {States: 1}, "power": {States: 2}}
+			target.WorstLoss, target.Exercised, target.Violations = &loss, map[string]int64{"rolls": 1, "batches": 0}, violations
+		}
+	}
+	lost := Violation{Invariant: "durable", Signature: "durable/acknowledged-lost/power", Cause: "a:b", Faults: []string{"power"}, Replay: "replay.json"}
+	merged, _ := merge(t, shard(t, 1, with(Stake{5, 1, 1})), shard(t, 2, with(Stake{1, 7, 1}, lost)), shard(t, 3, with(Stake{1, 1, 9})))
+	got := merged.Stores[0]
+	want := Target{
+		ByFault:   map[string]FaultVerdict{"kill": {Held, 3}, "power": {Violated, 6}},
+		WorstLoss: &Stake{5, 7, 9}, Exercised: map[string]int64{"rolls": 3, "batches": 0},
+	}
+	if diff := cmp.Diff(want, Target{ByFault: got.ByFault, WorstLoss: got.WorstLoss, Exercised: got.Exercised}); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestMergeSums(t *testing.T) {
 	merged, _ := merge(t, shard(t, 3), shard(t, 1), shard(t, 2))
 	target := merged.Stores[0]
