@@ -176,7 +176,7 @@ func (x *examination) checkObligation(m *tracked) {
 	if m.expirable() && !served {
 		if m.offset >= q.Max {
 			x.add(finding{invariant: Stable, symptom: "expired-offset-forgotten", absence: true, lost: m.content, message: fmt.Sprintf(
-				"%s: offset %d was used by %v, since expired, and would be given again: %s", x.judge.name(m.queue), m.offset, m, describe(q))})
+				"%s: offset %d was used by %v, which the store was allowed to expire, and would be given again: %s", x.judge.name(m.queue), m.offset, m, describe(q))})
 		}
 		return
 	}

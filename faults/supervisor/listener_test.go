@@ -25,7 +25,7 @@ func TestASecuredCallerSleepsThroughSignals(t *testing.T) {
 	defer unix.Close(socket)
 	defer cmd.Wait()         //nolint:errcheck // it is killed
 	defer cmd.Process.Kill() //nolint:errcheck // it is still held
-	l, err := receiveListener(socket)
+	l, _, err := receiveListener(socket)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,6 +25,11 @@ type program struct {
 	stopping sync.Mutex
 	handles  threadHandles
 
+	// rootIsReaper says that the command only started the shim, and waits for the program's
+	// processes. It is never stopped or killed, or those would stay behind as zombies, which
+	// a server that looks at its pid file takes for alive.
+	rootIsReaper bool
+
 	// seen has the processes that have made a trapped call. A daemon can be found in
 	// no other way, since it has left both its parent and its process group.
 	seen struct {
@@ -89,7 +94,7 @@ func (p *program) release() {
 
 // signal reaches the given processes, and the command's group if it has its own.
 func (p *program) signal(processes []int, signal unix.Signal) {
-	if !gone(p.root) { // afterwards, the group's id may be somebody else's
+	if !p.rootIsReaper && !gone(p.root) { // afterwards, the group's id may be somebody else's
 		_ = unix.Kill(-p.root.Pid, signal) // there may be no such group
 	}
 	for _, pid := range processes {
@@ -117,7 +122,11 @@ func (p *program) known() (processes []int) {
 func (p *program) walk(threadsOf func(pid int) []thread) []int {
 	processes := p.known()
 	for i := 0; i < len(processes); i++ {
-		for _, t := range threadsOf(processes[i]) {
+		list := threadsOf
+		if p.isReaper(processes[i]) {
+			list = listThreads
+		}
+		for _, t := range list(processes[i]) {
 			children, _ := p.handles.read(t, "children")
 			for field := range strings.FieldsSeq(string(children)) {
 				child, err := strconv.Atoi(field)
@@ -127,8 +136,10 @@ func (p *program) walk(threadsOf func(pid int) []thread) []int {
 			}
 		}
 	}
-	return processes
+	return slices.DeleteFunc(processes, p.isReaper)
 }
+
+func (p *program) isReaper(pid int) bool { return p.rootIsReaper && pid == p.root.Pid }
 
 // liveThreads returns one thread of each process, through which its descriptors and
 // mappings can be seen. The main thread will not do if it has ended before the others.

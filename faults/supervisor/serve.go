@@ -79,10 +79,12 @@ func StartAttached(cmd *exec.Cmd, options Options, watcher Watcher) (*Supervisor
 }
 
 func (s *Supervisor) connect(socket int, watcher Watcher) (err error) {
-	s.listener, err = receiveListener(socket)
+	var shim int
+	s.listener, shim, err = receiveListener(socket)
 	if err != nil {
 		return err
 	}
+	s.program.rootIsReaper = shim != s.program.root.Pid && shim != 1 // It is 1 in a namespace of its own.
 	s.quit, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		s.listener.close()
@@ -93,7 +95,7 @@ func (s *Supervisor) connect(socket int, watcher Watcher) (err error) {
 	s.relay.startReceiver = func() { s.serving.Go(s.serve) }
 	s.relay.startReceiver()
 	// The socket closes when the shim becomes the program, or says why it could not.
-	if _, err := receiveFromShim(socket); err != nil {
+	if _, _, err := receiveFromShim(socket); err != nil {
 		s.Close()
 		return err
 	}

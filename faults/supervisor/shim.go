@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 
@@ -65,7 +66,7 @@ func (o shimConfig) execute() error {
 	if err != nil {
 		return err
 	}
-	if err := unix.Sendmsg(o.socket, []byte{0}, unix.UnixRights(listener), nil, 0); err != nil {
+	if err := unix.Sendmsg(o.socket, []byte(strconv.Itoa(os.Getpid())), unix.UnixRights(listener), nil, 0); err != nil {
 		return fmt.Errorf("pass the listener: %w", err)
 	}
 	if o.program == "" {
@@ -104,36 +105,37 @@ func startShim(cmd *exec.Cmd, program string, options Options) (int, error) {
 	return pair[0], nil
 }
 
-// receiveFromShim waits for the shim's next message: the listener, an error, or nothing
-// (-1) once it has become the program.
-func receiveFromShim(socket int) (listener, error) {
+// receiveFromShim waits for the shim's next message: the listener and its process id, an
+// error, or nothing (a listener of -1) once it has become the program.
+func receiveFromShim(socket int) (l listener, pid int, err error) {
 	text, control := make([]byte, 4096), make([]byte, unix.CmsgSpace(4))
 	n, controlBytes, _, _, err := unix.Recvmsg(socket, text, control, unix.MSG_CMSG_CLOEXEC)
 	switch {
 	case err != nil:
-		return -1, os.NewSyscallError("recvmsg", err)
+		return -1, 0, os.NewSyscallError("recvmsg", err)
 	case n == 0:
-		return -1, nil
+		return -1, 0, nil
 	case controlBytes == 0:
-		return -1, errors.New(string(text[:n]))
+		return -1, 0, errors.New(string(text[:n]))
 	}
 	messages, err := unix.ParseSocketControlMessage(control[:controlBytes])
 	if err != nil {
-		return -1, err
+		return -1, 0, err
 	}
 	fds, err := unix.ParseUnixRights(&messages[0])
 	if err != nil {
-		return -1, err
+		return -1, 0, err
 	}
-	return listener(fds[0]), nil
+	pid, _ = strconv.Atoi(string(text[:n])) // The shim wrote it.
+	return listener(fds[0]), pid, nil
 }
 
-func receiveListener(socket int) (listener, error) {
-	l, err := receiveFromShim(socket)
+func receiveListener(socket int) (l listener, pid int, err error) {
+	l, pid, err = receiveFromShim(socket)
 	if err == nil && l < 0 {
 		err = errors.New("the shim ended before it had installed its filter")
 	}
-	return l, err
+	return l, pid, err
 }
 
 // Check returns why the supervisor cannot run on this machine, or nil.
@@ -148,7 +150,7 @@ func Check() error {
 	}
 	defer cmd.Wait() //nolint:errcheck // the shim reports over the socket
 	defer unix.Close(socket)
-	l, err := receiveListener(socket)
+	l, _, err := receiveListener(socket)
 	if err != nil {
 		return err
 	}

@@ -128,7 +128,6 @@ func (p *Process) KillNow() {
 	case !p.Alive():
 	case p.reaped:
 		_ = p.cmd.Process.Signal(syscall.SIGTERM)
-		_ = p.cmd.Process.Signal(syscall.SIGCONT) // A supervisor may have stopped it.
 	default:
 		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
 	}

@@ -144,7 +144,7 @@ func (r overviewRow) under(class string) faultCell {
 		states += t.statesUnder(class)
 	}
 	cell := faultCell{Verdict: Held, Text: "held", Remark: units.Counted(states, "state"), Anchor: tried[0].ID}
-	if !covers(store.Promise(tried[0].Promise), class) {
+	if tried[0].Check == "" && !covers(store.Promise(tried[0].Promise), class) {
 		cell.Text = "held, for synced messages only"
 	}
 	if crashresult.Caveat(states) != "" {
@@ -169,6 +169,7 @@ func (r overviewRow) untried(class string) faultCell {
 	for _, t := range r.evidence {
 		claims := func(claim store.Claim) bool { return slices.Contains(t.Claims, string(claim)) }
 		switch {
+		case t.Check != "": // A command makes no claims.
 		case class == "power" && claims(store.NoPowerSafety) && store.Promise(t.Promise) != store.Power:
 			return faultCell{Verdict: Untested, Text: "may lose anything", Remark: "it makes no promise here", Anchor: t.ID}
 		case class == "damage" && !claims(store.BodyChecksums) && !claims(store.FullChecksums):

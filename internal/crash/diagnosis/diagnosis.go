@@ -103,7 +103,27 @@ func (c *caseFile) withFewerLosses() (diagnoses []Diagnosis) {
 // restsOnFailedSync reports whether the store vouched for bytes after their sync had
 // failed, and a cut took them. That is proof that the error played a part.
 func (c *caseFile) restsOnFailedSync() bool {
-	return c.Violation.Invariant == property.Honest && slices.ContainsFunc(c.History.Events, func(e property.Event) bool { return e.LostFailedSync })
+	return c.Violation.Invariant == property.Honest && !c.owedBeforeError() && slices.ContainsFunc(c.History.Events, func(e property.Event) bool { return e.LostFailedSync })
+}
+
+// owedBeforeError reports whether the lost message's acknowledgement bound the store, and
+// came before any error. The store was then at fault already, whatever it made of the error.
+func (c *caseFile) owedBeforeError() bool {
+	if !strings.HasSuffix(c.Violation.Signature, "/acknowledged-lost") {
+		return false
+	}
+	id := -1
+	for _, event := range c.History.Events {
+		switch {
+		case slices.Contains(event.Messages, c.Violation.Lost):
+			id = event.Append
+		case event.Kind == property.Acknowledged && event.Append == id:
+			return true
+		case event.Kind == property.SyncFailed:
+			return false
+		}
+	}
+	return false
 }
 
 // caseFile is the evidence, with the power cut that matters picked out.
@@ -193,7 +213,7 @@ func (c *caseFile) nothingLost() Diagnosis {
 	}
 	explanation := "The store goes wrong with no crash at all."
 	if c.History.Has(property.Killed, property.PowerCut, property.Closed) {
-		explanation = "The disk lost nothing. So either the store left its files in a state that its recovery does not expect, or the recovery misreads them."
+		explanation = "The disk lost nothing. So either the store had not yet written all that its recovery needs, or the recovery misreads what it had."
 	}
 	return Diagnosis{Cause: cause("nothing-lost", c.symptom()), Explanation: explanation}
 }

@@ -83,7 +83,8 @@ func testCases(target crashresult.Target, dir string) []testCase {
 	for _, v := range target.Violations {
 		finding := testCase{Name: plain.Line(v.Signature)}
 		// A signature names its first test case alone, since CI tools follow a test by its name.
-		if slices.ContainsFunc(cases, func(earlier testCase) bool { return earlier.Name == finding.Name }) {
+		// A command's violations all have one signature, so there it says nothing.
+		if target.Check != "" || slices.ContainsFunc(cases, func(earlier testCase) bool { return earlier.Name == finding.Name }) {
 			finding.Name = plain.Line(v.Signature + " " + v.Cause)
 		}
 		if v.Known {

@@ -132,7 +132,7 @@ func (s *commandSession) runProgram(ctx context.Context) (Ending, error) {
 		return running, fmt.Errorf("%w: %w", ErrCannotRun, err)
 	}
 	defer w.supervisor.Close()
-	w.supervisor.Kill() // A kill at a call takes the reaper too, and the rest may still be dying.
+	w.supervisor.Kill() // Where there can be no reaper, only the supervisor knows of a daemon.
 	output.drain()
 	if err == nil {
 		s.recordEnd(status, &complaints)

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/driver"
 )
 
@@ -38,6 +39,21 @@ func requireAllPass(t *testing.T, spec driver.Spec) {
 		if result.Problem != nil || result.Skipped != "" && !result.Unclaimed {
 			t.Errorf("%+v", result)
 		}
+	}
+}
+
+func TestAPreparedFolderKeepsItsMode(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.Chmod(dir, 0o710); err != nil {
+		t.Fatal(err)
+	}
+	prepared, err := disk.ReadFolder(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &tester{dir: t.TempDir(), from: prepared}
+	if info, err := os.Stat(s.newStoreFolder()); err != nil || info.Mode().Perm() != 0o710 {
+		t.Errorf("got %v, %v", info, err)
 	}
 }
 

@@ -116,10 +116,11 @@ func (s *tester) newFolder(name string) string {
 }
 
 func (s *tester) newStoreFolder() string {
-	dir := s.newFolder("store")
-	if s.from != nil {
-		s.prepared(s.from.WriteTo(dir))
+	if s.from == nil {
+		return s.newFolder("store")
 	}
+	dir := s.newPath("store") // WriteTo makes it, with the owner and the mode that a server may insist on.
+	s.prepared(s.from.WriteTo(dir))
 	return dir
 }
 

@@ -16,10 +16,13 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/internal/crash/explore"
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/internal/crash/target"
 	"example.com/commitlab/store"
 )
@@ -132,6 +135,43 @@ func TestADaemonIsRecordedAndCrashed(t *testing.T) {
 	wantVerdict(t, result, crashresult.Violated, "")
 	if first := result.Violations[0].Timeline[0].Text; first != "opened the prepared folder" {
 		t.Errorf("the timeline begins with %q", first)
+	}
+}
+
+func TestAKilledServerLeavesNoZombie(t *testing.T) {
+	searches, err := plan(t.Context(), served(t, "sync", target.Kill), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The orphans of a reaper that was killed would come to this process, which waits for none.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		t.Skip(err)
+	}
+	defer unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0) //nolint:errcheck // It worked before.
+	explorer, err := explore.New(searches[0].target, os.TempDir(), &explore.Shared{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer explorer.Close()
+	s := oneAppend()
+	s.Sessions[0].End, s.Sessions[0].Kill = scenario.Kill, &scenario.Trigger{At: "write write #/log", Call: 1}
+	writer := &lastWriter{}
+	for _, err := range explorer.Explore(t.Context(), s, explore.Briefly, writer) {
+		t.Fatal("it found something, with the error", err)
+	}
+	if writer.pid == 0 || syscall.Kill(writer.pid, 0) == nil {
+		t.Errorf("the server's process, %d, still exists", writer.pid)
+	}
+}
+
+type lastWriter struct {
+	explore.Uncounted
+	pid int
+}
+
+func (w *lastWriter) Ran(_ *disk.Folder, _ session.Description, outcome session.Outcome) {
+	if outcome.Delivered.Triggered {
+		w.pid = outcome.Trace[len(outcome.Trace)-1].Thread
 	}
 }
 
