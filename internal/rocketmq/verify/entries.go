@@ -322,7 +322,10 @@ func (c *checker) sweep(s *queueState, end int64) {
 // record, and every later record would still have an entry after it. Readers
 // search a batch queue by offset and not by slot, so such an entry hides nothing.
 func (c *checker) isPassableRepeat(s *queueState, e ondisk.Entry) bool {
-	if s.Kind != ondisk.Batch || e.Offset != s.source.Last.Offset && (!s.broker.appended || e.Position < c.broker.scanFrom) {
+	// The broker's replay writes the later records' entries again, if it starts early enough to meet them all.
+	last := s.source.Last
+	replayed := e.Position >= c.broker.scanFrom || e.Next() == last.Offset && last.Position >= c.broker.scanFrom
+	if s.Kind != ondisk.Batch || e.Offset != last.Offset && (!s.broker.appended || !replayed) {
 		return false
 	}
 	own, found := c.entryAt(s, e.Position)

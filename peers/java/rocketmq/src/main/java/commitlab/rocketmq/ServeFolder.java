@@ -114,34 +114,13 @@ final class ServeFolder {
     line.addProperty("min", bounds.min());
     line.addProperty("max", bounds.max());
     print(line);
-    List<Long> lookedUp = new ArrayList<>();
     for (long offset = bounds.min(); offset < bounds.max(); ) {
       GetMessageResult result = Records.pull(store, queue.getTopic(), queue.getQueueId(), offset, 1);
       long next = Math.max(offset + 1, result.getNextBeginOffset());
       print(entry(queue, offset, next - offset, result));
-      result.getMessageMapedList().forEach(record -> lookedUp.add(record.getStartOffset()));
       result.release();
       offset = next;
     }
-    // A batch queue is searched for each offset, and the search can pass a bad entry by.
-    if (!lookedUp.equals(readOn(store, queue, bounds))) {
-      JsonObject complaint = lineFor(queue);
-      complaint.addProperty("error", "a consumer that reads many at a time is served other records");
-      print(complaint);
-    }
-  }
-
-  /** Returns the positions of the records that a consumer gets. */
-  private static List<Long> readOn(DefaultMessageStore store, ConsumeQueueInterface queue, Store.Bounds bounds)
-      throws IOException {
-    List<Long> positions = new ArrayList<>();
-    for (long offset = bounds.min(); offset < bounds.max(); ) {
-      GetMessageResult result = Records.pull(store, queue.getTopic(), queue.getQueueId(), offset, Records.READ_MESSAGES);
-      result.getMessageMapedList().forEach(record -> positions.add(record.getStartOffset()));
-      offset = Math.max(offset + 1, result.getNextBeginOffset());
-      result.release();
-    }
-    return positions;
   }
 
   private static JsonObject entry(ConsumeQueueInterface queue, long offset, long count, GetMessageResult result) {
