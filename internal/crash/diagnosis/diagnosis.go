@@ -79,6 +79,14 @@ func Possible(e Evidence) []string {
 	return append(causes, Diagnosis{Simpler: c.withFewerLosses()}.SimplerCauses()...)
 }
 
+// Told returns the explanation. One that blames an error only for having been there says so.
+func (d Diagnosis) Told() string {
+	if len(d.Simpler) == 0 || !strings.HasPrefix(d.Cause, "error-") {
+		return d.Explanation
+	}
+	return d.Explanation + " But it was not shown that the error is needed. If it is not: " + d.Simpler[0].Explanation
+}
+
 // SimplerCauses lists the causes of the simpler diagnoses.
 func (d Diagnosis) SimplerCauses() []string {
 	causes := make([]string, len(d.Simpler))

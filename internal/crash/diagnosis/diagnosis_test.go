@@ -133,6 +133,17 @@ func TestAnyFileNameMakesACauseThatCanBeListed(t *testing.T) {
 	}
 }
 
+func TestAnErrorThatMayBeInnocentIsNotBlamedOutright(t *testing.T) {
+	d := Diagnosis{Cause: "error-mishandled:sync:log", Explanation: "Ignored.", Simpler: []Diagnosis{{Explanation: "Never synced."}}}
+	if told := d.Told(); !strings.Contains(told, "not shown") || !strings.HasSuffix(told, "Never synced.") {
+		t.Errorf("got %q", told)
+	}
+	d.Simpler = nil
+	if told := d.Told(); told != "Ignored." {
+		t.Errorf("got %q", told)
+	}
+}
+
 func TestATraceShowsASyncInFlightBetweenTheAnswers(t *testing.T) {
 	history := historyOf("read log-7, sent, sync log-7, write log-7, return, acknowledged, sync index, return, killed")
 	var got []string

@@ -94,7 +94,7 @@ func describe(t *target.Target, f *explore.Finding) crashresult.Violation {
 		Needs: f.Needs(t), Assumes: f.Assumes(), Occurrences: 1, Operations: f.Operations.Operations(),
 		Timeline: timeline(t, f.Operations.Topics, f.History, f.Violation.Message),
 
-		Cause: f.Diagnosis.Cause, Explanation: f.Diagnosis.Explanation, Site: f.Diagnosis.Site(), Trace: f.Diagnosis.Trace(f.History),
+		Cause: f.Diagnosis.Cause, Explanation: f.Diagnosis.Told(), Site: f.Diagnosis.Site(), Trace: f.Diagnosis.Trace(f.History),
 		Severity: crashresult.SeverityOf(f.Violation.Signature), Faults: diagnosis.Faults(f.History), AtStake: f.History.Stake().Messages,
 		ShrinkingCutShort: f.ShrinkingCutShort,
 	}
