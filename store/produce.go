@@ -16,6 +16,11 @@ func (r *runner) produce(index int, log *timings) error {
 	}
 	pace := pacer{spinNS: r.SpinNS}
 	defer pace.alarm.close()
+	var window *window
+	if p.InFlight > 1 {
+		window = r.openWindow(index, log)
+		defer window.close()
+	}
 	var stamped stampedBatch
 	at, sent := p.First, int64(0)
 	// One reading of the clock ends an append and starts the next.
@@ -40,29 +45,42 @@ func (r *runner) produce(index int, log *timings) error {
 			batch = stamped.copyOf(batch, due)
 		}
 		started := clock
-		first, err := r.store.Append(queue, batch)
-		clock = now()
-		if r.Stream {
-			if err := r.acknowledge(index, first, err); err != nil {
+		if window != nil {
+			window.send(queue, batch, started)
+			clock = now()
+		} else {
+			first, refusal := r.store.Append(queue, batch)
+			clock = now()
+			if err := r.answered(index, queue, count, first, refusal); err != nil {
 				return err
 			}
-		} else if err != nil {
-			return fmt.Errorf("append to queue %d: %w", queue, err)
-		}
-		if r.tasks != nil {
-			r.tasks.countAnswer()
-		}
-		if r.arrivals != nil && err == nil {
-			r.arrivals.announce(queue, first+int64(count))
-		}
-		if log.add(started, clock) {
-			clock = now() // handing a buffer over is not the store's time
+			if log.add(started, clock) {
+				clock = now() // handing a buffer over is not the store's time
+			}
 		}
 		sent += int64(count)
 		at += count
 		if at == p.First+p.Records {
 			at = p.First
 		}
+	}
+	return nil
+}
+
+// answered tells all who wait for it of an append's outcome. Its error ends the run.
+func (r *runner) answered(producer, queue, count int, first int64, refusal error) error {
+	if r.Stream {
+		if err := r.acknowledge(producer, first, refusal); err != nil {
+			return err
+		}
+	} else if refusal != nil {
+		return fmt.Errorf("append to queue %d: %w", queue, refusal)
+	}
+	if len(r.Maintenance) > 0 {
+		r.tasks.countAnswer()
+	}
+	if r.arrivals != nil && refusal == nil {
+		r.arrivals.announce(queue, first+int64(count))
 	}
 	return nil
 }

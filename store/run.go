@@ -32,7 +32,7 @@ func run(s Store, queues int, request protocol.Run, events *lineWriter) (startNS
 	if _, dispatches := s.(Dispatcher); !dispatches && len(r.Consumers) > 0 {
 		r.arrivals = newArrivals(queues)
 	}
-	if len(r.Maintenance) > 0 {
+	if len(r.Maintenance) > 0 || r.Retention != nil {
 		r.tasks = newMaintenance()
 	}
 	logs, err := openTimings(request)
@@ -89,8 +89,13 @@ func (r *runner) load(queues int) error {
 			}
 		}
 	}
-	if err := checkTasks(r.Maintenance, queues); err != nil {
+	if err := checkMaintenance(r.Run, queues); err != nil {
 		return err
+	}
+	for i, producer := range r.Producers {
+		if _, pipelines := r.store.(Pipeliner); producer.InFlight > 1 && !pipelines {
+			return fmt.Errorf("producer %d is to have %d appends in flight, but the store is no store.Pipeliner", i, producer.InFlight)
+		}
 	}
 	if len(r.Producers) == 0 {
 		return nil

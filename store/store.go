@@ -70,6 +70,16 @@ type Truncater interface {
 	Truncate(queue int, end int64) error
 }
 
+// Pipeliner is a [Store] that takes an append while the writer's earlier ones await their
+// answers, as it must to claim [Pipelining].
+type Pipeliner interface {
+	// StartAppend begins an Append, and returns a function that waits for its outcome.
+	// Appends that one goroutine starts on a queue are stored in that order. The
+	// messages' memory is reused once StartAppend returns. Another goroutine calls
+	// each wait once, in the order in which the appends began.
+	StartAppend(queue int, messages []Message) (wait func() (first int64, err error))
+}
+
 // Abandoner is a [Store] that can let go of its folder faster than by Close.
 type Abandoner interface {
 	// Abandon releases the store's resources. The folder is deleted next.
@@ -119,6 +129,8 @@ const (
 	// that were refused or outside the promise are. A Read passes over such a gap:
 	// it begins at the next message, and visits none only if there is none.
 	Gaps Claim = "gaps"
+	// Pipelining: the store is a [Pipeliner]. Only benchmarks make use of it.
+	Pipelining Claim = "pipelining"
 )
 
 // Topic is a named group of queues. Batch asks for a batch index, where a store

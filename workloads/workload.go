@@ -15,6 +15,7 @@ import (
 const (
 	maxQueues       = 1_000_000
 	maxProducers    = 1024 // in all, or for each topic
+	maxInFlight     = 4096
 	maxGroups       = 256
 	maxMessageBytes = 16 << 20
 	maxBatch        = 4096
@@ -56,6 +57,10 @@ type Workload struct {
 	Producers             int
 	ProducersKeepToTopics bool
 
+	// InFlight is how many appends each producer may have awaiting their answers, where
+	// the store claims [store.Pipelining]. 0 means 1.
+	InFlight int
+
 	// Every group reads every message. Within a group, ConsumersPerGroup readers
 	// share each topic's queues.
 	ConsumerGroups, ConsumersPerGroup int
@@ -76,6 +81,10 @@ type Workload struct {
 	Warmup   time.Duration
 	Duration time.Duration // 0 is endless
 	Messages int64         // ends a run before Duration does; 0 is no limit
+
+	// RetentionBytes, unless it is 0, has old messages expired during a run, down to
+	// about this many bytes of bodies.
+	RetentionBytes int64
 
 	HistoryBytes int64   // written and synced before the measured part
 	BacklogBytes int64   // unread, over all groups, when the consumers start
@@ -153,6 +162,7 @@ func (w Workload) checkShape() []error {
 		within("batchTopics", w.BatchTopics, 0, w.Topics),
 		within("logFileSize", w.LogFileBytes, 0, 1<<30),
 		producers,
+		within("inFlight", w.InFlight, 0, maxInFlight),
 		within("subscriptionsPerTopic", w.ConsumerGroups, 0, maxGroups),
 		require(w.ConsumerGroups*w.Queues() <= maxQueues, "subscriptionsPerTopic",
 			"%d groups on %d queues are over the limit of %d subscribed queues", w.ConsumerGroups, w.Queues(), maxQueues),
@@ -201,6 +211,9 @@ func (w Workload) checkLoad() []error {
 		require(w.BacklogBytes >= 0, "consumerBacklogSizeGB", "it is negative"),
 		require(!backlog || !w.FindRate, "consumerBacklogSizeGB", "a backlog needs a producerRate other than 0"),
 		require(!backlog || w.ConsumerGroups > 0, "consumerBacklogSizeGB", "a backlog needs subscriptionsPerTopic"),
+		require(w.RetentionBytes >= 0, "retentionSize", "it is negative"),
+		require(w.RetentionBytes == 0 || !backlog && w.HistoryBytes == 0 && !w.ColdRead && !w.Reopen,
+			"retentionSize", "it cannot be combined with a backlog, historySize, coldRead or reopen"),
 		within("backlogDrainRatio", w.DrainRatio, 0, 1),
 	}
 }

@@ -60,7 +60,7 @@ Exit codes: 0 all scored, 1 messages were lost, 2 could not run or save, 3 parti
 	flags.DurationVar(&f.warmup, "warmup", 0, "least warm-up of each store (default the workload's, scaled by --duration)")
 	flags.IntVar(&f.Runs, "runs", 3, "repetitions; intervals and 'bench compare' need 6")
 	flags.StringVar(&f.Rate, "rate", "", "offered `rate` in messages a second, such as 50k; max is flat out, and 0 finds the highest sustainable")
-	flags.StringArrayVar(&f.sweeps, "sweep", nil, "repeat for each of `KNOB=V1,V2,...`: rate, producers, queues, size, batch or history")
+	flags.StringArrayVar(&f.sweeps, "sweep", nil, "repeat for each of `KNOB=V1,V2,...`: rate, producers, in-flight, queues, size, batch or history")
 	flags.Uint64Var(&f.Seed, "seed", 1, "seed of the traffic")
 	flags.StringVar(&f.maxBytes, "max-bytes", "", "end a run once it has written this `size` (default 1GiB for each second)")
 	flags.BoolVar(&f.CountSyncs, "count-syncs", true, "count syncs in a short extra pass")

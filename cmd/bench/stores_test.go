@@ -12,7 +12,7 @@ import (
 	"example.com/commitlab/store/ref"
 )
 
-var testStores = map[string]func() store.Driver{"fake": fakeDriver, "slowed": slowedDriver, "awkward": awkwardDriver}
+var testStores = map[string]func() store.Driver{"fake": fakeDriver, "slowed": slowedDriver, "awkward": awkwardDriver, "expiring": expiringDriver}
 
 // faultAt is the append at which a fake store misbehaves: late enough for the
 // driver to have written some timings.
@@ -79,6 +79,8 @@ func (f *fake) misbehave(queue int) error {
 		f.queues[queue] = append(q, q[last])
 	case "swap":
 		q[0], q[last] = q[last], q[0]
+	case "swap-last":
+		q[last-1], q[last] = q[last], q[last-1]
 	case "corrupt":
 		q[last].Body[20]++
 	case "retag":

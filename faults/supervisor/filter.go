@@ -88,7 +88,7 @@ func filterProgram(options Options, inherited uint32) []unix.SockFilter {
 			skip(unix.BPF_JGE, firstCommonCall, 2, 0), skip(unix.BPF_JGT, lastOwnCall, 0, 1), hold)
 	}
 	for _, t := range traps {
-		if options.CountOnly && !t.counted || t.onlyForReads && !options.Reads {
+		if options.CountOnly && !t.counted && !t.writes || t.onlyForReads && !options.Reads {
 			continue
 		}
 		if t.whenReading != nil && options.Reads {

@@ -43,7 +43,7 @@ func (s *Supervisor) serve() {
 
 func (s *Supervisor) dispatch(n *notification) (stillReceives bool) {
 	r := &request{notification: n, trap: trapFor(n), supervisor: s, watch: s.join()}
-	if r.trap.counted {
+	if r.trap.counted || s.options.CountOnly && r.trap.writes && r.writeSyncs() {
 		s.syncs.Add(1)
 	}
 	if !s.options.CountOnly {

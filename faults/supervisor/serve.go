@@ -59,10 +59,8 @@ func StartAttached(cmd *exec.Cmd, options Options, watcher Watcher) (*Supervisor
 	}
 	s := &Supervisor{options: options, host: new(host), program: new(program), relay: new(relay), tags: new(tagger)}
 	s.refused = &refusals{features: map[string]bool{}}
-	if !options.CountOnly { // counting looks at no process
-		if err := s.host.examine(); err != nil {
-			return nil, fmt.Errorf("start the supervisor: %w", err)
-		}
+	if err := s.host.examine(); err != nil {
+		return nil, fmt.Errorf("start the supervisor: %w", err)
 	}
 	socket, err := startShim(cmd, cmd.Path, options)
 	if err != nil {
@@ -161,7 +159,8 @@ func (s *Supervisor) Refused() []string {
 }
 
 // Syncs counts the calls of fsync, fdatasync, msync with MS_SYNC, sync and
-// syncfs so far, on any file.
+// syncfs so far, on any file. With [Options.CountOnly] it also counts the writes that
+// sync, because of O_SYNC, O_DSYNC or their equivalents in pwritev2.
 func (s *Supervisor) Syncs() int64 { return s.syncs.Load() }
 
 // Kill sends SIGKILL to the program's processes, and returns once they are dead.

@@ -29,7 +29,7 @@ type Options struct {
 	// supervisor answers them, since the model decides what is durable.
 	RealSyncs bool
 
-	// CountOnly traps nothing but sync calls, to count them and let them run.
+	// CountOnly traps nothing but the calls that may sync, to count those that do and let them run.
 	CountOnly bool
 }
 

@@ -374,6 +374,23 @@ signal.setitimer(signal.ITIMER_REAL, 0)
 	}
 }
 
+func TestWritesThatSyncAreCounted(t *testing.T) {
+	r := startPython(t, `
+import tempfile
+folder = tempfile.TemporaryDirectory()
+plain, dsync, sync = [os.open(f"{folder.name}/{f}", os.O_RDWR | os.O_CREAT | f) for f in (0, os.O_DSYNC, os.O_SYNC)]
+for fd in plain, dsync, sync:
+    os.write(fd, b"ab"); os.writev(os.dup(fd), [b"c"]); os.pwrite(fd, b"d", 9); os.sendfile(fd, plain, 0, 1)
+os.copy_file_range(plain, dsync, 1, 0, 0); os.copy_file_range(dsync, plain, 1, 0, 0)
+os.pwritev(plain, [b"e"], 0, os.RWF_DSYNC); os.pwritev(plain, [b"f"], 0)
+folder.cleanup()
+`, supervisor.Options{CountOnly: true}, nil)
+	r.finish("")
+	if r.Syncs() != 10 {
+		t.Errorf("counted %d syncs of 10", r.Syncs())
+	}
+}
+
 func TestStartKeepsExtraFilesAndReportsABadProgram(t *testing.T) {
 	needSupervisor(t)
 	path := filepath.Join(t.TempDir(), "out")

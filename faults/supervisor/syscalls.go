@@ -26,6 +26,7 @@ type trap struct {
 	whenReading  *condition // takes the place of when
 
 	counted bool // by [Supervisor.Syncs]
+	writes  bool // to a descriptor, which may make it a sync too
 	always  bool // handled even while no folder is watched
 }
 
@@ -50,14 +51,14 @@ var syncTraps = []trap{
 }
 
 var writeTraps = []trap{
-	{number: unix.SYS_WRITE, name: "write", handle: func(r *request) reply { return r.write(writeForm{}) }},
-	{number: unix.SYS_WRITEV, name: "writev", handle: func(r *request) reply { return r.write(writeForm{vector: true}) }},
-	{number: unix.SYS_PWRITE64, name: "pwrite64", handle: func(r *request) reply { return r.write(writeForm{positioned: true}) }},
-	{number: unix.SYS_PWRITEV, name: "pwritev", handle: func(r *request) reply { return r.write(writeForm{vector: true, positioned: true}) }},
-	{number: unix.SYS_PWRITEV2, name: "pwritev2", handle: (*request).pwritev2},
-	{number: unix.SYS_SENDFILE, name: "sendfile", handle: (*request).sendfile},
-	{number: unix.SYS_SPLICE, name: "splice", handle: (*request).spliceOrCopy},
-	{number: unix.SYS_COPY_FILE_RANGE, name: "copy_file_range", handle: (*request).spliceOrCopy},
+	{number: unix.SYS_WRITE, name: "write", writes: true, handle: func(r *request) reply { return r.write(writeForm{}) }},
+	{number: unix.SYS_WRITEV, name: "writev", writes: true, handle: func(r *request) reply { return r.write(writeForm{vector: true}) }},
+	{number: unix.SYS_PWRITE64, name: "pwrite64", writes: true, handle: func(r *request) reply { return r.write(writeForm{positioned: true}) }},
+	{number: unix.SYS_PWRITEV, name: "pwritev", writes: true, handle: func(r *request) reply { return r.write(writeForm{vector: true, positioned: true}) }},
+	{number: unix.SYS_PWRITEV2, name: "pwritev2", writes: true, handle: (*request).pwritev2},
+	{number: unix.SYS_SENDFILE, name: "sendfile", writes: true, handle: (*request).sendfile},
+	{number: unix.SYS_SPLICE, name: "splice", writes: true, handle: (*request).spliceOrCopy},
+	{number: unix.SYS_COPY_FILE_RANGE, name: "copy_file_range", writes: true, handle: (*request).spliceOrCopy},
 	{number: unix.SYS_MMAP, name: "mmap", handle: (*request).mmap, when: sharedFileMapping, whenReading: anyFileMapping},
 }
 

@@ -299,3 +299,20 @@ func (r *request) runUntil(timeout time.Duration, done func() bool) bool {
 	r.runNow()
 	return pollUntil(time.Now().Add(timeout), func() bool { return done() || returned.Load() || r.thread.outsideCalls() })
 }
+
+// writeSyncs reports whether a held write also syncs. It needs no watch.
+func (r *request) writeSyncs() bool {
+	fd, form := r.int(0), writeForm{}
+	switch r.number {
+	case unix.SYS_SPLICE, unix.SYS_COPY_FILE_RANGE:
+		fd = r.int(2)
+	case unix.SYS_PWRITEV2:
+		form.rwf = r.int(5)
+	}
+	f := openFile{fd: fd}
+	err := r.peekAtCopy(&f)
+	if errors.Is(err, errCannotBorrow) {
+		err = r.peekInProc(&f)
+	}
+	return err == nil && f.regular() && form.openFlags(f.flags)&unix.O_DSYNC != 0
+}

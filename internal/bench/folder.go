@@ -30,7 +30,10 @@ type folder struct {
 	promise  store.Promise // whose settings the store is opened with
 	readable bool          // false for a write-only store
 
+	overlaps, pipelines bool // what the store claims
+
 	sent    ledger
+	expired int64         // messages, as of the read-back
 	writing time.Duration // spent on writing so far
 	created time.Duration // how long making the store and its queues took
 }
@@ -121,7 +124,11 @@ func (f *folder) play(ctx context.Context, s *script, p phase, into *recording) 
 	run := executed{Run: s.request(p, dir)}
 	stopWatching := machine.Watch(f.driver().Pids())
 	began := time.Now()
-	run.startNS, run.endNS, err = f.driver().Run(ctx, run.Run, nil)
+	if p.expires {
+		run.startNS, run.endNS, err = f.runWithinRoom(ctx, run.Run)
+	} else {
+		run.startNS, run.endNS, err = f.driver().Run(ctx, run.Run, nil)
+	}
 	wall := time.Since(began)
 	into.addUsage(stopWatching(), dir)
 	f.writing += wall
@@ -158,11 +165,22 @@ func (r *recording) addUsage(used machine.Usage, timingsDir string) {
 	r.usage.PeakAnonRSSBytes = max(r.usage.PeakAnonRSSBytes, used.PeakAnonRSSBytes)
 }
 
+// expires reports whether old messages are to be expired beside the writes.
+func (f *folder) expires() bool { return f.script.keep != nil && f.overlaps }
+
 // traffic returns the load's phase at a rate, with consumers that start at the
 // queues' present ends.
 func (f *folder) traffic(rate float64, duration time.Duration, maxBytes int64) phase {
 	l := f.script.load
 	p := phase{rate: rate, duration: duration, messages: l.messagesIn(maxBytes)}
+	if f.expires() {
+		// The store's space is then bounded, and only the timings go on growing.
+		p.expires = true
+		p.messages = max(p.messages, maxBytes/int64(protocol.TimingSize*(1+l.ConsumerGroups)))
+	}
+	if l.InFlight > 1 && f.pipelines {
+		p.inFlight = l.InFlight
+	}
 	if l.Messages > 0 {
 		p.messages = min(p.messages, l.Messages)
 	}
@@ -180,5 +198,11 @@ func (f *folder) readBack(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return f.sent.compare(out, bounds, f.script.shared)
+	if !f.expires() {
+		return f.sent.compare(out, bounds, f.script.shared)
+	}
+	for _, bound := range bounds {
+		f.expired += bound.Min
+	}
+	return f.sent.compareRetained(out, bounds, f.script)
 }

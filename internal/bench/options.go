@@ -102,7 +102,8 @@ var knobs = map[string]knob{
 	"producers": {parseCount, func(w *workloads.Workload, n float64) {
 		w.Producers, w.ProducersKeepToTopics = int(n), false
 	}},
-	"queues": {parseCount, setQueues},
+	"in-flight": {parseCount, func(w *workloads.Workload, n float64) { w.InFlight = int(n) }},
+	"queues":    {parseCount, setQueues},
 	"size": {ParseBytes, func(w *workloads.Workload, n float64) {
 		w.Sizes = []workloads.SizeRange{{Min: int(n), Max: int(n), Weight: 1}}
 		w.Payload = nil // a payload file has a size of its own
@@ -131,7 +132,7 @@ func parseSweep(text string) (name string, values []float64, err error) {
 	name, list, _ := strings.Cut(text, "=")
 	knob, ok := knobs[name]
 	if !ok || list == "" {
-		return "", nil, fmt.Errorf("--sweep %q: it must be KNOB=V1,V2,..., for one of rate, producers, queues, size, batch and history", text)
+		return "", nil, fmt.Errorf("--sweep %q: it must be KNOB=V1,V2,..., for one of rate, producers, in-flight, queues, size, batch and history", text)
 	}
 	for item := range strings.SplitSeq(list, ",") {
 		value, err := knob.parse(strings.TrimSpace(item))

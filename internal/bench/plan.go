@@ -60,6 +60,8 @@ func (l *load) meanBatch() float64 {
 
 func (l *load) historyMessages() int64 { return int64(float64(l.HistoryBytes) / l.MeanSize()) }
 
+func (l *load) retainedMessages() int64 { return int64(float64(l.RetentionBytes) / l.MeanSize()) }
+
 func (l *load) backlogMessages() int64 {
 	return int64(float64(l.BacklogBytes) / l.MeanSize() / float64(max(1, l.ConsumerGroups)))
 }
@@ -196,6 +198,7 @@ func (l *load) fit(m benchresult.Machine, dir string, maxBytes int64) error {
 	}
 	// Half is left for stores that write everything twice.
 	fixed := float64(l.historyMessages())*l.messageBytes() + float64(l.Queues())*queueOverheadBytes + float64(l.LogFileBytes)
+	fixed += float64(l.retainedMessages()) * l.messageBytes()
 	room := m.FreeBytes/2 - int64(fixed)
 	if needed := max(maxBytes, leastRoomBytes); room < needed {
 		return fmt.Errorf("%s needs %s free in %s, which has %s; free some space, or choose another --dir or a lower --max-bytes",

@@ -41,6 +41,10 @@ type recording struct {
 	messages, payloadBytes, unsent int64
 	reachedLimit                   bool // a producer used up its appends
 
+	// These count, over all consumers, the messages that were read in the second half of
+	// the last phase, and those that an expiry took first.
+	lateReads, missed int64
+
 	drain *drain // set by whoever wants a backlog followed
 }
 
@@ -184,6 +188,8 @@ func (r *recording) addUnsent(s *script, run executed, t *track) {
 // readConsumers checks that each consumer read all there was, and returns when
 // the last message was read.
 func (r *recording) readConsumers(run executed, sent ledger) (lastNS int64, err error) {
+	r.lateReads = 0
+	halfway := run.startNS + (run.endNS-run.startNS)/2
 	for i, consumer := range run.Consumers {
 		t := openTimings(consumer.Timings)
 		for ; t.more; t.advance() {
@@ -193,18 +199,26 @@ func (r *recording) readConsumers(run executed, sent ledger) (lastNS int64, err 
 			if r.drain != nil {
 				r.drain.read(t.to - run.startNS)
 			}
+			if halfway < t.to && t.to <= run.endNS {
+				r.lateReads++
+			}
 			lastNS = max(lastNS, t.to)
 		}
 		if err := t.close(); err != nil {
 			return 0, err
 		}
-		var want int64
+		var want, mayMiss int64
 		for j, queue := range consumer.Queues {
-			want += sent[queue].count - consumer.From[j]
+			unread := sent[queue].count - consumer.From[j]
+			want += unread
+			if run.Retention != nil {
+				mayMiss += max(unread-run.Retention.Keep[queue], 0)
+			}
 		}
-		if t.read != want && !run.cutShort {
+		if (t.read > want || t.read < want-mayMiss) && !run.cutShort {
 			return 0, lost("consumer %d read %d messages, and %d were acknowledged in its queues", i, t.read, want)
 		}
+		r.missed += want - t.read
 	}
 	return lastNS, nil
 }

@@ -38,6 +38,9 @@ type repetition struct {
 	complete bool // the timed part ran to its end
 	notes    []string
 
+	device      *machine.DeviceCount // from the start of the timed part; nil before, and without a device
+	deviceBytes int64
+
 	backlog                       *benchresult.Backlog
 	coldRead                      *benchresult.ColdRead
 	openAfterKill, openAfterClose time.Duration
@@ -65,6 +68,10 @@ func repeat(ctx context.Context, s *storeUnderTest, number int) outcome {
 	row := s.row(number, r.measured, err)
 	row.Partial = !r.complete
 	row.Backlog, row.ColdRead = r.backlog, r.coldRead
+	row.DeviceBytes = r.deviceBytes
+	if err == nil && r.load.RetentionBytes > 0 {
+		row.Sustained = r.sustained()
+	}
 	row.OpenAfterKillNS = int64(r.openAfterKill)
 	row.OpenAfterCloseNS = int64(r.openAfterClose)
 	if calibrationBefore > 0 && calibrationAfter > 0 {
@@ -132,6 +139,7 @@ func (r *repetition) run(ctx context.Context) error {
 		{l.historyMessages() > 0, r.writeHistory},
 		{true, r.measure},
 		{readable && l.Reopen, r.reopenAfterKill},
+		{true, r.countDeviceBytes},
 		{readable && l.ColdRead, r.readCold},
 		{readable, r.folder.readBack},
 		{readable && l.Reopen, r.reopenAfterClose},
@@ -169,11 +177,12 @@ func (r *repetition) measure(ctx context.Context) (err error) {
 	if l.backlogMessages() > 0 && r.folder.readable {
 		err = r.drainBacklog(ctx)
 	} else {
+		r.device = machine.CountDevice(r.folder.root)
 		err = r.folder.write(ctx, r.folder.traffic(r.rate, l.Duration, l.maxBytes), r.measured)
 	}
 	// A loss is found only once the run is over, so its timings are whole.
 	r.complete = err == nil || isLoss(err)
-	byCount := l.Messages > 0 && l.Messages <= l.messagesIn(l.maxBytes)
+	byCount := l.Messages > 0 && r.folder.traffic(r.rate, l.Duration, l.maxBytes).messages == l.Messages
 	if r.measured.reachedLimit && !byCount {
 		r.note("runs ended early, at the limit of %s (--max-bytes)", units.Bytes(float64(l.maxBytes)))
 	}
@@ -195,6 +204,7 @@ func (r *repetition) drainBacklog(ctx context.Context) error {
 		r.note("its backlog is smaller: only what it could write in %v", limit)
 	}
 	r.measured.drain = newDrain(unread, l.ConsumerGroups, draining.longest())
+	r.device = machine.CountDevice(r.folder.root)
 	if err := r.folder.write(ctx, draining, r.measured); err != nil {
 		return err
 	}
@@ -205,6 +215,14 @@ func (r *repetition) drainBacklog(ctx context.Context) error {
 	}
 	rest := min(l.Duration, time.Duration(r.backlog.Seconds*float64(time.Second)))
 	return r.folder.write(ctx, r.folder.traffic(r.rate, rest, l.maxBytes/4), r.measured)
+}
+
+// countDeviceBytes has everything written back, so it must not come between a run and its kill.
+func (r *repetition) countDeviceBytes(context.Context) error {
+	if r.device != nil {
+		r.deviceBytes = r.device.Written()
+	}
+	return nil
 }
 
 func (r *repetition) reopenAfterKill(ctx context.Context) (err error) {

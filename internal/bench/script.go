@@ -27,6 +27,7 @@ type script struct {
 	fingerprints []uint64 // of each record
 	shared       []bool   // for each queue, whether several producers write to it
 	primer       *script  // puts a message in each queue
+	keep         []int64  // for each queue, how many messages the load's retention keeps; nil if it has none
 
 	// peakBytes is the most that a run has written so far, or is expected to.
 	peakBytes int64
@@ -42,6 +43,9 @@ func newScript(l *load, seed uint64, dir string) (*script, error) {
 		}
 	}
 	s.shared = sharedQueues(s.traffic, l.Queues())
+	if l.RetentionBytes > 0 {
+		s.keep = retainedMessages(l, s.traffic)
+	}
 	s.primer = &script{load: l, traffic: oneMessageEach(l.Queues()), stamped: s.stamped}
 	return s, errors.Join(s.save(filepath.Join(dir, "traffic")), s.primer.save(filepath.Join(dir, "primer")))
 }
@@ -58,13 +62,18 @@ func (s *script) save(path string) error {
 // shape describes the load as it is run, which may be with fewer threads than it asks for.
 func (s *script) shape() benchresult.Shape {
 	l := s.load
-	return benchresult.Shape{
+	shape := benchresult.Shape{
 		Topics: l.Topics, Queues: l.Queues(),
 		Producers: len(s.traffic.Producers), Consumers: len(s.traffic.Consumers),
 		MeanBodyBytes: l.MeanSize(), MeanBatch: l.meanBatch(),
 		Rate: l.Rate, FindRate: l.FindRate, Seconds: l.Duration.Seconds(),
 		HistoryBytes: l.HistoryBytes, BacklogBytes: l.BacklogBytes, LogFileBytes: l.LogFileBytes,
+		RetentionBytes: l.RetentionBytes,
 	}
+	if l.InFlight > 1 {
+		shape.InFlight = l.InFlight
+	}
+	return shape
 }
 
 // expect notes how much a full run at this recording's speed would write.
@@ -97,6 +106,8 @@ type phase struct {
 	duration time.Duration
 	messages int64   // at most, give or take a batch
 	readFrom []int64 // for each queue; nil for no consumers
+	inFlight int     // for each producer; 0 is one at a time
+	expires  bool    // whether the load's retention applies
 }
 
 // longest returns how long the phase lasts at most, if the store keeps up.
@@ -115,14 +126,18 @@ func (s *script) request(p phase, dir string) protocol.Run {
 		batch := float64(producer.Records) / float64(producer.Appends)
 		thread := protocol.Producer{
 			First: producer.First, Records: producer.Records,
-			Appends: max(1, int64(math.Round(float64(p.messages)*producer.Share/batch))),
-			Timings: filepath.Join(dir, fmt.Sprintf("producer-%d", i)),
+			Appends:  max(1, int64(math.Round(float64(p.messages)*producer.Share/batch))),
+			Timings:  filepath.Join(dir, fmt.Sprintf("producer-%d", i)),
+			InFlight: p.inFlight,
 		}
 		if p.rate > 0 {
 			thread.IntervalNS = 1e9 / (p.rate * producer.Share)
 			thread.DelayNS = int64(float64(i) * batch * 1e9 / p.rate) // so that they take turns
 		}
 		run.Producers = append(run.Producers, thread)
+	}
+	if p.expires {
+		run.Retention = &protocol.Retention{Keep: s.keep, PauseNS: int64(expiryPause(p.longest()))}
 	}
 	if p.readFrom != nil {
 		run.Consumers = consumers(s.traffic.Consumers, p.readFrom, dir)

@@ -80,9 +80,11 @@ func (s *storeUnderTest) id() benchresult.BenchCase {
 	return id
 }
 
-func (s *storeUnderTest) writeOnly() bool {
-	return driver.Claims(s.drivers.Hello(), s.ranUnder, store.WriteOnly)
+func (s *storeUnderTest) claims(claim store.Claim) bool {
+	return driver.Claims(s.drivers.Hello(), s.ranUnder, claim)
 }
+
+func (s *storeUnderTest) writeOnly() bool { return s.claims(store.WriteOnly) }
 
 // start replaces the driver with a new process.
 func (s *storeUnderTest) start(ctx context.Context) error {
@@ -153,6 +155,7 @@ func (s *storeUnderTest) inFolder(ctx context.Context, use func(*folder) error) 
 		root:    filepath.Join(s.env.scratch, "run"),
 		drivers: s.drivers, timeout: s.env.timeout,
 		script: s.script, promise: s.ranUnder, readable: !s.writeOnly(),
+		overlaps: s.claims(store.Overlap), pipelines: s.claims(store.Pipelining),
 		sent: make(ledger, s.script.load.Queues()),
 	}
 	err := f.create(ctx)

@@ -8,6 +8,7 @@ import (
 	"example.com/commitlab/internal/bench/figure"
 	"example.com/commitlab/internal/bench/latency"
 	benchresult "example.com/commitlab/internal/bench/result"
+	"example.com/commitlab/store"
 )
 
 // benchCase collects what was measured of one store on one load, for its summary.
@@ -86,15 +87,15 @@ func (c *benchCase) summarise(sameLoad []*benchCase) benchresult.BenchSummary {
 
 // describe returns the part of the summary that an unscored case has too.
 func (c *benchCase) describe() benchresult.BenchSummary {
-	store := c.store
-	hello := store.drivers.Hello()
-	offer := hello.Promises[string(store.ranUnder)]
+	tested := c.store
+	hello := tested.drivers.Hello()
+	offer := hello.Promises[string(tested.ranUnder)]
 	s := benchresult.BenchSummary{
-		BenchCase: store.id(), Runs: len(c.runs),
-		LabelOf: store.spec.LabelOf, StoreVersion: hello.Version, RanUnder: string(store.ranUnder),
-		Options: store.spec.options, Settings: offer.Settings, Claims: offer.Claims,
-		Shape: store.script.shape(), Notes: c.allNotes(),
-		Rate: store.rate, Search: c.search,
+		BenchCase: tested.id(), Runs: len(c.runs),
+		LabelOf: tested.spec.LabelOf, StoreVersion: hello.Version, RanUnder: string(tested.ranUnder),
+		Options: tested.spec.options, Settings: offer.Settings, Claims: offer.Claims,
+		Shape: tested.script.shape(), Notes: c.allNotes(),
+		Rate: tested.rate, Search: c.search,
 	}
 	switch {
 	case c.failed != nil:
@@ -102,25 +103,32 @@ func (c *benchCase) describe() benchresult.BenchSummary {
 	case len(c.runs) == 0:
 		s.Verdict, s.Reason = benchresult.BenchUndecided, interrupted
 	default:
-		s.Verdict = store.verdict(nil)
+		s.Verdict = tested.verdict(nil)
 	}
 	return s
 }
 
 func (c *benchCase) allNotes() []string {
-	store, l := c.store, c.store.script.load
+	s, l := c.store, c.store.script.load
 	notes := slices.Clone(l.Notes)
-	if l.Warmup > 0 && !store.canWarmUp() {
+	if l.Warmup > 0 && !s.canWarmUp() {
 		notes = append(notes, "not warmed up, since its driver opens only one folder")
 	}
 	notes = append(notes, c.notes...)
-	if store.ranUnder != l.Promise {
-		notes = append(notes, fmt.Sprintf("it has no settings for %s, and ran under %s", l.Promise, store.ranUnder))
+	notes = append(notes, retentionNotes(c.runs)...)
+	switch pipelines := s.claims(store.Pipelining); {
+	case l.InFlight > 1 && !pipelines:
+		notes = append(notes, "it does not claim pipelining, so each producer had one append in flight")
+	case l.InFlight <= 1 && l.Producers == 1 && l.Rate == 0 && pipelines:
+		notes = append(notes, "this is the rate of one append at a time; the workload pipelined keeps several in flight")
+	}
+	if s.ranUnder != l.Promise {
+		notes = append(notes, fmt.Sprintf("it has no settings for %s, and ran under %s", l.Promise, s.ranUnder))
 	}
 	if share := benchresult.Interference(c.runs); share > benchresult.NotableInterference {
 		notes = append(notes, fmt.Sprintf("other programs took %.0f%% of the machine's CPU, so these figures are unreliable", 100*share))
 	}
-	if own := store.drivers.Hello().Note; own != "" {
+	if own := s.drivers.Hello().Note; own != "" {
 		notes = append(notes, own)
 	}
 	return notes
@@ -153,7 +161,7 @@ func (c *benchCase) latency(pooled *latency.Histogram, of func(*benchresult.Benc
 func (c *benchCase) ratioTo(other *benchCase) *benchresult.Estimate {
 	var ratios []float64
 	for i := range min(len(c.runs), len(other.runs)) {
-		ratios = append(ratios, *c.runs[i].MessagesPerSecond / *other.runs[i].MessagesPerSecond)
+		ratios = append(ratios, c.runs[i].Speed()/other.runs[i].Speed())
 	}
 	return benchresult.NewEstimate(ratios)
 }

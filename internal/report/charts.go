@@ -119,14 +119,14 @@ func medianRun(runs []benchresult.BenchRun) benchresult.BenchRun {
 
 // knobTitles are the harness's own words for each knob, as a chart needs.
 var knobTitles = map[string]string{
-	"rate": "offered rate", "producers": "producers", "queues": "queues",
+	"rate": "offered rate", "producers": "producers", "in-flight": "appends in flight", "queues": "queues",
 	"size": "body size", "batch": "batch size", "history": "history",
 }
 
 // sweptFigures are drawn for a sweep. Each is a rate or, if lower is better, a time.
 var sweptFigures = []*figure.Figure{
 	figure.OpenAfterKill, figure.OpenAfterClose, figure.ColdRead, figure.BacklogDrain,
-	figure.Throughput, figure.AppendP50, figure.AppendP99, figure.EndToEndP99,
+	figure.Settled, figure.Throughput, figure.AppendP50, figure.AppendP99, figure.EndToEndP99,
 }
 
 // sweepGallery draws each figure against the knob that comparisons differ in.

@@ -89,6 +89,9 @@ func (c Comparison) purpose() *figure.Figure {
 	if c.Shape.Rate > 0 {
 		return figure.AppendP99 // all that keep up have the same throughput
 	}
+	if c.Has(figure.Settled) {
+		return figure.Settled
+	}
 	return figure.Throughput
 }
 
@@ -208,6 +211,9 @@ func (c Comparison) Describe() string {
 		units.Counted(shape.Producers, "producer"),
 		units.Counted(shape.Queues, "queue"),
 	}
+	if shape.InFlight > 1 {
+		parts = append(parts, units.Counted(shape.InFlight, "append")+" in flight")
+	}
 	if shape.Consumers > 0 {
 		parts = append(parts, units.Counted(shape.Consumers, "consumer"))
 	}
@@ -219,6 +225,9 @@ func (c Comparison) Describe() string {
 	}
 	if shape.BacklogBytes > 0 {
 		parts = append(parts, "a backlog of "+units.Bytes(float64(shape.BacklogBytes)))
+	}
+	if shape.RetentionBytes > 0 {
+		parts = append(parts, "expiry down to "+units.Bytes(float64(shape.RetentionBytes)))
 	}
 	switch {
 	case shape.FindRate:

@@ -19,7 +19,7 @@ func main() {
 		Promises: []store.Promise{store.Power, store.Kill},
 		Describe: func(config store.Config) (store.Offer, error) {
 			s, err := configure(config)
-			offer := store.Offer{Settings: s.effective, Claims: []store.Claim{store.Overlap, store.BodyChecksums, store.Gaps}}
+			offer := store.Offer{Settings: s.effective, Claims: []store.Claim{store.Overlap, store.BodyChecksums, store.Gaps, store.Pipelining}}
 			if s.atomicBatches {
 				offer.Claims = append(offer.Claims, store.AtomicBatches)
 			}

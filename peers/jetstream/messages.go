@@ -26,19 +26,26 @@ const (
 )
 
 func (s *streams) Append(queue int, messages []store.Message) (int64, error) {
-	q := &s.queues[queue]
+	return s.StartAppend(queue, messages)()
+}
+
+// StartAppend keeps a queue's appends in order, because they all go through one connection.
+func (s *streams) StartAppend(queue int, messages []store.Message) func() (int64, error) {
+	q, count := &s.queues[queue], int64(len(messages))
 	answers, err := s.send(q, messages)
-	if err != nil {
-		return 0, err
-	}
-	var last uint64
-	for _, answer := range answers {
-		last, err = q.await(answer)
+	return func() (int64, error) {
 		if err != nil {
 			return 0, err
 		}
+		var last uint64
+		for _, answer := range answers {
+			last, err = q.await(answer)
+			if err != nil {
+				return 0, err
+			}
+		}
+		return int64(last) - count, nil
 	}
-	return int64(last) - int64(len(messages)), nil
 }
 
 // await returns the acknowledged sequence number. The server deliberately sends

@@ -20,6 +20,9 @@ func main() {
 		Describe: func(config store.Config) (store.Offer, error) {
 			s, err := configure(config)
 			claims := []store.Claim{store.Overlap, store.Truncate, store.AtomicBatches, store.BodyChecksums}
+			if s.sync {
+				claims = append(claims, store.Pipelining)
+			}
 			return store.Offer{Settings: s.effective, Claims: claims}, err
 		},
 		Open: open,

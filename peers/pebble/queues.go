@@ -84,18 +84,24 @@ func (q *queues) findBounds(queue int) error {
 }
 
 func (q *queues) Append(queue int, messages []store.Message) (int64, error) {
+	return q.StartAppend(queue, messages)()
+}
+
+// StartAppend leaves the wait for the sync outside the queue's lock, so that its appends share one.
+func (q *queues) StartAppend(queue int, messages []store.Message) func() (int64, error) {
 	batch := q.db.NewBatch()
-	defer batch.Close()
 	first, err := q.apply(batch, queue, messages)
-	if err != nil || !q.sync {
+	return func() (int64, error) {
+		defer batch.Close()
+		if err != nil || !q.sync {
+			return first, err
+		}
+		err = batch.SyncWait()
+		if err != nil {
+			q.options.Logger.Fatalf("pebble: fatal commit error: %v", err) // as DB.Apply does
+		}
 		return first, err
 	}
-	// Outside the queue's lock, so that its writers share a sync.
-	err = batch.SyncWait()
-	if err != nil {
-		q.options.Logger.Fatalf("pebble: fatal commit error: %v", err) // as DB.Apply does
-	}
-	return first, err
 }
 
 func (q *queues) apply(batch *pebble.Batch, queue int, messages []store.Message) (first int64, err error) {

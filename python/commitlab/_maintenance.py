@@ -4,7 +4,7 @@ import threading
 
 from . import _answers
 from ._store import Store
-from ._wire import DriverError, Request, Task, Wire, describe
+from ._wire import DriverError, Request, Retention, Task, Wire, describe
 
 
 def offsets_of(request: Request | Task, queues: int) -> list[int]:
@@ -18,7 +18,12 @@ def offsets_of(request: Request | Task, queues: int) -> list[int]:
 class Maintenance:
     """One run's tasks, and what ties their thread to the producers and consumers."""
 
-    def __init__(self, store: Store, queues: int, tasks: list[Task], events: Wire | None) -> None:
+    def __init__(self, store: Store, queues: int, request: Request, events: Wire | None) -> None:
+        tasks = request.get("maintenance", [])
+        self._retention = request.get("retention")
+        self.wanted = bool(tasks) or self._retention is not None
+        if self._retention is not None and len(self._retention.get("keep", [])) != queues:
+            raise DriverError(f"retention must have a count for each of the {queues} queues")
         for task in tasks:
             if task.get("op") not in ("sync", "expire"):
                 raise DriverError(f"the task {task.get('op')!r} is neither sync nor expire")
@@ -41,6 +46,8 @@ class Maintenance:
             self._progress.notify()
 
     def work(self) -> None:
+        if self._retention is not None:
+            self._retain(self._retention)
         for index, task in enumerate(self._tasks):
             with self._progress:
                 while self._producing and self._answered < task.get("after", 0):
@@ -55,6 +62,20 @@ class Maintenance:
             except Exception as error:
                 end["error"] = describe(error)
             self._events.send(end)
+
+    def _retain(self, retention: Retention) -> None:
+        """Expire all but the newest messages, at once and then after each pause."""
+        while True:
+            before = [
+                max(_answers.bounds(self._store, queue)[1] - keep, 0)
+                for queue, keep in enumerate(retention["keep"])
+            ]
+            self._expiries = [before]
+            self._perform({"op": "expire", "before": list(before)})
+            pause = retention.get("pause_ns", 0) / 1e9
+            with self._progress:
+                if self._progress.wait_for(lambda: not self._producing, pause):
+                    return
 
     def _perform(self, task: Task) -> None:
         if task["op"] == "sync":

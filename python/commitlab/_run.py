@@ -37,7 +37,7 @@ class Run:
     def __init__(self, store: Store, queues: int, request: Request, wire: Wire) -> None:
         self._store, self._queues, self._request = store, queues, request
         self._events = wire if request.get("stream") else None
-        self._tasks = Maintenance(store, queues, request.get("maintenance", []), self._events)
+        self._tasks = Maintenance(store, queues, request, self._events)
         self._consumers: list[Consumer] = []
         self._failures: list[BaseException] = []  # The first one stops the producers.
         self._start_ns = 0
@@ -47,7 +47,7 @@ class Run:
             producers, consumers = self._prepare_producers(files), self._prepare_consumers(files)
             self._start_ns = now()
             consuming = self._start(consumers)
-            maintaining = self._start([self._tasks.work] if "maintenance" in self._request else [])
+            maintaining = self._start([self._tasks.work] if self._tasks.wanted else [])
             _join(self._start(producers))
             self._tasks.producers_done()
             _join(maintaining)

@@ -42,6 +42,11 @@ class Task(TypedDict, total=False):
     before: list[int]
 
 
+class Retention(TypedDict, total=False):
+    keep: list[int]
+    pause_ns: int
+
+
 class Request(TypedDict, total=False):
     """The keys of all requests. One that is absent is zero, false or empty."""
 
@@ -57,6 +62,7 @@ class Request(TypedDict, total=False):
     producers: list[ProducerPlan]
     consumers: list[ConsumerPlan]
     maintenance: list[Task]
+    retention: Retention
     stream: bool
     stamp: bool
     lag: bool

@@ -73,8 +73,15 @@ type Run struct {
 	Stamp      bool       `json:"stamp,omitempty"`
 	Lag        bool       `json:"lag,omitempty"` // the run need not wait for dispatch at its end
 
-	// Maintenance is given only to a store that claims "overlap".
-	Maintenance []Task `json:"maintenance,omitempty"`
+	// These two are given only to a store that claims "overlap", and never together.
+	Maintenance []Task     `json:"maintenance,omitempty"`
+	Retention   *Retention `json:"retention,omitempty"`
+}
+
+// Retention has a run expire old messages again and again, while its producers go on.
+type Retention struct {
+	Keep    []int64 `json:"keep"`     // for each queue, how many of its newest messages must stay
+	PauseNS int64   `json:"pause_ns"` // between one expiry's end and the next one's start
 }
 
 // Task is a sync or an expiry that is made while a run's producers and consumers go on.
@@ -92,6 +99,10 @@ type Producer struct {
 	DelayNS    int64   `json:"delay_ns,omitempty"`
 	IntervalNS float64 `json:"interval_ns,omitempty"`
 	Timings    string  `json:"timings,omitempty"`
+
+	// InFlight is how many appends may await their answers at once, where 0 means 1.
+	// It is given only to a store that claims "pipelining".
+	InFlight int `json:"in_flight,omitempty"`
 }
 
 // Consumer is one reading thread.

@@ -69,6 +69,9 @@ var metrics = []*Metric{
 	{Figure: figure.AppendP99, Name: "append p99", volatile: true},
 }
 
+// settled takes the place of throughput where there is retention, since a faster start can hide a slower rest.
+var settled = &Metric{Figure: figure.Settled, Name: "settled/s"}
+
 // worse returns the sign of a change for the worse.
 func (m *Metric) worse() float64 {
 	if m.HigherIsBetter {
@@ -138,6 +141,9 @@ func (p *pair) rows(all []*pair) []Row {
 	}
 	var rows []Row
 	for _, metric := range metrics {
+		if metric.Figure == figure.Throughput && p.before.shape.RetentionBytes > 0 {
+			metric = settled
+		}
 		row := p.judge(metric)
 		if reason != "" {
 			row.Verdict, row.Reason = verdict, reason

@@ -84,7 +84,7 @@ var All = []*Figure{
 	{
 		Title: "Written per byte", Heading: "written/payload",
 		Group: Cost, Unit: number,
-		ofRun:   func(r *run) float64 { return float64(r.WrittenBytes) / float64(r.PayloadBytes) },
+		ofRun:   func(r *run) float64 { return float64(r.DeviceBytes) / float64(r.PayloadBytes) },
 		savedIn: func(s *summary) **estimate { return &s.WrittenPerPayloadByte },
 	},
 	{
@@ -103,6 +103,9 @@ var All = []*Figure{
 	Payload,
 	OpenAfterKill,
 	OpenAfterClose,
+	{Column: "device_bytes", ofRun: func(r *run) float64 { return float64(r.DeviceBytes) }},
+	Settled,
+	Burst,
 }
 
 // The figures that a gate, a ranking, a chart or a target picks out.
@@ -112,6 +115,18 @@ var (
 		Group: Speed, Unit: perSecond, HigherIsBetter: true, ShowInterval: true,
 		ofRun:   func(r *run) float64 { return orZero(r.MessagesPerSecond) },
 		savedIn: func(s *summary) **estimate { return &s.MessagesPerSecond },
+	}
+	Settled = &Figure{
+		Title: "Settled", Heading: "settled/s", Column: "settled_messages_per_second", GoUnit: "settled-msgs/s",
+		Group: Speed, Unit: perSecond, HigherIsBetter: true, ShowInterval: true,
+		ofRun:   func(r *run) float64 { return orZero(r.Sustained).MessagesPerSecond },
+		savedIn: func(s *summary) **estimate { return &s.SettledMessagesPerSecond },
+	}
+	Burst = &Figure{
+		Title: "First second", Heading: "burst/s", Column: "burst_messages_per_second", GoUnit: "burst-msgs/s",
+		Group: Speed, Unit: perSecond, HigherIsBetter: true,
+		ofRun:   func(r *run) float64 { return orZero(r.Sustained).BurstMessagesPerSecond },
+		savedIn: func(s *summary) **estimate { return &s.BurstMessagesPerSecond },
 	}
 	RatioToRaw = &Figure{
 		Title: "Of raw", Heading: "of raw",

@@ -64,9 +64,9 @@ func TestColumnsOfTheCSVKeepTheirPlaces(t *testing.T) {
 func TestASummaryHasTheMediansOfTheRunsThatTookEachFigure(t *testing.T) {
 	var got summary
 	Summarise(&got, []run{
-		{MessagesPerSecond: new(10.0), Messages: 100, PayloadBytes: 1000, CPUSeconds: 1, WrittenBytes: 2000},
+		{MessagesPerSecond: new(10.0), Messages: 100, PayloadBytes: 1000, CPUSeconds: 1, DeviceBytes: 2000},
 		{MessagesPerSecond: new(90.0), Messages: 100, PayloadBytes: 1000, CPUSeconds: 2, OpenAfterKillNS: 7},
-		{MessagesPerSecond: new(20.0), Messages: 100, PayloadBytes: 1000, CPUSeconds: 3, WrittenBytes: 4000},
+		{MessagesPerSecond: new(20.0), Messages: 100, PayloadBytes: 1000, CPUSeconds: 3, DeviceBytes: 4000},
 	})
 	want := summary{
 		MessagesPerSecond: exactly(20), PayloadBytes: exactly(1000), CPUNSPerMessage: exactly(2e7),

@@ -17,6 +17,9 @@ func TestDescribeTellsMemoryFromDisk(t *testing.T) {
 	if err != nil || !InMemory(m) || m.MountOptions == "" || m.Kernel == "" || min(m.MemoryBytes, m.FreeBytes, m.SyncNS, m.TimerNS) <= 0 {
 		t.Errorf("%+v, %v", m, err)
 	}
+	if CountDevice(shared) != nil {
+		t.Error("tmpfs has a device")
+	}
 	if left, _ := os.ReadDir(shared); len(left) > 0 {
 		t.Errorf("it left %v", left)
 	}
@@ -49,5 +52,21 @@ func TestWatchAddsUpItsProcesses(t *testing.T) {
 	m, _ := Describe(dir)
 	if used.PeakAnonRSSBytes < size || !InMemory(m) && used.WrittenBytes < size {
 		t.Errorf("%+v", used)
+	}
+}
+
+// Other programs may write too, so only the lower bound is sure.
+func TestTheDeviceCountWaitsForWhatIsStillDirty(t *testing.T) {
+	const size = 8 << 20
+	dir := t.TempDir()
+	count := CountDevice(dir)
+	if count == nil {
+		t.Skip("the temporary folder has no device of its own")
+	}
+	if err := os.WriteFile(filepath.Join(dir, "file"), make([]byte, size), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if written := count.Written(); written < size {
+		t.Errorf("counted %d bytes of %d", written, size)
 	}
 }

@@ -29,3 +29,12 @@ func TouchMemory(context.Context, int64) {}
 
 // Evict needs Linux.
 func Evict(string) error { return errors.New("dropping files from the page cache needs Linux") }
+
+// DeviceCount needs Linux.
+type DeviceCount struct{}
+
+// CountDevice returns nil, for a device that cannot be followed.
+func CountDevice(string) *DeviceCount { return nil }
+
+// Written is never reached.
+func (*DeviceCount) Written() int64 { return 0 }

@@ -2,6 +2,7 @@ package raw
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -25,21 +26,20 @@ type mappedLog struct {
 	writeOnly
 	mu    sync.Mutex
 	files *pipeline
-	free  []byte  // the rest of the current file
-	ends  []int64 // each queue's next offset
-	err   error
+	free  []byte // the rest of the current file
+	offsets
+	err error
 }
 
 func openMapped(config store.Config) *mappedLog {
-	return &mappedLog{files: startPipeline(config.Dir, prepareMapped), ends: make([]int64, config.Queues())}
+	return &mappedLog{files: startPipeline(config.Dir, prepareMapped), offsets: offsets{ends: make([]int64, config.Queues())}}
 }
 
-func prepareMapped(path string) (s segment) {
-	s.file, s.err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
-	if s.err != nil {
-		return s
+func prepareMapped(path string, reused bool) (s segment) {
+	s.file, s.err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644)
+	if s.err == nil && !reused {
+		s.err = allocate(s.file, mappedFileBytes)
 	}
-	s.err = allocate(s.file, mappedFileBytes)
 	if s.err != nil {
 		return s
 	}
@@ -54,6 +54,7 @@ func (l *mappedLog) Append(queue int, messages []store.Message) (first int64, er
 	head := header(&messages[0]) // outside the lock, for the usual single message
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	first = l.take(queue, len(messages))
 	for i := range messages {
 		m := &messages[i]
 		if i > 0 {
@@ -69,10 +70,16 @@ func (l *mappedLog) Append(queue int, messages []store.Message) (first int64, er
 			l.writeAcrossFiles(appendRecord(nil, head, m))
 		}
 	}
-	first = l.ends[queue]
-	l.ends[queue] += int64(len(messages))
 	return first, l.err
 }
+
+func (l *mappedLog) Bounds(queue int) (low, end int64, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return 0, l.ends[queue], nil
+}
+
+func (l *mappedLog) Expire(before []int64) error { return l.files.expire(before) }
 
 func (l *mappedLog) writeAcrossFiles(record []byte) {
 	for l.err == nil {
@@ -82,7 +89,7 @@ func (l *mappedLog) writeAcrossFiles(record []byte) {
 		if len(record) == 0 {
 			return
 		}
-		l.err = l.files.roll()
+		l.err = l.files.roll(l.total)
 		if l.err == nil {
 			l.free = l.files.current.mapped
 		}
@@ -92,8 +99,13 @@ func (l *mappedLog) writeAcrossFiles(record []byte) {
 func (l *mappedLog) Sync() error {
 	entries, err := os.ReadDir(l.files.dir)
 	for _, entry := range entries {
-		err = errors.Join(err, syncPath(filepath.Join(l.files.dir, entry.Name())))
+		// A spare file may have been given its next name meanwhile.
+		if failure := syncPath(filepath.Join(l.files.dir, entry.Name())); !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return errors.Join(l.err, err, syncPath(l.files.dir))
 }
 

@@ -38,10 +38,12 @@ func describe(config store.Config) (store.Offer, error) {
 		return store.Offer{}, fmt.Errorf("unknown option %q: raw has none", slices.Sorted(maps.Keys(config.Options))[0])
 	}
 	settings := map[string]string{"write": "mmap of allocated blocks", "sync": "never"}
+	claims := []store.Claim{store.WriteOnly, store.Overlap}
 	if config.Promise == store.Power {
+		claims = append(claims, store.Pipelining)
 		settings = map[string]string{"write": "pwrite over written blocks, direct where possible", "sync": "fdatasync for each group"}
 	}
-	return store.Offer{Settings: settings, Claims: []store.Claim{store.WriteOnly}}, nil
+	return store.Offer{Settings: settings, Claims: claims}, nil
 }
 
 func open(config store.Config) (store.Store, error) {
@@ -55,7 +57,19 @@ func open(config store.Config) (store.Store, error) {
 type writeOnly struct{}
 
 func (writeOnly) Read(int, int64, func(int64, store.Message)) error { return errWriteOnly }
-func (writeOnly) Bounds(int) (low, end int64, err error)            { return 0, 0, errWriteOnly }
+
+// offsets counts messages. Its owner's lock guards it.
+type offsets struct {
+	ends  []int64 // each queue's next offset
+	total int64
+}
+
+func (o *offsets) take(queue, messages int) (first int64) {
+	first = o.ends[queue]
+	o.ends[queue] += int64(messages)
+	o.total += int64(messages)
+	return first
+}
 
 // header packs a message's length and checksum, little end first.
 func header(m *store.Message) uint64 {

@@ -3,6 +3,7 @@ package raw
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"os"
 	"path/filepath"
@@ -78,6 +79,33 @@ func TestAFailedFileFailsEveryLaterAppend(t *testing.T) {
 		}
 		if err := s.Close(); err != nil {
 			t.Error(err)
+		}
+	}
+}
+
+func TestExpiryBoundsTheSpace(t *testing.T) {
+	const rounds, keep = 200, 10
+	m := store.Message{Body: make([]byte, 1<<20)}
+	for _, promise := range Driver().Promises {
+		dir := t.TempDir()
+		s, err := open(store.Config{Dir: dir, Promise: promise, Topics: []store.Topic{{Queues: 1}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range rounds {
+			_, appendErr := s.Append(0, []store.Message{m})
+			_, end, _ := s.Bounds(0)
+			if err := errors.Join(appendErr, s.(store.Expirer).Expire([]int64{max(end-keep, 0)})); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := s.Close(); err != nil {
+			t.Fatal(err)
+		}
+		files, _ := os.ReadDir(dir)
+		fileMiB := map[store.Promise]int{store.Kill: mappedFileBytes >> 20, store.Power: syncedFileBytes >> 20}[promise]
+		if written := (len(files) - filesAhead) * fileMiB; written < keep || written > keep+3*fileMiB {
+			t.Errorf("%s: %d files are left, to keep %d MiB", promise, len(files), keep)
 		}
 	}
 }

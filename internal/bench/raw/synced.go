@@ -26,8 +26,8 @@ type syncedLog struct {
 	joining struct {
 		sync.Mutex
 		records []byte
-		group   *group  // the one that will sync records; nil if there are none
-		ends    []int64 // each queue's next offset
+		group   *group // the one that will sync records; nil if there are none
+		offsets
 	}
 
 	// Only the first writer of a group takes this lock.
@@ -62,13 +62,15 @@ func openSynced(config store.Config) (store.Store, error) {
 	return l, nil
 }
 
-func (l *syncedLog) prepare(path string) (s segment) {
-	s.file, s.err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
+func (l *syncedLog) prepare(path string, reused bool) (s segment) {
+	s.file, s.err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644)
 	if s.err != nil {
 		return s
 	}
 	bypassCache(s.file)
-	_, s.err = s.file.Write(l.zeros)
+	if !reused {
+		_, s.err = s.file.Write(l.zeros)
+	}
 	if s.err == nil {
 		s.err = errors.Join(s.file.Sync(), syncPath(filepath.Dir(path)))
 	}
@@ -76,13 +78,16 @@ func (l *syncedLog) prepare(path string) (s segment) {
 }
 
 func (l *syncedLog) Append(queue int, messages []store.Message) (first int64, err error) {
+	return l.StartAppend(queue, messages)()
+}
+
+func (l *syncedLog) StartAppend(queue int, messages []store.Message) (wait func() (int64, error)) {
 	j := &l.joining
 	j.Lock()
 	for i := range messages {
 		j.records = appendRecord(j.records, header(&messages[i]), &messages[i])
 	}
-	first = j.ends[queue]
-	j.ends[queue] += int64(len(messages))
+	first := j.take(queue, len(messages))
 	leads := j.group == nil
 	if leads {
 		j.group = &group{synced: make(chan struct{})}
@@ -90,12 +95,22 @@ func (l *syncedLog) Append(queue int, messages []store.Message) (first int64, er
 	g := j.group
 	g.writers++
 	j.Unlock()
-	if leads {
-		l.commit(g)
+	return func() (int64, error) {
+		if leads {
+			l.commit(g)
+		}
+		<-g.synced
+		return first, g.err
 	}
-	<-g.synced
-	return first, g.err
 }
+
+func (l *syncedLog) Bounds(queue int) (low, end int64, err error) {
+	l.joining.Lock()
+	defer l.joining.Unlock()
+	return 0, l.joining.ends[queue], nil
+}
+
+func (l *syncedLog) Expire(before []int64) error { return l.writing.files.expire(before) }
 
 func (l *syncedLog) commit(g *group) {
 	j, w := &l.joining, &l.writing
@@ -107,13 +122,13 @@ func (l *syncedLog) commit(g *group) {
 		runtime.Gosched()
 	}
 	j.Lock()
-	records := j.records
+	records, messages := j.records, j.total
 	j.records, j.group = w.spare[:0], nil
 	j.Unlock()
 
 	start := time.Now()
 	for rest := records; len(rest) > 0 && w.err == nil; {
-		rest, w.err = l.writeSome(rest)
+		rest, w.err = l.writeSome(rest, messages)
 	}
 	w.spare = records
 	w.writers = g.writers + l.waiting()
@@ -132,10 +147,10 @@ func (l *syncedLog) waiting() int {
 }
 
 // writeSome makes durable as much as fits in one file, and returns the rest.
-func (l *syncedLog) writeSome(records []byte) (rest []byte, err error) {
+func (l *syncedLog) writeSome(records []byte, messages int64) (rest []byte, err error) {
 	w := &l.writing
 	if w.position == syncedFileBytes {
-		if err := w.files.roll(); err != nil {
+		if err := w.files.roll(messages); err != nil {
 			return nil, err
 		}
 		w.position = 0

@@ -82,11 +82,13 @@ func describeShape(s summary) string {
 	}
 	add(true, "queues", plural(shape.Queues, "queue"))
 	add(true, "producers", plural(shape.Producers, "producer"))
+	add(shape.InFlight > 1, "in-flight", strconv.Itoa(shape.InFlight)+" appends in flight")
 	add(shape.Consumers > 0, "", plural(shape.Consumers, "consumer"))
 	add(true, "size", "bodies of "+units.Bytes(shape.MeanBodyBytes))
 	add(shape.MeanBatch > 1, "batch", "batches of "+units.Number(shape.MeanBatch))
 	add(shape.HistoryBytes > 0, "history", units.Bytes(float64(shape.HistoryBytes))+" of history")
 	add(shape.BacklogBytes > 0, "", "a backlog of "+units.Bytes(float64(shape.BacklogBytes)))
+	add(shape.RetentionBytes > 0, "", "expiry down to "+units.Bytes(float64(shape.RetentionBytes)))
 	add(true, "rate", rate)
 	add(true, "", "runs of up to "+strconv.FormatFloat(shape.Seconds, 'f', -1, 64)+" s")
 	return strings.Join(parts, ", ")

@@ -58,7 +58,7 @@ type BenchCase struct {
 	Promise  string `json:"promise"`  // as asked for; see BenchSummary.RanUnder
 
 	// Knob is the swept setting, if any, and Value is its value here. The knobs
-	// are rate, producers, queues, size, batch and history; size and history are in bytes.
+	// are rate, producers, in-flight, queues, size, batch and history; size and history are in bytes.
 	Knob  string  `json:"knob,omitempty"`
 	Value float64 `json:"value,omitempty"`
 }
@@ -124,6 +124,10 @@ type BenchRun struct {
 	CPUSeconds   float64 `json:"cpu_seconds"`    // at a fixed rate this includes the pacer's spinning
 	WrittenBytes int64   `json:"written_bytes"`  // dirtied in files, without the driver's timings
 
+	// DeviceBytes is what the disk counted as written, from the run's start until all was
+	// written back. It is 0 if the file system has no device of its own.
+	DeviceBytes int64 `json:"device_bytes,omitempty"`
+
 	// Interference is the share of the machine's CPU that other programs and the
 	// hypervisor took during the run.
 	Interference float64 `json:"interference"`
@@ -133,8 +137,9 @@ type BenchRun struct {
 	// tells a slower machine from a slower store.
 	CalibrationNS float64 `json:"yardstick_ns,omitempty"`
 
-	Backlog  *Backlog  `json:"backlog,omitempty"`
-	ColdRead *ColdRead `json:"cold_read,omitempty"`
+	Sustained *Sustained `json:"sustained,omitempty"`
+	Backlog   *Backlog   `json:"backlog,omitempty"`
+	ColdRead  *ColdRead  `json:"cold_read,omitempty"`
 
 	// CreateNS is the time, before the run, to open the empty folder and put one
 	// message in each queue.
@@ -149,6 +154,14 @@ type BenchRun struct {
 	// Histogram is an HdrHistogram log of nanoseconds, with one entry for the whole
 	// run of each of: append (untagged), and the tags service, end_to_end and pacer_late.
 	Histogram string `json:"histogram"`
+}
+
+// Speed is the rate by which a scored run is ranked: the settled one, if it has one.
+func (r *BenchRun) Speed() float64 {
+	if r.Sustained != nil {
+		return r.Sustained.MessagesPerSecond
+	}
+	return *r.MessagesPerSecond
 }
 
 // Latency summarises a histogram of nanoseconds, to three significant digits.
@@ -173,6 +186,20 @@ type Interval struct {
 	Seconds           float64 `json:"seconds"`
 	MessagesPerSecond float64 `json:"messages_per_second"`
 	AppendNS          Latency `json:"append_ns"` // zero if nothing was acknowledged
+}
+
+// Sustained is how a run with retention began, and how it went on.
+type Sustained struct {
+	BurstMessagesPerSecond float64 `json:"burst_messages_per_second"` // written in the first second
+
+	// MessagesPerSecond is of the second half: what was written, or read by each group if that is less.
+	MessagesPerSecond float64 `json:"messages_per_second"`
+
+	// Unsettled says why that rate may not last. It is empty if the run had settled.
+	Unsettled string `json:"unsettled,omitempty"`
+
+	Expired int64 `json:"expired"` // messages that were gone at the end; 0 for a write-only store
+	Missed  int64 `json:"missed"`  // expired before a consumer read them, over all groups
 }
 
 // Backlog is how consumers caught up while writing went on.
@@ -216,7 +243,11 @@ type BenchSummary struct {
 
 	MessagesPerSecond *Estimate `json:"messages_per_second"`
 
-	// RatioToRaw pairs each repetition's throughput with raw's in the same round.
+	// These two are set for a workload with retention; see [Sustained].
+	SettledMessagesPerSecond *Estimate `json:"settled_messages_per_second,omitempty"`
+	BurstMessagesPerSecond   *Estimate `json:"burst_messages_per_second,omitempty"`
+
+	// RatioToRaw pairs each repetition's [BenchRun.Speed] with raw's in the same round.
 	// It is set only for flat-out runs beside raw.
 	RatioToRaw *Estimate `json:"ratio_to_raw,omitempty"`
 
@@ -257,18 +288,20 @@ func (s *BenchSummary) Clamped() int64 {
 // Shape is a workload as it was run, after flags and sweeps. Results are
 // comparable only if their shapes are equal.
 type Shape struct {
-	Topics        int     `json:"topics"`
-	Queues        int     `json:"queues"`    // in all
-	Producers     int     `json:"producers"` // threads
-	Consumers     int     `json:"consumers"` // threads
-	MeanBodyBytes float64 `json:"mean_body_bytes"`
-	MeanBatch     float64 `json:"mean_batch"`
-	Rate          float64 `json:"rate"` // 0 is flat out, or searched for
-	FindRate      bool    `json:"find_rate,omitempty"`
-	Seconds       float64 `json:"seconds"`
-	HistoryBytes  int64   `json:"history_bytes,omitempty"`
-	BacklogBytes  int64   `json:"backlog_bytes,omitempty"`
-	LogFileBytes  int64   `json:"log_file_bytes"`
+	Topics         int     `json:"topics"`
+	Queues         int     `json:"queues"`    // in all
+	Producers      int     `json:"producers"` // threads
+	Consumers      int     `json:"consumers"` // threads
+	MeanBodyBytes  float64 `json:"mean_body_bytes"`
+	MeanBatch      float64 `json:"mean_batch"`
+	Rate           float64 `json:"rate"` // 0 is flat out, or searched for
+	FindRate       bool    `json:"find_rate,omitempty"`
+	Seconds        float64 `json:"seconds"`
+	HistoryBytes   int64   `json:"history_bytes,omitempty"`
+	BacklogBytes   int64   `json:"backlog_bytes,omitempty"`
+	LogFileBytes   int64   `json:"log_file_bytes"`
+	RetentionBytes int64   `json:"retention_bytes,omitempty"`
+	InFlight       int     `json:"in_flight,omitempty"` // as asked for, if above 1
 }
 
 // RateTrial is one step in the search for the highest sustainable rate.

@@ -25,6 +25,7 @@ var headings = map[reflect.Type]string{
 	reflect.TypeFor[BenchRun]():       "A run",
 	reflect.TypeFor[Latency]():        "A latency of one run",
 	reflect.TypeFor[Interval]():       "A step of a timeline",
+	reflect.TypeFor[Sustained]():      "A sustained run",
 	reflect.TypeFor[Backlog]():        "A backlog",
 	reflect.TypeFor[ColdRead]():       "A cold read",
 	reflect.TypeFor[Machine]():        "The machine",

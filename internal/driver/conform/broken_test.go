@@ -39,6 +39,8 @@ func TestMain(m *testing.M) {
 			line: func(request string) {
 				diesOn(`"truncate"`)(request)
 				diesOn(`"maintenance"`)(request)
+				diesOn(`"retention"`)(request)
+				diesOn(`"in_flight"`)(request)
 			},
 			reply: func(_ protocol.Request, r *protocol.Reply) {
 				for promise := range r.Promises {
@@ -53,13 +55,36 @@ func TestMain(m *testing.M) {
 
 func soundDriver() store.Driver {
 	return store.Driver{
-		Name: sound, Promises: []store.Promise{store.Power, store.None}, Open: store.FromLog(openJSONLog),
+		Name: sound, Promises: []store.Promise{store.Power, store.None}, Open: openSound,
 		Describe: func(config store.Config) (store.Offer, error) {
 			if len(config.Options) > 0 {
 				return store.Offer{}, errors.New("there are no options")
 			}
-			return store.Offer{Claims: []store.Claim{store.Overlap, store.Truncate, store.AtomicBatches, store.Gaps}}, nil
+			return store.Offer{Claims: []store.Claim{store.Overlap, store.Truncate, store.AtomicBatches, store.Gaps, store.Pipelining}}, nil
 		},
+	}
+}
+
+type soundStore struct {
+	store.Store
+	store.Expirer
+	store.Truncater
+}
+
+func openSound(config store.Config) (store.Store, error) {
+	s, err := store.FromLog(openJSONLog)(config)
+	if err != nil {
+		return nil, err
+	}
+	return soundStore{s, s.(store.Expirer), s.(store.Truncater)}, nil
+}
+
+// StartAppend answers late, so that a producer always has its next append ready.
+func (s soundStore) StartAppend(queue int, messages []store.Message) func() (int64, error) {
+	first, err := s.Append(queue, messages)
+	return func() (int64, error) {
+		time.Sleep(time.Millisecond)
+		return first, err
 	}
 }
 
@@ -318,6 +343,13 @@ var defects = map[string]defect{
 			r.Consumers[0].From[0] = 95
 		}
 	}},
+	"ignores retention": {check: "retention", says: "dropped nothing", request: func(r *protocol.Request) { r.Retention = nil }},
+	"retains too little": {check: "retention", says: "queue 1 has min 171", request: func(r *protocol.Request) {
+		if r.Retention != nil {
+			r.Retention.Keep[1]--
+		}
+	}},
+	"no limit in flight":            {check: "appends in flight", says: "which is the limit", request: eachProducer(func(p *protocol.Producer) { p.InFlight *= 100 })},
 	"claims truncate, and has none": {check: "truncate", says: "unknown op", request: replaceOp(protocol.OpTruncate, "cut")},
 	"ignores truncate":              {check: "truncate", says: "queue 0 has max 40", request: replaceOp(protocol.OpTruncate, protocol.OpSync)},
 	"inclusive end":                 {check: "truncate", says: "queue 0 has max 40", request: func(r *protocol.Request) { r.End++ }},

@@ -73,6 +73,38 @@ func checkOvertaken(s *tester) {
 	s.requireSeen(run, s.produce(run, once(singles("b", 10, 0, 1)...)))
 }
 
+func checkRetention(s *tester) {
+	s.append(singles("a", 400, 0, 1)...)
+	keep := [queues]int64{10, 30, 5}
+	// The pause outlasts the check, so the run must end it once its producers are done.
+	s.run(protocol.Run{Retention: &protocol.Retention{Keep: keep[:], PauseNS: int64(never)}})
+	before := [queues]int64{190, 170}
+	found := s.scan(false, false)
+	s.compare(found, before, whole)
+	if found[0].Min == 0 {
+		s.succeeded(s.driver().Expire(s.ctx, before[:]))
+		s.require(s.scan(false, false)[0].Min == 0, "the run's retention dropped nothing, though expire does with the same offsets")
+	}
+
+	s.during += ", beside appends"
+	p := once(singles("b", 40, 0, 1)...)
+	s.produce(protocol.Run{Retention: &protocol.Retention{Keep: keep[:], PauseNS: 1e6}}, p)
+	s.compare(s.scan(false, false), [queues]int64{210, 190}, whole)
+}
+
+func checkInFlight(s *tester) {
+	p := once(append(singles("a", 60, 0, 0, 1), numbered(batchQueue, "b", 3), numbered(0, "c", 2))...)
+	p.InFlight, p.Timings = 4, s.newPath("timings")
+	o := s.produce(protocol.Run{}, p)
+	s.verify()
+	timings := s.readTimings(p.Timings)
+	s.require(len(timings) == len(p.batches), "%d appends have %d timings", len(p.batches), len(timings))
+	for n, t := range timings {
+		s.require(slices.IsSorted([]int64{o.startNS, t.From, t.To, o.endNS}), "append %d is timed from %d to %d, which is not within the run", n, t.From, t.To)
+		s.require(n < p.InFlight || timings[n-p.InFlight].To <= t.From, "append %d started while %d others were in flight, which is the limit", n, p.InFlight)
+	}
+}
+
 func checkTruncate(s *tester) {
 	under := s.during
 	s.append(slices.Concat(singles("a", 160, 0, 1, 3, 4), []batch{numbered(batchQueue, "b", 5)})...)

@@ -64,6 +64,8 @@ var checks = []check{
 	{name: "expire", run: checkExpire},
 	{name: "maintenance during a run", run: checkMaintenance, claim: store.Overlap},
 	{name: "expiry overtakes a consumer", run: checkOvertaken, claim: store.Overlap},
+	{name: "retention", run: checkRetention, claim: store.Overlap},
+	{name: "appends in flight", run: checkInFlight, claim: store.Pipelining},
 	{name: "truncate", run: checkTruncate, claim: store.Truncate},
 	{name: "a refused batch", run: checkRefusedBatch, claim: store.AtomicBatches},
 	{name: "reading past a gap", run: checkGap, claim: store.Gaps},

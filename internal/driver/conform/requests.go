@@ -16,7 +16,7 @@ import (
 var knownClaims = []store.Claim{
 	store.DurableRecovery, store.SeenStays, store.BodyChecksums, store.FullChecksums,
 	store.NoPowerSafety, store.RocketMQFormat, store.WriteOnly,
-	store.Overlap, store.Truncate, store.AtomicBatches, store.Gaps,
+	store.Overlap, store.Truncate, store.AtomicBatches, store.Gaps, store.Pipelining,
 }
 
 func checkHello(s *tester) {

@@ -8,27 +8,26 @@ import (
 )
 
 func TestRatiosAreJudgedInTheRightDirection(t *testing.T) {
-	row := func(store, workload string, value, median float64) summary {
+	row := func(store, workload string, median float64) summary {
 		e := &benchresult.Estimate{Median: median}
 		return summary{
-			BenchCase: benchresult.BenchCase{Store: store, Workload: workload, Value: value},
-			Verdict:   benchresult.BenchHeld, Runs: 6,
-			MessagesPerSecond: e, AnonRSSBytes: e, OpenAfterKillNS: e,
+			BenchCase: benchresult.BenchCase{Store: store, Workload: workload}, Verdict: benchresult.BenchHeld,
+			MessagesPerSecond: e, OpenAfterKillNS: e,
 		}
 	}
 	var out strings.Builder
-	show(&out, targets(map[string][]summary{
-		"table":   {row("refstore", "max-1k", 0, 900), row("rocketmq", "max-1k", 0, 200), row("raw", "max-1k", 0, 3000)},
-		"history": {row("refstore", "reopen", 1, 100), row("refstore", "reopen", 10, 120)},
-	}))
+	show(&out, []summary{
+		row("refstore", "max-1k", 900), row("rocketmq", "max-1k", 200), row("raw", "max-1k", 3000),
+		row("refstore", "reopen", 10), row("rocketmq", "reopen", 100),
+		row("refstore", "sustained", 900), row("rocketmq", "sustained", 100),
+	}, verifyRatio([]byte("BenchmarkVerify-2 3 100 ns/op 1.5 cpu-verify/read 2.5 verify/read\nPASS\n")))
 	text := strings.Join(strings.Fields(out.String()), " ")
 	for _, want := range []string{
-		"max-1k: messages/s rocketmq 900 200 4.50 ≥ 3 met",
-		"max-1k: messages/s raw 900 3.00 k 0.300 ≥ 0.4 MISSED",
-		"max-1k: messages/s kafka - - - ≥ 1 not measured",
-		"anonymous memory rocketmq 900 B 200 B 4.50 ≤ 0.1 MISSED",
-		"history refstore 120 ns 100 ns 1.20 ≤ 1.5 met",
-		"2 met, 2 missed, 33 not measured",
+		"max-1k: burst messages/s rocketmq 900 200 4.50 ≥ 4 met",
+		"max-1k: burst messages/s raw 900 3.00 k 0.300 ≥ 0.55 MISSED",
+		"settled messages/s rocketmq - - - ≥ 3 not measured", // The whole run's rate is not the settled one.
+		"after a kill rocketmq 10 ns 100 ns 0.100 ≤ 0.2 met",
+		"a plain read - - 2.50 ≤ 2 MISSED",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in\n%s", want, &out)

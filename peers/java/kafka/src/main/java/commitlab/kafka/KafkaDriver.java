@@ -44,7 +44,7 @@ public final class KafkaDriver implements Driver {
   public Offer describe(Config config) {
     Map<String, String> settings = settings(config);
     new LogConfig(settings); // refuses bad values
-    return new Offer(settings, List.of("body-checksums", "atomic-batches", "gaps"));
+    return new Offer(settings, List.of("body-checksums", "atomic-batches", "gaps", "overlap"));
   }
 
   @Override

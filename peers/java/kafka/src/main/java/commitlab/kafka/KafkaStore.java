@@ -11,6 +11,8 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.Set;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.IntConsumer;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.utils.Time;
@@ -53,6 +55,10 @@ final class KafkaStore implements Store {
   private final LogDirFailureChannel failures = new LogDirFailureChannel(1);
   private final LogManager manager;
   private final List<UnifiedLog> logs = new ArrayList<>();
+
+  // A broker keeps a deleted segment open for a minute, for the reads in flight. This driver has
+  // it closed at once, so it lets those reads end before a log's start moves.
+  private final ReadWriteLock starts = new ReentrantReadWriteLock();
 
   KafkaStore(Config config, LogConfig settings, IntConsumer arrived) throws IOException {
     this.dir = new File(config.dir()).getAbsoluteFile();
@@ -115,8 +121,13 @@ final class KafkaStore implements Store {
   @Override
   public void read(int queue, long from, Visitor visitor) throws IOException {
     UnifiedLog log = logs.get(queue);
-    if (from != log.logEndOffset()) {
-      BATCHES.get().decode(log.read(from, READ_BYTES, FetchIsolation.LOG_END, true).records, from, visitor);
+    starts.readLock().lock();
+    try {
+      if (from != log.logEndOffset()) {
+        BATCHES.get().decode(log.read(from, READ_BYTES, FetchIsolation.LOG_END, true).records, from, visitor);
+      }
+    } finally {
+      starts.readLock().unlock();
     }
   }
 
@@ -142,11 +153,20 @@ final class KafkaStore implements Store {
     for (int queue = 0; queue < before.length; queue++) {
       UnifiedLog log = logs.get(queue);
       long start = Math.min(before[queue], log.updateHighWatermark(log.logEndOffset()));
-      if (log.maybeIncrementLogStartOffset(start, LogStartOffsetIncrementReason.ClientRecordDeletion)) {
+      if (raiseStart(log, start)) {
         log.deleteOldSegments();
       }
     }
     checkOnline();
+  }
+
+  private boolean raiseStart(UnifiedLog log, long start) {
+    starts.writeLock().lock();
+    try {
+      return log.maybeIncrementLogStartOffset(start, LogStartOffsetIncrementReason.ClientRecordDeletion);
+    } finally {
+      starts.writeLock().unlock();
+    }
   }
 
   @Override

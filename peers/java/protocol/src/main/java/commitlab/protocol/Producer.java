@@ -3,6 +3,7 @@ package commitlab.protocol;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.concurrent.Callable;
 
 /** One appending thread. */
 final class Producer implements Run.Job {
@@ -19,8 +20,20 @@ final class Producer implements Run.Job {
   }
 
   @Override
-  public void work(Timings timings) throws IOException {
+  public void work(Timings timings) throws IOException, InterruptedException {
     Wire.Producer plan = run.request.producers().get(index);
+    Window window = plan.inFlight() > 1 ? new Window(run, this, plan.inFlight(), timings) : null;
+    try {
+      produce(plan, window, timings);
+    } finally {
+      if (window != null) {
+        window.drain();
+      }
+    }
+  }
+
+  private void produce(Wire.Producer plan, Window window, Timings timings)
+      throws IOException, InterruptedException {
     long durationNs = run.request.durationNs();
     long deadline = durationNs > 0 ? run.startNs + durationNs : Long.MAX_VALUE;
     Pacer pacer = new Pacer(run.request.spinNs());
@@ -34,33 +47,40 @@ final class Producer implements Run.Job {
       }
       long started = clock < due ? pacer.waitUntil(due) : clock;
       Operations.Append append = round[next];
-      clock = perform(append, plan.intervalNs() == 0 ? started : due);
-      run.answered(append.queue());
-      if (timings.add(started, clock)) {
-        clock = Clock.now(); // the file's write is not the store's time
+      long stamp = plan.intervalNs() == 0 ? started : due;
+      Message[] batch = run.request.stamp() ? stamped(append.messages(), stamp) : append.messages();
+      if (window != null) {
+        window.send(append.queue(), batch, started);
+        clock = Clock.now();
+      } else {
+        clock = await(append.queue(), () -> run.session.store().append(append.queue(), batch));
+        if (timings.add(started, clock)) {
+          clock = Clock.now(); // the file's write is not the store's time
+        }
       }
       sent += append.messages().length;
       next = next + 1 == round.length ? 0 : next + 1;
     }
   }
 
-  /** Makes one append, and returns when it was answered. */
-  private long perform(Operations.Append append, long due) throws IOException {
-    Message[] batch = run.request.stamp() ? stamped(append.messages(), due) : append.messages();
+  /** Waits for an append's outcome, tells all who wait for it, and returns when it came. */
+  long await(int queue, Callable<Long> outcome) throws IOException {
     long offset;
     try {
-      offset = run.session.store().append(append.queue(), batch);
+      offset = outcome.call();
     } catch (Exception refusal) {
       if (!run.request.stream()) {
-        throw new IOException("append to queue " + append.queue(), refusal);
+        throw new IOException("append to queue " + queue, refusal);
       }
       run.wire.send(new Wire.Ack("ack", index, null, Failures.describe(refusal)));
+      run.answered(queue);
       return Clock.now();
     }
     long answered = Clock.now();
     if (run.request.stream()) {
       run.wire.send(new Wire.Ack("ack", index, offset, null));
     }
+    run.answered(queue);
     return answered;
   }
 

@@ -38,6 +38,10 @@ final class Run {
     }
   }
 
+  void fail(Throwable failure) {
+    firstFailure.compareAndSet(null, failure);
+  }
+
   boolean failed() {
     return firstFailure.get() != null;
   }
@@ -62,7 +66,7 @@ final class Run {
       for (Wire.Consumer plan : request.consumers()) {
         timings.add(new Timings(plan.timings()));
       }
-      if (!request.maintenance().isEmpty()) {
+      if (maintenance.wanted()) {
         timings.add(new Timings(null));
       }
       session.arrivals().subscribe(session.queues(), consumers);
@@ -80,7 +84,7 @@ final class Run {
       throws IOException, InterruptedException {
     int first = producers.size();
     int end = first + consumers.size();
-    List<Job> maintainers = request.maintenance().isEmpty() ? List.of() : List.of(maintenance);
+    List<Job> maintainers = maintenance.wanted() ? List.of(maintenance) : List.of();
     startNs = Clock.now();
     CountDownLatch consuming = start(consumers, threads.listIterator(first), files.listIterator(first));
     CountDownLatch maintaining = start(maintainers, threads.listIterator(end), files.listIterator(end));
@@ -90,7 +94,7 @@ final class Run {
     try {
       session.store().quiesce();
     } catch (Exception failure) {
-      firstFailure.compareAndSet(null, failure);
+      fail(failure);
     }
     long endNs = Clock.now();
     consumers.forEach(Consumer::finish);
@@ -114,7 +118,7 @@ final class Run {
     try {
       job.work(timings);
     } catch (Exception | Error failure) {
-      firstFailure.compareAndSet(null, failure);
+      fail(failure);
     } finally {
       running.countDown();
     }

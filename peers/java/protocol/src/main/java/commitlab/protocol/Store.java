@@ -2,6 +2,7 @@ package commitlab.protocol;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.concurrent.Callable;
 
 /**
  * An open store. Queues are numbered from 0 through all topics in order, and each queue's offsets
@@ -47,6 +48,15 @@ public interface Store {
    * under the store's promise. Their memory is reused afterwards.
    */
   long append(int queue, Message[] messages) throws Exception;
+
+  /**
+   * Begins an append, and returns what waits for its outcome. It is called only if the store claims
+   * {@code pipelining}. Appends that one thread starts on a queue are stored in that order, and the
+   * messages' memory is reused once this returns. Another thread waits for each in turn.
+   */
+  default Callable<Long> startAppend(int queue, Message[] messages) throws Exception {
+    throw new IOException(getClass().getName() + " must override startAppend to claim pipelining");
+  }
 
   /**
    * Visits messages in order, starting at {@code from}: none at the queue's end, and otherwise one

@@ -28,6 +28,7 @@ final class Wire {
       List<Producer> producers,
       List<Consumer> consumers,
       List<Task> maintenance,
+      Retention retention,
       long durationNs,
       long spinNs,
       boolean stream,
@@ -40,7 +41,7 @@ final class Wire {
   }
 
   record Producer(
-      int first, int records, long appends, long delayNs, double intervalNs, String timings) {}
+      int first, int records, long appends, long delayNs, double intervalNs, String timings, int inFlight) {}
 
   record Consumer(int[] queues, long[] from, String timings) {
     Consumer {
@@ -52,6 +53,12 @@ final class Wire {
   record Task(String op, long after, long[] before) {
     Task {
       before = Objects.requireNonNullElse(before, new long[0]);
+    }
+  }
+
+  record Retention(long[] keep, long pauseNs) {
+    Retention {
+      keep = Objects.requireNonNullElse(keep, new long[0]);
     }
   }
 

@@ -8,6 +8,8 @@ import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.Future;
 import org.apache.rocketmq.common.message.MessageAccessor;
 import org.apache.rocketmq.common.message.MessageConst;
 import org.apache.rocketmq.common.message.MessageDecoder;
@@ -33,6 +35,20 @@ final class Appender {
   private byte[] body = new byte[0];
 
   long append(DefaultMessageStore store, Config.Queue queue, Message[] messages) throws IOException {
+    MessageExtBrokerInner put = prepare(store, queue, messages);
+    return offsetOf(put instanceof MessageExtBatch batch ? store.putMessages(batch) : store.putMessage(put));
+  }
+
+  /** The store writes the record before these calls return. Only the wait for its flush is put off. */
+  Callable<Long> start(DefaultMessageStore store, Config.Queue queue, Message[] messages) throws IOException {
+    MessageExtBrokerInner put = prepare(store, queue, messages);
+    Future<PutMessageResult> result =
+        put instanceof MessageExtBatch batch ? store.asyncPutMessages(batch) : store.asyncPutMessage(put);
+    return () -> offsetOf(result.get());
+  }
+
+  private MessageExtBrokerInner prepare(DefaultMessageStore store, Config.Queue queue, Message[] messages)
+      throws IOException {
     MessageExtBrokerInner put;
     int records = 1;
     if (messages.length == 1) {
@@ -47,8 +63,10 @@ final class Appender {
     put.setTopic(queue.topic().name());
     put.setQueueId(queue.id());
     checkFit(put, records, store.getMessageStoreConfig().getMappedFileSizeCommitLog());
-    PutMessageResult result =
-        put instanceof MessageExtBatch batch ? store.putMessages(batch) : store.putMessage(put);
+    return put;
+  }
+
+  private static long offsetOf(PutMessageResult result) throws IOException {
     if (result.getPutMessageStatus() != PutMessageStatus.PUT_OK || !result.isOk()) {
       throw new IOException("RocketMQ answered " + result.getPutMessageStatus());
     }

@@ -51,6 +51,13 @@ public final class RocketDriver implements Driver {
     if (effective.getFlushDiskType() == FlushDiskType.SYNC_FLUSH && !effective.isReadUnCommitted()) {
       claims.add("seen-stays");
     }
+    if (effective.getFlushDiskType() == FlushDiskType.SYNC_FLUSH) {
+      claims.add("pipelining");
+    }
+    // With the pool, this driver commits the buffers itself, and needs the appends to have stopped.
+    if (!effective.isTransientStorePoolEnable()) {
+      claims.add("overlap");
+    }
     return new Offer(settings.values(), claims);
   }
 

@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntConsumer;
 import org.apache.rocketmq.store.DefaultMessageStore;
@@ -56,6 +57,11 @@ final class RocketStore implements Store {
   }
 
   @Override
+  public Callable<Long> startAppend(int queue, Message[] messages) throws IOException {
+    return APPENDERS.get().start(store, queues.get(queue), messages);
+  }
+
+  @Override
   public void read(int number, long from, Visitor visitor) throws IOException {
     Config.Queue queue = queues.get(number);
     GetMessageResult result =
@@ -95,12 +101,18 @@ final class RocketStore implements Store {
   @Override
   public void quiesce() throws IOException {
     commitPool();
-    while (store.dispatchBehindBytes() > 0) {
+    long appended = store.getMaxPhyOffset(); // Appends may go on, so the dispatcher may never be idle.
+    while (store.dispatchBehindBytes() > 0 && dispatched() < appended) {
       if (!store.getRunningFlags().isWriteable()) {
         throw new IOException("RocketMQ has flagged itself unwritable, and dispatches no more");
       }
       LockSupport.parkNanos(DISPATCH_POLL_NS);
     }
+  }
+
+  /** Returns a position below which every record has its entry. Appends meanwhile only lower it. */
+  private long dispatched() {
+    return store.getConfirmOffset() - store.dispatchBehindBytes();
   }
 
   // Under the promise none, messages wait in the process's memory until they are committed to a file.
@@ -128,7 +140,8 @@ final class RocketStore implements Store {
 
   private static void flush(List<MappedFile> files) throws IOException {
     for (MappedFile file : files) {
-      if (file.flush(0) < file.getReadPosition()) {
+      int written = file.getReadPosition();
+      if (file.flush(0) < written) {
         throw new IOException("RocketMQ could not flush " + file.getFileName());
       }
     }
@@ -141,14 +154,17 @@ final class RocketStore implements Store {
     long needed = firstNeeded(before);
     long files =
         embedded.logFiles().stream().filter(f -> f.getFileFromOffset() + f.getFileSize() <= needed).count();
-    if (files > 0 && store.getCommitLog().deleteExpiredFile(0, 0, 0, true, (int) files) > 0) {
+    if (files > 0) {
+      // A file that a reader holds is only closed to new readers, and goes at a later expiry.
+      int forceAfterMs = store.getMessageStoreConfig().getDestroyMapedFileIntervalForcibly();
+      store.getCommitLog().deleteExpiredFile(0, 0, forceAfterMs, true, (int) files);
       embedded.queues().forEach(index -> index.deleteExpiredFile(store.getMinPhyOffset()));
     }
   }
 
   /** Returns the log position of the first record that must stay. */
   private long firstNeeded(long[] before) {
-    long needed = store.getMaxPhyOffset();
+    long needed = dispatched();
     for (int queue = 0; queue < before.length; queue++) {
       Bounds bounds = bounds(queue);
       long kept = Math.max(before[queue], bounds.min());
