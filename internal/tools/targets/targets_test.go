@@ -26,7 +26,7 @@ func TestRatiosAreJudgedInTheRightDirection(t *testing.T) {
 		"max-1k: burst messages/s rocketmq 900 200 4.50 ≥ 4 met",
 		"max-1k: burst messages/s raw 900 3.00 k 0.300 ≥ 0.55 MISSED",
 		"settled messages/s rocketmq - - - ≥ 3 not measured", // The whole run's rate is not the settled one.
-		"after a kill rocketmq 10 ns 100 ns 0.100 ≤ 0.2 met",
+		"after a kill rocketmq 10.0 ns 100 ns 0.100 ≤ 0.2 met",
 		"a plain read - - 2.50 ≤ 2 MISSED",
 	} {
 		if !strings.Contains(text, want) {
