@@ -4,14 +4,13 @@ The values themselves go to the harness as they are, right or wrong.
 """
 
 import reprlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from ._store import Message, Store
 from ._wire import DriverError
 
 
-def append(store: Store, queue: int, messages: Sequence[Message]) -> int:
-    first: object = store.append(queue, messages)
+def first_offset(first: object) -> int:
     if not isinstance(first, int) or isinstance(first, bool):
         raise _malformed("append must return the first offset", first)
     return first

@@ -5,8 +5,9 @@ import math
 import struct
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
 from functools import partial
 from time import monotonic_ns as now
 from typing import BinaryIO
@@ -17,6 +18,7 @@ from ._exit import exit_now
 from ._maintenance import Maintenance
 from ._operations import Operations
 from ._store import Message, Store
+from ._window import Window
 from ._wire import (
     STAMP_BYTES,
     ConsumerPlan,
@@ -105,6 +107,22 @@ class Run:
         firsts: list[int],
         timings: BinaryIO | None,
     ) -> None:
+        appends = self._when_due(plan, ops, firsts)
+        if plan.get("in_flight", 1) <= 1:
+            for queue, batch, started in appends:
+                outcome: Callable[[], int] = partial(self._store.append, queue, batch)
+                self._answer(index, queue, outcome, started, timings)
+            return
+        with closing(Window(plan["in_flight"])) as window:
+            for queue, batch, started in appends:
+                outcome = self._start_append(queue, batch)
+                answer = partial(self._answer, index, queue, outcome, started, timings)
+                window.add(partial(self._attempt, answer))
+
+    def _when_due(
+        self, plan: ProducerPlan, ops: Operations, firsts: list[int]
+    ) -> Iterator[tuple[int, list[Message], int]]:
+        """Yield the queue, the messages and the starting time of each append, as it falls due."""
         deadline = self._start_ns + (self._request.get("duration_ns") or math.inf)
         first_due, interval = self._start_ns + plan.get("delay_ns", 0), plan.get("interval_ns", 0)
         sent = 0
@@ -120,15 +138,29 @@ class Run:
                 stamp = struct.pack("<q", due if interval else started)
                 batch = [Message(stamp + body[STAMP_BYTES:], tag, key) for body, tag, key in batch]
             sent += len(batch)
-            ended = self._append(index, queue, batch)
-            if timings:
-                timings.write(_TIMING.pack(started, ended))
+            yield queue, batch, started
 
-    def _append(self, producer: int, queue: int, batch: list[Message]) -> int:
-        """Make one append, tell everyone who waits for it, and return when it was answered."""
+    def _start_append(self, queue: int, batch: list[Message]) -> Callable[[], int]:
+        """Start an append. One that is refused at once is still answered in its turn."""
+        try:
+            return self._store.start_append(queue, batch)
+        except Exception as error:
+            refused: Future[int] = Future()
+            refused.set_exception(error)
+            return refused.result
+
+    def _answer(
+        self,
+        producer: int,
+        queue: int,
+        outcome: Callable[[], int],
+        started: int,
+        timings: BinaryIO | None,
+    ) -> None:
+        """Wait for an append's outcome, time it, and tell everyone who waits for it."""
         ack = {"event": "ack", "producer": producer}
         try:
-            ack["offset"] = _answers.append(self._store, queue, batch)
+            ack["offset"] = _answers.first_offset(outcome())
         except Exception as error:
             if self._events is None or isinstance(error, DriverError):
                 raise
@@ -139,7 +171,8 @@ class Run:
         self._tasks.count_answer()
         for consumer in self._consumers:
             consumer.wake(queue)
-        return answered
+        if timings:
+            timings.write(_TIMING.pack(started, answered))
 
 
 def _wait_until(due: int, spin_ns: int) -> int:

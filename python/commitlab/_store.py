@@ -2,7 +2,7 @@
 
 import struct
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -22,6 +22,7 @@ Claim = Literal[
     "truncate",
     "atomic-batches",
     "gaps",
+    "pipelining",
 ]
 """Holds a store to more than its promise, or to less. docs/driver-protocol.md explains each."""
 
@@ -123,6 +124,14 @@ class Store(ABC):
         It is called only if the store claims "truncate".
         """
         raise NotImplementedError(f"{type(self).__name__} has no truncate")
+
+    def start_append(self, queue: int, messages: Sequence[Message]) -> Callable[[], int]:
+        """Begin an append, and return a function that waits for its first offset.
+
+        It is called only if the store claims "pipelining". Appends that one thread starts on a
+        queue must be stored in that order. Another thread waits for each in turn.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no start_append")
 
     def quiesce(self) -> None:  # noqa: B027
         """Wait until every acknowledged message is readable.

@@ -28,6 +28,7 @@ class ProducerPlan(TypedDict, total=False):
     appends: int
     delay_ns: int
     interval_ns: float
+    in_flight: int
     timings: str
 
 

@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Map;
+import java.util.concurrent.Callable;
 
 /**
  * A store that does what the protocol allows a store to do, and the example does not. It refuses
@@ -22,7 +23,7 @@ public final class Awkward implements Store {
   private byte[][][] queues; // A message in a gap is null.
 
   public static void main(String[] args) {
-    String[] claims = {"atomic-batches", "gaps", "overlap", "truncate"};
+    String[] claims = {"atomic-batches", "gaps", "overlap", "pipelining", "truncate"};
     Server.serve(Driver.of("awkward", Awkward::new).promise("power", Map.of(), claims));
   }
 
@@ -50,6 +51,12 @@ public final class Awkward implements Store {
       queues[queue][first + i] = messages[i].encode();
     }
     return first;
+  }
+
+  @Override
+  public Callable<Long> startAppend(int queue, Message[] messages) throws Exception {
+    long first = append(queue, messages);
+    return () -> first;
   }
 
   @Override

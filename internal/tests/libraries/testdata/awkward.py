@@ -7,7 +7,7 @@ of what has expired fails.
 import pickle
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from commitlab import Config, Message, Store, serve
 
@@ -32,6 +32,10 @@ class Awkward(Store):
                 raise ValueError("too large")
             entries += [(time.monotonic() + LAG_SECONDS, m.encode()) for m in messages]
             return len(entries) - len(messages)
+
+    def start_append(self, queue: int, messages: Sequence[Message]) -> Callable[[], int]:
+        first = self.append(queue, messages)
+        return lambda: first
 
     def read(self, queue: int, start: int) -> Iterator[tuple[int, Message]]:
         if start < self.low[queue]:
@@ -62,4 +66,4 @@ class Awkward(Store):
         self.sync()
 
 
-serve(Awkward, claims=["atomic-batches", "gaps", "overlap", "truncate"])
+serve(Awkward, claims=["atomic-batches", "gaps", "overlap", "pipelining", "truncate"])
