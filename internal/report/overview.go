@@ -12,17 +12,17 @@ import (
 	"example.com/commitlab/store"
 )
 
-// overviewGroup is a part of the table that leads the page: the settings that share a
+// OverviewGroup is a part of the table that leads the page: the settings that share a
 // promise, and whose speeds were measured together.
-type overviewGroup struct {
+type OverviewGroup struct {
 	Promise string
 	Load    *comparisonView // It is nil if the promise was only crash-tested.
 	Alerts  []crashrender.Fact
-	Rows    []overviewRow
+	Rows    []OverviewRow
 }
 
-// overviewRow is one store with one set of options.
-type overviewRow struct {
+// OverviewRow is one store with one set of options.
+type OverviewRow struct {
 	Store, LabelOf, Version string
 	Options                 map[string]string
 	Speed                   *Entry
@@ -31,21 +31,24 @@ type overviewRow struct {
 	evidence []Target
 }
 
-func (r overviewRow) sameSetting(other overviewRow) bool {
+func (r OverviewRow) sameSetting(other OverviewRow) bool {
 	return r.Store == other.Store && r.LabelOf == other.LabelOf && r.Version == other.Version &&
 		r.promise == other.promise && maps.Equal(r.Options, other.Options)
 }
 
+// Overview returns the table that leads the page, for those who publish it in another form.
+func (in Input) Overview() []OverviewGroup { return in.view().Overview }
+
 // overview gives each setting one row, with its speed under the first load that it met.
-func overview(benches []benchView, targets []Target) []overviewGroup {
-	var groups []overviewGroup
-	var listed []overviewRow
+func overview(benches []benchView, targets []Target) []OverviewGroup {
+	var groups []OverviewGroup
+	var listed []OverviewRow
 	shown := map[string]bool{} // the targets that some row draws on
 	for _, bench := range benches {
 		for _, load := range bench.Comparisons {
-			group := overviewGroup{Promise: load.Promise, Load: &load, Alerts: Alerts(bench.Bench)}
+			group := OverviewGroup{Promise: load.Promise, Load: &load, Alerts: Alerts(bench.Bench)}
 			for _, e := range load.Entries {
-				row := overviewRow{e.Store, e.LabelOf, e.StoreVersion, e.Options, &e, e.Promise, e.evidence}
+				row := OverviewRow{e.Store, e.LabelOf, e.StoreVersion, e.Options, &e, e.Promise, e.evidence}
 				if isWriteOnly(e.BenchSummary) || slices.ContainsFunc(listed, row.sameSetting) {
 					continue
 				}
@@ -63,15 +66,15 @@ func overview(benches []benchView, targets []Target) []overviewGroup {
 }
 
 // withUnmeasured adds the targets that have no speed to the first group of their promise.
-func withUnmeasured(groups []overviewGroup, targets []Target) []overviewGroup {
+func withUnmeasured(groups []OverviewGroup, targets []Target) []OverviewGroup {
 	for _, t := range targets {
-		i := slices.IndexFunc(groups, func(g overviewGroup) bool { return g.Promise == t.Promise })
+		i := slices.IndexFunc(groups, func(g OverviewGroup) bool { return g.Promise == t.Promise })
 		if i < 0 {
 			i = len(groups)
-			groups = append(groups, overviewGroup{Promise: t.Promise})
+			groups = append(groups, OverviewGroup{Promise: t.Promise})
 		}
 		group := &groups[i]
-		row := overviewRow{Store: t.Store, LabelOf: t.LabelOf, Version: t.StoreVersion, Options: t.Options, promise: t.Promise}
+		row := OverviewRow{Store: t.Store, LabelOf: t.LabelOf, Version: t.StoreVersion, Options: t.Options, promise: t.Promise}
 		j := slices.IndexFunc(group.Rows, row.sameSetting)
 		if j < 0 {
 			j = len(group.Rows)
@@ -83,7 +86,7 @@ func withUnmeasured(groups []overviewGroup, targets []Target) []overviewGroup {
 }
 
 // Meaning says the group's promise in plain words.
-func (g overviewGroup) Meaning() string {
+func (g OverviewGroup) Meaning() string {
 	return map[store.Promise]string{
 		store.Power: "Acknowledged messages must survive a power cut",
 		store.Kill:  "Acknowledged messages must survive a kill",
@@ -91,8 +94,8 @@ func (g overviewGroup) Meaning() string {
 	}[store.Promise(g.Promise)]
 }
 
-// faultCell is what becomes of a setting under one fault class.
-type faultCell struct {
+// FaultCell is what becomes of a setting under one fault class.
+type FaultCell struct {
 	Fault   string // as a heading
 	Verdict Verdict
 	Text    string
@@ -100,8 +103,8 @@ type faultCell struct {
 	Anchor  string
 }
 
-// faultHeadings lists the fault classes as the table's columns name them.
-func faultHeadings() []string {
+// FaultHeadings lists the fault classes as the table's columns name them.
+func FaultHeadings() []string {
 	var headings []string
 	for _, class := range crashresult.FaultClasses() {
 		name := crashrender.FaultName(class)
@@ -111,9 +114,9 @@ func faultHeadings() []string {
 }
 
 // Faults returns a cell for each fault class.
-func (r overviewRow) Faults() []faultCell {
-	var cells []faultCell
-	headings := faultHeadings()
+func (r OverviewRow) Faults() []FaultCell {
+	var cells []FaultCell
+	headings := FaultHeadings()
 	for i, class := range crashresult.FaultClasses() {
 		cell := r.under(class)
 		cell.Fault = headings[i]
@@ -125,7 +128,7 @@ func (r overviewRow) Faults() []faultCell {
 	return cells
 }
 
-func (r overviewRow) under(class string) faultCell {
+func (r OverviewRow) under(class string) FaultCell {
 	tried := slices.DeleteFunc(slices.Clone(r.evidence), func(t Target) bool {
 		_, applied := t.Hits[class]
 		return !applied
@@ -139,11 +142,11 @@ func (r overviewRow) under(class string) faultCell {
 	var states int64
 	for _, t := range tried {
 		if doubt := t.doubtUnder(class); doubt != "" {
-			return faultCell{Verdict: Undecided, Text: "undecided", Remark: doubt, Anchor: t.ID}
+			return FaultCell{Verdict: Undecided, Text: "undecided", Remark: doubt, Anchor: t.ID}
 		}
 		states += t.statesUnder(class)
 	}
-	cell := faultCell{Verdict: Held, Text: "held", Remark: units.Counted(states, "state"), Anchor: tried[0].ID}
+	cell := FaultCell{Verdict: Held, Text: "held", Remark: units.Counted(states, "state"), Anchor: tried[0].ID}
 	if tried[0].Check == "" && !covers(store.Promise(tried[0].Promise), class) {
 		cell.Text = "held, for synced messages only"
 	}
@@ -165,21 +168,21 @@ func covers(promise store.Promise, class string) bool {
 }
 
 // untried tells a fault that nobody asked for from one that the store does not stand up to.
-func (r overviewRow) untried(class string) faultCell {
+func (r OverviewRow) untried(class string) FaultCell {
 	for _, t := range r.evidence {
 		claims := func(claim store.Claim) bool { return slices.Contains(t.Claims, string(claim)) }
 		switch {
 		case t.Check != "": // A command makes no claims.
 		case class == "power" && claims(store.NoPowerSafety) && store.Promise(t.Promise) != store.Power:
-			return faultCell{Verdict: Untested, Text: "may lose anything", Remark: "it makes no promise here", Anchor: t.ID}
+			return FaultCell{Verdict: Untested, Text: "may lose anything", Remark: "it makes no promise here", Anchor: t.ID}
 		case class == "damage" && !claims(store.BodyChecksums) && !claims(store.FullChecksums):
-			return faultCell{Verdict: Untested, Text: "may go unnoticed", Remark: "it claims no checksums", Anchor: t.ID}
+			return FaultCell{Verdict: Untested, Text: "may go unnoticed", Remark: "it claims no checksums", Anchor: t.ID}
 		}
 	}
-	return faultCell{Verdict: Untested, Text: "not tested"}
+	return FaultCell{Verdict: Untested, Text: "not tested"}
 }
 
-func harmUnder(class string, targets []Target) (cell faultCell, harmed bool) {
+func harmUnder(class string, targets []Target) (cell FaultCell, harmed bool) {
 	var violations []crashresult.Violation
 	for _, t := range targets {
 		if found := t.Under(class); len(found) > 0 && t.ByFault != nil {
@@ -212,7 +215,7 @@ func (t Target) doubtUnder(class string) string {
 }
 
 // WorstLoss returns the most that one power cut took, or nil if the power was never cut.
-func (r overviewRow) WorstLoss() *crashresult.Stake {
+func (r OverviewRow) WorstLoss() *crashresult.Stake {
 	var worst *crashresult.Stake
 	for _, t := range r.evidence {
 		if t.WorstLoss != nil {

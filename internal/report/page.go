@@ -42,7 +42,7 @@ func (in Input) WriteHTML(w io.Writer) error {
 		"diagnosis":     diagnosis,
 		"traceText":     crashrender.TraceText,
 		"outcome":       crashrender.Outcome,
-		"faultHeadings": faultHeadings,
+		"faultHeadings": FaultHeadings,
 		"messages":      func(n int64) string { return units.Counted(n, "message") },
 		"seconds":       func(s float64) string { return units.Duration(s * 1e9) },
 		"strips":        strips,
@@ -50,12 +50,16 @@ func (in Input) WriteHTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	view := page{Crashes: in.Crashes, Targets: in.Targets()}
+	return templates.Execute(w, in.view())
+}
+
+func (in Input) view() page {
+	view, pens := page{Crashes: in.Crashes, Targets: in.Targets()}, in.pens()
 	for i, bench := range in.Benches {
 		view.Benches = append(view.Benches, newBenchView(fmt.Sprint("bench-", i+1), bench, view.Targets, pens))
 	}
 	view.Overview = overview(view.Benches, view.Targets)
-	return templates.Execute(w, view)
+	return view
 }
 
 // pens gives each store one look throughout the page. A write-only store keeps pen 0,
@@ -75,7 +79,7 @@ func (in Input) pens() map[string]chart.Pen {
 }
 
 type page struct {
-	Overview []overviewGroup
+	Overview []OverviewGroup
 	Benches  []benchView
 	Crashes  []CrashResult
 	Targets  []Target

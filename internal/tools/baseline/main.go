@@ -1,5 +1,5 @@
 // Command baseline turns benchmark and crash results into the published baseline:
-// README.md and chart.svg in one folder.
+// README.md, chart.svg and replay files in one folder.
 //
 //	go run ./internal/tools/baseline -out results [-append FRAGMENT.md]... RESULT_DIR...
 package main
@@ -20,7 +20,7 @@ const pageFile, chartFile = "README.md", "chart.svg"
 func main() {
 	var fragments []string
 	out := flag.String("out", "", "write "+pageFile+" and "+chartFile+" to `DIR`")
-	flag.Func("append", "end the page with this Markdown `FILE`; may be repeated", func(path string) error {
+	flag.Func("append", "add this Markdown `FILE` after the page's first table; may be repeated", func(path string) error {
 		fragments = append(fragments, path)
 		return nil
 	})
@@ -42,19 +42,23 @@ func publish(paths, fragments []string, out string) error {
 	if len(input.Benches) == 0 {
 		return errors.New("none of the results is that of a benchmark")
 	}
-	page := markdown(input)
+	var added []string
 	for _, path := range fragments {
 		fragment, err := os.ReadFile(path)
 		if err != nil {
 			return err
 		}
-		page += "\n" + strings.TrimSpace(strings.TrimPrefix(string(fragment), "\uFEFF")) + "\n"
+		added = append(added, strings.TrimSpace(strings.TrimPrefix(string(fragment), "\uFEFF")))
 	}
-	if err := os.MkdirAll(out, 0o755); err != nil {
+	examples, err := examplesOf(input.Targets())
+	if err != nil {
+		return err
+	}
+	if err := writeReplays(out, examples); err != nil {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(out, pageFile), []byte(page), 0o644),
+		os.WriteFile(filepath.Join(out, pageFile), []byte(markdown(input, added, examples)), 0o644),
 		os.WriteFile(filepath.Join(out, chartFile), []byte(picture(input.Benches, input.Targets())), 0o644),
 	)
 }

@@ -15,11 +15,16 @@ func TestPublish(t *testing.T) {
 		"bench.json": `{"format":1,"kind":"bench","command":["bench","run","a b"],"machine":{"cpu":"Z80"},"summaries":[
 			{"store":"sound","workload":"w","promise":"power","ran_under":"power","verdict":"held","messages_per_second":{"median":1000}},
 			{"store":"<liar>|","workload":"w","promise":"power","ran_under":"power","verdict":"held","messages_per_second":{"median":9000}},
-			{"store":"sound","workload":"w","promise":"kill","ran_under":"kill","verdict":"held","messages_per_second":{"median":5000}}]}`,
+			{"store":"sound","workload":"w","promise":"kill","ran_under":"kill","verdict":"held","messages_per_second":{"median":5000}}],"runs":[
+			{"store":"sound","workload":"w","promise":"kill","verdict":"held","seconds":30,"messages_per_second":4000},
+			{"store":"sound","workload":"w","promise":"kill","verdict":"held","seconds":30,"messages_per_second":6000}]}`,
 		"crash.json": `{"format":1,"kind":"crash","stores":[
 			{"store":"sound","promise":"power","ran_under":"power","disk":"linux","shard":"1/1","verdict":"held","states":1009,"faults":["power","io"],"hits":{"power":1009,"io":0}},
-			{"store":"<liar>|","promise":"power","ran_under":"power","verdict":"violated","violations":[{"invariant":"durable"}]}]}`,
-		"bugs.md": "\uFEFF## Planted bugs\r\n",
+			{"store":"<liar>|","promise":"power","ran_under":"power","verdict":"violated","violations":[
+				{"invariant":"durable","signature":"durable/lost","operations":9,"replay":"large.json"},
+				{"invariant":"durable","signature":"durable/lost","operations":2,"replay":"small.json"}]}]}`,
+		"small.json": "the smaller example",
+		"bugs.md":    "\uFEFF## Planted bugs\r\n",
 	} {
 		if err := os.WriteFile(in(name), []byte(text), 0o644); err != nil {
 			t.Fatal(err)
@@ -33,10 +38,12 @@ func TestPublish(t *testing.T) {
 	}
 	for name, wants := range map[string][]string{
 		pageFile: {
-			`| \<liar\>\| | ✗ violated: broke durable | 9.00 k/s |` + "\n| sound | ✓ held: 1,009 states (power) on linux | 1.00 k/s |",
-			"| sound | not crash-tested | 5.00 k/s |", "all met:** power cuts", "| linux | power | 1,009 |", "promise:** sound", "promise:** none", "Z80", "bench run 'a b'", "\n\n## Planted bugs\n",
+			`| \<liar\>\| | power | 9.00 k/s |`, "| sound | power | 1.00 k/s | not tested | ✓ held (1,009 states) | ? undecided (no such fault fired) |",
+			"| sound | kill | 5.00 k/s (4.00 k to 6.00 k) |", "in 2 runs of 30 s", "[durable/lost](replays/1-liar-durable-lost.json) |\n\n",
+			"Z80", "bench run 'a b'", "\n\n## Planted bugs\n",
 		},
-		chartFile: {"&lt;liar&gt;|", "✗ violated", "✓ held", "not crash-tested", "9.00 k/s", "Z80"},
+		"replays/1-liar-durable-lost.json": {"the smaller example"},
+		chartFile:                          {"&lt;liar&gt;|", "✗ violated", "✓ held", "not crash-tested", "9.00 k/s", "Z80"},
 	} {
 		data, err := os.ReadFile(in("out/" + name))
 		if err == nil && name == chartFile {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,20 +10,22 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"example.com/commitlab/internal/bench/figure"
+	benchresult "example.com/commitlab/internal/bench/result"
 	crashrender "example.com/commitlab/internal/crash/render"
 	"example.com/commitlab/internal/report"
 	"example.com/commitlab/internal/text/plain"
+	"example.com/commitlab/internal/text/units"
 )
 
 const introduction = `# Baseline
 
-Each store's speed, beside the crash verdict of the same version, promise and options.
-"Held" means that no violation was found in the states tried: evidence, not proof.
-Figures are medians of interleaved runs, with the 95% interval where there were six or more.
-Compare stores only within one table. They are ranked only on the faults that all of them met, and never on thin evidence.
-Campaigns use files of a few KiB, so a violation may need far more traffic at a store's default sizes.
+![Each store's speed and crash verdict, as in the table below](` + chartFile + `)
 
-![Each store's speed and crash verdict, as in the tables below](` + chartFile + `)
+Each row is one store with one set of options: its speed, and what each kind of fault does to it. A speed is the median of interleaved
+runs, with the slowest and the fastest in brackets. Compare speeds only under one promise. "Held" means that no violation was found in
+the states tried, which is evidence and not proof. Campaigns mostly use files of a few KiB, so a violation may need far more traffic
+at a store's default sizes.
+
 `
 
 // page collects Markdown.
@@ -40,59 +43,87 @@ func (p *page) item(label, text string) {
 	fmt.Fprintf(p, "- **%s:** %s\n", plain.Markdown(label), plain.Markdown(text))
 }
 
-func markdown(input report.Input) string {
+func markdown(input report.Input, fragments []string, examples []example) string {
 	var p page
 	p.WriteString(introduction)
-	targets := input.Targets()
-	for _, bench := range input.Benches {
-		alerts, notebook := report.Alerts(bench), report.NewNotebook(bench)
-		for _, comparison := range report.Comparisons(bench, targets) {
-			p.comparison(comparison, alerts, notebook)
-		}
+	groups := input.Overview()
+	p.overview(groups, input.Benches)
+	for _, fragment := range fragments {
+		p.WriteString("\n" + fragment + "\n")
 	}
-	if len(targets) > 0 {
-		p.verdicts(targets)
-	}
+	p.violations(examples)
+	p.settings(groups, input.Targets())
 	p.provenance(input)
 	return p.String()
 }
 
-func (p *page) comparison(comparison report.Comparison, alerts []crashrender.Fact, notebook report.Notebook) {
-	p.heading(fmt.Sprintf("%s, promise %s", comparison.Name(), comparison.Promise))
-	fmt.Fprintf(p, "%s.\n\n", plain.Markdown(comparison.Describe()))
-	columns := []*figure.Figure{figure.Throughput, figure.RatioToRaw, figure.AppendP50, figure.AppendP99, figure.Memory}
-	columns = slices.DeleteFunc(columns, func(f *figure.Figure) bool { return f == comparison.Figure || !comparison.Has(f) })
-	header := []string{"Store", "Crash verdict", comparison.Figure.Title}
-	for _, column := range columns {
-		header = append(header, column.Title)
+func (p *page) overview(groups []report.OverviewGroup, benches []benchresult.Bench) {
+	p.header(slices.Concat([]string{"Store", "Promise", "Speed"}, report.FaultHeadings(), []string{"Most lost to one power cut"})...)
+	for _, group := range groups {
+		for _, row := range group.Rows {
+			cells := []string{row.Store, group.Promise, "not measured"}
+			if row.Speed != nil {
+				cells[2] = speed(*row.Speed, group.Load.Figure, benches)
+			}
+			for _, cell := range row.Faults() {
+				cells = append(cells, marks[cell.Verdict]+withAside(cell.Text, cell.Remark))
+			}
+			worst := "not tested"
+			if loss := row.WorstLoss(); loss != nil {
+				worst = units.Counted(loss.Messages, "message")
+			}
+			p.WriteString(plain.MarkdownRow(append(cells, worst)...))
+		}
 	}
-	p.header(header...)
-	for _, entry := range comparison.Entries {
-		verdict := entry.Ranked.Verdict.Label()
-		if entry.Ranked.Detail != "" {
-			verdict += ": " + entry.Ranked.Detail
+	for _, group := range groups {
+		if group.Load != nil {
+			p.load(group, benches)
 		}
-		if beyond := entry.Beyond(); beyond != "" {
-			verdict += "; " + beyond
-		}
-		cells := []string{withAside(entry.Store, entry.Caveats()), verdict, withAside(entry.ScoreText, entry.Interval(comparison.Figure))}
-		for _, column := range columns {
-			cells = append(cells, entry.Text(column))
-		}
-		p.WriteString(plain.MarkdownRow(cells...))
 	}
+}
 
-	p.WriteString("\n")
-	answer, winner := comparison.Answer(), "none"
-	if answer.Winner != nil {
-		winner = answer.Winner.Store
+var marks = map[report.Verdict]string{report.Held: "✓ ", report.Violated: "✗ ", report.Undecided: "? "}
+
+// speed gives the range of the runs, since three are too few for a confidence interval.
+func speed(entry report.Entry, f *figure.Figure, benches []benchresult.Bench) string {
+	text := entry.ScoreText
+	if values := f.Values(runsOf(entry, benches)); len(values) > 1 {
+		text = withAside(text, f.Unit.Cell(slices.Min(values))+" to "+f.Unit.Cell(slices.Max(values)))
 	}
-	if basis := comparison.Basis(); basis != "" {
-		p.item("Judged on the faults that all met", basis)
+	if entry.RanUnder != "" && entry.RanUnder != entry.Promise {
+		text += ", set for " + entry.RanUnder
 	}
-	p.item("Fastest that kept its promise", withAside(winner, answer.Remark))
-	p.facts(alerts)
-	p.notes(notebook.About(comparison))
+	return text
+}
+
+// runsOf returns an entry's scored runs from the first benchmark that has its case, as the overview does.
+func runsOf(entry report.Entry, benches []benchresult.Bench) []benchresult.BenchRun {
+	for _, bench := range benches {
+		runs := slices.DeleteFunc(slices.Clone(bench.Runs), func(run benchresult.BenchRun) bool {
+			return run.BenchCase != entry.BenchCase || !run.Verdict.Scored()
+		})
+		if len(runs) > 0 {
+			return runs
+		}
+	}
+	return nil
+}
+
+// load says how the speeds of a group were measured.
+func (p *page) load(group report.OverviewGroup, benches []benchresult.Bench) {
+	load := group.Load
+	text := fmt.Sprintf("%s. The figure is %s, under the workload %s: %s", group.Meaning(), strings.ToLower(load.Figure.Title), load.Name(), load.Describe())
+	if runs := runsOf(load.Entries[0], benches); len(runs) > 0 {
+		text += fmt.Sprintf(", in %s of %.0f s", units.Counted(len(runs), "run"), runs[0].Seconds)
+	}
+	fmt.Fprintf(p, "\n**Promise %s.** %s.\n\n", plain.Markdown(group.Promise), plain.Markdown(text))
+	for _, entry := range load.Entries {
+		if entry.CrashStatus.Verdict == report.WriteOnly {
+			p.item(entry.Store, speed(entry, load.Figure, benches))
+		}
+	}
+	p.facts(group.Alerts)
+	p.notes(load.Notes)
 }
 
 func (p *page) facts(facts []crashrender.Fact) {
@@ -114,37 +145,62 @@ func withAside(text, aside string) string {
 	return text + " (" + aside + ")"
 }
 
-func (p *page) verdicts(targets []report.Target) {
-	p.heading("Crash campaigns")
-	p.header("Store", "Promise", "Disk", "Faults that fired", "States", "Verdict", "Findings")
-	for _, c := range targets {
-		status := c.CrashStatus()
-		var findings []string
-		for _, v := range c.Violations {
-			if !slices.Contains(findings, v.Signature) {
-				findings = append(findings, v.Signature)
-			}
-		}
-		if status.Verdict == report.Undecided {
-			findings = append(findings, status.Detail)
-		}
-		p.WriteString(plain.MarkdownRow(
-			withAside(c.Store, strings.Join(crashrender.Pairs(c.Options), ", ")), c.Promise, c.Disk, strings.Join(c.Fired(), ", "),
-			humanize.Comma(c.States), status.Verdict.Label(), strings.Join(findings, ", ")))
+func (p *page) violations(examples []example) {
+	if len(examples) == 0 {
+		return
+	}
+	p.heading("Violations")
+	p.WriteString("This is the smallest example of each signature. `crashtest replay FILE` shows it, with its cause.\n\n")
+	p.header("Store", "Promise", "Harm", "Faults needed", "Disk model", "Replay file")
+	for _, e := range examples {
+		row := plain.MarkdownRow(e.store, e.promise, e.Harm(), cmp.Or(strings.Join(e.Faults, ", "), "none"), e.Needs)
+		fmt.Fprintf(p, "%s [%s](%s) |\n", strings.TrimSpace(row), plain.Markdown(e.Signature), e.published)
 	}
 }
 
+func (p *page) settings(groups []report.OverviewGroup, targets []report.Target) {
+	p.heading("Versions and settings")
+	p.header("Store", "Promise", "Version", "Settings in the benchmark", "States tried")
+	for _, group := range groups {
+		for _, row := range group.Rows {
+			settings := row.Options
+			if row.Speed != nil {
+				settings = row.Speed.Settings
+			}
+			var states int64
+			for _, t := range targets {
+				if t.Store == row.Store && t.Promise == group.Promise {
+					states += t.States
+				}
+			}
+			p.WriteString(plain.MarkdownRow(row.Store, group.Promise, row.Version, strings.Join(crashrender.Pairs(settings), ", "), humanize.Comma(states)))
+		}
+	}
+}
+
+// provenance says each fact once, though every benchmark has it.
 func (p *page) provenance(input report.Input) {
+	p.heading("Method")
 	var commands string
+	said := map[string]bool{}
+	once := func(label, text string) {
+		if !said[label+text] {
+			p.item(label, text)
+		}
+		said[label+text] = true
+	}
 	for _, bench := range input.Benches {
-		p.heading("Benchmark of " + report.Date(bench.Started))
-		p.facts(report.Conditions(bench))
-		p.notes(report.NewNotebook(bench).General())
+		once("Date", bench.Started.UTC().Format("2 January 2006"))
+		for _, fact := range report.Conditions(bench) {
+			once(fact.Label, strings.Join(fact.Lines, "; "))
+		}
+		for _, note := range report.NewNotebook(bench).General() {
+			once(strings.Join(note.Stores, ", "), note.Text)
+		}
 		commands += plain.Line(shellquote.Join(bench.Command...)) + "\n"
 	}
 	for _, crash := range input.Crashes {
 		commands += plain.Line(shellquote.Join(crash.Command...)) + "\n"
 	}
-	p.heading("Commands")
-	p.WriteString(plain.MarkdownBlock(commands))
+	p.WriteString("\n" + plain.MarkdownBlock(commands))
 }

@@ -1,13 +1,15 @@
 // Command targets prints refstore's speed targets beside what `make bench-peers`
 // measured.
 //
-//	targets DIR    DIR has a folder for each part that has been measured
+//	targets [-markdown] DIR    DIR has a folder for each part that has been measured
 package main
 
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,9 +20,15 @@ import (
 )
 
 func main() {
-	err := errors.New("usage: targets DIR")
-	if len(os.Args) == 2 {
-		err = printTargets(os.Args[1])
+	markdown := flag.Bool("markdown", false, "print the table as Markdown")
+	flag.Parse()
+	show := printText
+	if *markdown {
+		show = printMarkdown
+	}
+	err := errors.New("usage: targets [-markdown] DIR")
+	if flag.NArg() == 1 {
+		err = printTargets(flag.Arg(0), show)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -28,7 +36,7 @@ func main() {
 	}
 }
 
-func printTargets(dir string) error {
+func printTargets(dir string, show func(io.Writer, [][]string)) error {
 	var measured []summary
 	for _, part := range []string{"sustained", "kill", "power", "steady", "open"} {
 		result, err := benchresult.Read(filepath.Join(dir, part))
@@ -41,7 +49,7 @@ func printTargets(dir string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	show(os.Stdout, measured, verifyRatio(verify))
+	show(os.Stdout, tableOf(measured, verifyRatio(verify)))
 	return nil
 }
 

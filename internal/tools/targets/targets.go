@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"example.com/commitlab/internal/bench/figure"
 	benchrender "example.com/commitlab/internal/bench/render"
 	benchresult "example.com/commitlab/internal/bench/result"
 	"example.com/commitlab/internal/driver"
+	"example.com/commitlab/internal/text/plain"
 	"example.com/commitlab/internal/text/units"
 )
 
@@ -74,11 +76,19 @@ func judge(ratio, bound float64, higherIsBetter bool) []string {
 	return []string{units.Number(ratio), wanted, "MISSED"}
 }
 
-func show(out io.Writer, measured []summary, verifyRatio float64) {
+func tableOf(measured []summary, verifyRatio float64) [][]string {
 	table := [][]string{{"figure", "against", "refstore", "theirs", "ratio", "target", ""}}
 	for _, t := range targets {
 		table = append(table, t.row(measured))
 	}
-	table = append(table, append([]string{"verify: time for 10 GiB", "a plain read", "-", "-"}, judge(verifyRatio, verifyBound, false)...))
-	benchrender.Table(out, 2, table)
+	return append(table, append([]string{"verify: time for 10 GiB", "a plain read", "-", "-"}, judge(verifyRatio, verifyBound, false)...))
+}
+
+func printText(out io.Writer, table [][]string) { benchrender.Table(out, 2, table) }
+
+func printMarkdown(out io.Writer, table [][]string) {
+	fmt.Fprint(out, plain.MarkdownRow(table[0]...), strings.Repeat("|---", len(table[0])), "|\n")
+	for _, row := range table[1:] {
+		fmt.Fprint(out, plain.MarkdownRow(row...))
+	}
 }
