@@ -103,9 +103,9 @@ clean:
 
 include bench.mk
 
-# The published results. It needs Java, a quiet machine, 12 GiB of disk and about an hour.
+# The published results. It needs Java, a quiet machine, 60 GiB of disk and about an hour.
 .PHONY: baseline
-BASELINE_PARTS ?= speed library crash mutants states verify page
+BASELINE_PARTS ?= speed crash page
 baseline: peers
 	sh scripts/baseline.sh $(BASELINE_PARTS)
 

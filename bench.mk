@@ -17,10 +17,8 @@ bench-formats:
 
 # refstore's speed targets. Parts that are left out keep their last results.
 # All but the part sustained are bursts: their data may never have to leave the page cache.
-PEERS_PARTS     ?= sustained kill power steady open verify
+PEERS_PARTS     ?= sustained power kill sync-1 steady open verify
 PEERS_STORES    ?= refstore raw rocketmq rocketmq-defaults=rocketmq kafka jetstream pebble wal
-PEERS_KILL      ?= max-1k max-100b queues-10k pipelined
-PEERS_POWER     ?= sync-1 sync-64 pipelined
 PEERS_DURATION  ?= 5s
 PEERS_RUNS      ?= 6
 PEERS_MAX_BYTES ?= 20GiB
@@ -33,11 +31,15 @@ peers-run = bin/bench run --count-syncs=false --max-bytes $(PEERS_MAX_BYTES) --o
 peers-burst = --runs $(PEERS_RUNS) --duration $(PEERS_DURATION) --warmup 2s
 peers-all = $(PEERS_STORES:%=--store %) $(if $(filter rocketmq,$(PEERS_STORES)),$(peers-tuned))
 
+peers-three = --store refstore --store raw --store rocketmq $(peers-tuned)
+# With no batches to spoil, this is RocketMQ's fastest way to keep the promise power.
+peers-synced = --opt rocketmq.writeWithoutMmap=true
+
+# Every store runs the two loads of the published table. The other parts have only what a target names.
 peers-sustained = $(peers-run) $(peers-all) --workload sustained --runs 3
-peers-kill = $(peers-run) $(peers-all) $(peers-burst) $(PEERS_KILL:%=--workload %)
-# With no batches to spoil, this is RocketMQ's fastest way to keep the promise.
-peers-power = $(peers-run) $(peers-all) $(peers-burst) $(PEERS_POWER:%=--workload %) --promise power \
-	$(if $(filter rocketmq,$(PEERS_STORES)),--opt rocketmq.writeWithoutMmap=true)
+peers-power = $(peers-run) $(peers-all) $(peers-burst) --workload sync-64 $(if $(filter rocketmq,$(PEERS_STORES)),$(peers-synced))
+peers-kill = $(peers-run) $(peers-three) $(peers-burst) --workload max-1k --workload max-100b --workload queues-10k
+peers-sync-1 = $(peers-run) $(peers-three) $(peers-synced) $(peers-burst) --workload sync-1
 peers-steady = $(peers-run) --store refstore --store raw $(peers-burst) --workload steady --rate 100k
 peers-open = $(peers-run) --store refstore --store rocketmq $(peers-tuned) --runs $(PEERS_RUNS) --workload reopen --sweep queues=10000
 peers-verify = mkdir -p $(PEERS_OUT)/verify && $(GO) test ./internal/rocketmq/verify -run NONE -bench 'Verify$$' -timeout 0 \

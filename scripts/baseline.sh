@@ -1,65 +1,54 @@
 #!/bin/sh
-# Measures the named parts again, and rewrites results/README.md and results/chart.svg.
+# Measures the named parts again, and rewrites README.md, chart.svg and replays/ in results/.
 # A part that is left out keeps its last measurement.
 set -eu
 work=results/local/baseline
+speeds=results/local/peers
 mkdir -p "$work"
 
-# section NAME TITLE PATTERN COMMAND... saves the command, and its output from the first line that matches.
-section() {
-	name=$1 title=$2 pattern=$3
-	shift 3
-	"$@" >"$work/$name.log"
-	{
-		printf '## %s\n\n```\n$ %s\n' "$title" "$*"
-		sed -n "/$pattern/,\$p" "$work/$name.log" | grep -v -e '^PASS' -e '^ok ' -e '^make'
-		printf '```\n'
-	} >"$work/$name.md"
-	cat "$work/$name.md"
+crash() {
+	# The stores and options are those of bench.mk, or no verdict would match a speed.
+	# The peers have real faults, so a violation is a result like any other.
+	bin/crashtest run --store refstore --store rocketmq --store rocketmq-defaults=rocketmq --store kafka \
+		--store jetstream --store pebble --store wal --opt rocketmq.putConsumeQueueDataByFileChannel=false \
+		--faults kill,power,io,damage --duration 6m "$@" || [ $? -ne 2 ]
+}
+
+page() {
+	cat >"$work/targets.md" <<-END
+		\`rocketmq\` is set for speed, and \`rocketmq-defaults\` is RocketMQ as it comes. Each writer waits for one answer before it sends again,
+		which costs JetStream a round trip for each message; the workload \`pipelined\` lifts that. [The findings](findings/README.md) trace the
+		peers' faults to their causes, and say what each needs at the store's default sizes.
+
+		## refstore's speed targets
+
+		From \`make bench-peers\` at commit \`$(cat "$work/commit")\`. A burst is the median of six runs of 5 s, whose data may never have to
+		leave memory, and ± is the 95% interval. [Where the time goes](../docs/refstore-speed.md#what-limits-it) explains the misses.
+
+	END
+	go run ./internal/tools/targets -markdown "$speeds" >>"$work/targets.md"
+	go run ./internal/tools/baseline -out "$work/page" -append "$work/targets.md" \
+		"$speeds/sustained" "$speeds/power" "$work/kill" "$work/power"
+	# The replay files of the last baseline go, since the new page does not list them.
+	rm -f results/replays/*.json
+	cp -R "$work/page/." results
+	rm -r "$work/page"
 }
 
 for part; do
 	case $part in
 	speed)
-		section targets "refstore's speed targets" '^ *figure ' make bench-peers
-		;;
-	library)
-		section library "refstore as a library: allocations, and CPU time when idle" '^Benchmark' \
-			go test ./refstore -run NONE -bench .
+		git describe --always --dirty >"$work/commit"
+		make bench-peers
 		;;
 	crash)
-		# The peers have real faults, so a violation is a result like any other.
-		# The stores and options are those of bench.mk, or no verdict would match a speed.
-		flags='--store refstore --store rocketmq --store rocketmq-defaults=rocketmq --store kafka --store jetstream --store pebble --store wal'
-		flags="$flags --opt rocketmq.putConsumeQueueDataByFileChannel=false --faults kill,power,io,damage --duration 6m"
-		bin/crashtest run $flags --promise kill --out "$work/kill" || [ $? -ne 2 ]
-		bin/crashtest run $flags --promise power --opt rocketmq.writeWithoutMmap=true --out "$work/power" || [ $? -ne 2 ]
+		crash --promise kill --out "$work/kill"
+		crash --promise power --opt rocketmq.writeWithoutMmap=true --out "$work/power"
 		;;
-	mutants)
-		make mutants SEEDS=1,2,3
-		printf '## Planted bugs\n\nFrom `make mutants SEEDS=1,2,3`; see [the method](../docs/planted-bugs.md).\n\n' |
-			cat - results/local/mutants.md >"$work/mutants.md"
-		;;
-	states)
-		section states "Crash states a second, against folders with no store" '^Benchmark' \
-			go test ./internal/crash -run NONE -bench States -benchtime 1x
-		;;
-	verify)
-		section verify "verify, against reading and checksumming the same 10 GiB (the peak memory includes writing them)" '^Benchmark' \
-			go test ./internal/rocketmq/verify -run NONE -bench Verify -benchtime 3x -store-mib 10240 -queues 10000
-		;;
-	page) ;;
+	page) page ;;
 	*)
-		echo "$0: \"$part\" is none of speed, library, crash, mutants, states, verify and page" >&2
+		echo "$0: \"$part\" is none of speed, crash and page" >&2
 		exit 2
 		;;
 	esac
 done
-
-case " $* " in *" page "*)
-	go run ./internal/tools/baseline -out results \
-		-append "$work/targets.md" -append "$work/library.md" \
-		-append "$work/mutants.md" -append "$work/states.md" -append "$work/verify.md" \
-		results/local/peers/kill results/local/peers/power "$work/kill" "$work/power"
-	;;
-esac

@@ -38,7 +38,7 @@ func main() {
 
 func printTargets(dir string, show func(io.Writer, [][]string)) error {
 	var measured []summary
-	for _, part := range []string{"sustained", "kill", "power", "steady", "open"} {
+	for _, part := range []string{"sustained", "kill", "power", "sync-1", "steady", "open"} {
 		result, err := benchresult.Read(filepath.Join(dir, part))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
