@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -144,14 +145,22 @@ func (d *Disk) awaitRelease() error {
 		return err
 	}
 	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(time.Millisecond) {
-		device, err := os.OpenFile(d.device.Name(), os.O_RDONLY|os.O_EXCL, 0)
-		if err == nil {
-			return device.Close()
-		}
-		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
+		if err := d.claimBriefly(); !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
 			return err
 		}
 	}
+}
+
+// claimBriefly fails with EBUSY if the device is in use. No process may start meanwhile:
+// it would share the claim until it has started its program, and so make a mount fail.
+func (d *Disk) claimBriefly() error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	device, err := os.OpenFile(d.device.Name(), os.O_RDONLY|os.O_EXCL, 0)
+	if err != nil {
+		return err
+	}
+	return device.Close()
 }
 
 func (d *Disk) mount() error {

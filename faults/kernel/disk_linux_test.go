@@ -2,12 +2,14 @@ package kernel_test
 
 import (
 	"bufio"
+	"context"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -52,6 +54,27 @@ func newDisk(t *testing.T, fs kernel.FileSystem) *kernel.Disk {
 	}
 	t.Cleanup(func() { check(d.Close()) })
 	return d
+}
+
+// A child holds its parent's descriptors until it has started its program.
+func TestRemountWhileProcessesStart(t *testing.T) {
+	d := newDisk(t, kernel.Ext4)
+	ctx, stop := context.WithCancel(t.Context())
+	var starters sync.WaitGroup
+	defer starters.Wait()
+	defer stop()
+	for range 4 {
+		starters.Go(func() {
+			for ctx.Err() == nil {
+				check(exec.Command("true").Run())
+			}
+		})
+	}
+	for range 150 {
+		if err := d.Remount(); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 func TestCutRefusesAnotherFileSystem(t *testing.T) {
