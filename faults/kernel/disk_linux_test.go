@@ -44,11 +44,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newDisk(t *testing.T, fs kernel.FileSystem) *kernel.Disk {
-	if err := kernel.Check(fs); err != nil {
+func newDisk(t *testing.T) *kernel.Disk {
+	if err := kernel.Check(kernel.Ext4); err != nil {
 		t.Skip(err)
 	}
-	d, err := kernel.New(t.TempDir(), fs)
+	d, err := kernel.New(t.TempDir(), kernel.Ext4)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,7 @@ func newDisk(t *testing.T, fs kernel.FileSystem) *kernel.Disk {
 
 // A child holds its parent's descriptors until it has started its program.
 func TestRemountWhileProcessesStart(t *testing.T) {
-	d := newDisk(t, kernel.Ext4)
+	d := newDisk(t)
 	ctx, stop := context.WithCancel(t.Context())
 	var starters sync.WaitGroup
 	defer starters.Wait()
@@ -78,7 +78,7 @@ func TestRemountWhileProcessesStart(t *testing.T) {
 }
 
 func TestCutRefusesAnotherFileSystem(t *testing.T) {
-	ours, other := newDisk(t, kernel.Ext4), newDisk(t, kernel.Ext4)
+	ours, other := newDisk(t), newDisk(t)
 	mountPoint := filepath.Dir(ours.Dir())
 	check(syscall.Mount(other.Dir(), mountPoint, "", syscall.MS_BIND, ""))
 	defer func() { check(syscall.Unmount(mountPoint, 0)) }()
@@ -123,7 +123,7 @@ func TestAKilledOwnerLeavesNothingBehind(t *testing.T) {
 }
 
 func TestACutDiskComesBackThoughAnotherNamespaceHadItMounted(t *testing.T) {
-	d := newDisk(t, kernel.Ext4)
+	d := newDisk(t)
 	container := exec.Command("sleep", "60")
 	container.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	check(container.Start())

@@ -35,9 +35,10 @@ func TestMain(m *testing.M) {
 		"pid-file":       pidFile,
 		"keeps-its-path": altered(keepsItsPath),
 		"shuns-tmpfs":    altered(shunsTmpfs),
-		"sloppy":         sloppyDriver, "served": servedDriver,
-		"gives-up": givesUp,
-		"haunted":  altered(func(s store.Store, _ store.Config) (store.Store, error) { return haunted{s}, nil }),
+		"sloppy":         sloppyDriver,
+		"served":         servedDriver,
+		"gives-up":       givesUp,
+		"haunted":        altered(func(s store.Store, _ store.Config) (store.Store, error) { return haunted{s}, nil }),
 		"modest": func() store.Driver {
 			d := ref.Driver()
 			d.Describe = nil
