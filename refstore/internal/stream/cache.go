@@ -102,16 +102,26 @@ func (c *Cache) victim() *File {
 }
 
 func (c *Cache) drop(f *File) {
-	c.files.Remove(f.place)
-	f.stream.mapped = slices.DeleteFunc(f.stream.mapped, func(other *File) bool { return other == f })
+	c.unlist(f)
 	f.Release()
 }
 
+func (c *Cache) unlist(f *File) {
+	c.files.Remove(f.place)
+	f.stream.mapped = slices.DeleteFunc(f.stream.mapped, func(other *File) bool { return other == f })
+}
+
+// forget drops a file that has been removed. The kernel frees its pages and blocks only
+// as it is unmapped, which is slow, so that happens outside the lock that readers and writers need.
 func (c *Cache) forget(s *Stream, base int64) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if f := s.find(base); f != nil {
-		c.drop(f)
+	f := s.find(base)
+	if f != nil {
+		c.unlist(f)
+	}
+	c.mu.Unlock()
+	if f != nil {
+		f.Release()
 	}
 }
 
