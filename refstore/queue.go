@@ -91,7 +91,7 @@ func (q *queue) firstFile(x meta.Extent) int64 {
 	return q.files.Base(max(min(x.FirstSlot, x.EndSlot-1), 0) * q.width)
 }
 
-// put writes the queue's next entry. Readers see it once show is called.
+// put writes the queue's next entry. Readers see it once show is called, if not before.
 func (q *queue) put(e *format.Entry, encoded []byte) (err error) {
 	if err := q.disk.Err(); err != nil {
 		return err
@@ -106,9 +106,12 @@ func (q *queue) put(e *format.Entry, encoded []byte) (err error) {
 		q.show()
 	}
 	if u.file == nil {
-		u.file, err = q.files.Pin(pos)
+		u.file, err = q.files.PinIfCheap(pos)
 		if err != nil {
 			return err
+		}
+		if u.file == nil {
+			return q.putUnmapped(e, encoded, pos)
 		}
 	}
 	if err := q.write(u.file, encoded, pos-u.file.Base); err != nil {
@@ -117,6 +120,15 @@ func (q *queue) put(e *format.Entry, encoded []byte) (err error) {
 	u.slots++
 	u.next = e.Next()
 	u.digest += e.Digest()
+	return nil
+}
+
+// putUnmapped writes an entry with a system call, and shows it at once.
+func (q *queue) putUnmapped(e *format.Entry, encoded []byte, pos int64) error {
+	if err := q.files.Put(encoded, pos); err != nil {
+		return err
+	}
+	q.publish(1, e.Next(), e.Digest())
 	return nil
 }
 

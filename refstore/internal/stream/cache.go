@@ -13,6 +13,11 @@ import (
 // ErrClosed reports a use of the cache after Close.
 var ErrClosed = errors.New("store is closed")
 
+// missesPerMapping is how many small accesses to unmapped files it takes to replace one
+// mapping in a full cache. Replacing one costs several times what a read or write call does.
+// A file that has become busy still gets its turn soon.
+const missesPerMapping = 32
+
 // A Cache bounds how many files of its streams are mapped. It holds no
 // descriptors. Files in use stay mapped beyond the bound until released.
 type Cache struct {
@@ -22,6 +27,7 @@ type Cache struct {
 
 	mu     sync.Mutex
 	files  list.List // of *File, in the order of the eviction sweep
+	misses int       // of small accesses while the cache was full
 	closed bool
 }
 
@@ -64,13 +70,20 @@ func (s *Stream) find(base int64) *File {
 	return nil
 }
 
-func (c *Cache) pin(s *Stream, base int64) (*File, error) {
+// pin returns no file if the caller can do without, and mapping one is not worth its cost.
+func (c *Cache) pin(s *Stream, base int64, optional bool) (*File, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f := s.find(base)
 	if f == nil {
 		if c.closed {
 			return nil, ErrClosed
+		}
+		if optional && c.files.Len() >= c.limit {
+			c.misses++
+			if c.misses%missesPerMapping != 0 {
+				return nil, nil
+			}
 		}
 		mapping, err := c.disk.Map(s.Path(base), s.FileSize, c.grain)
 		if err != nil {

@@ -150,14 +150,21 @@ func (s *Stream) Remove(pos int64) error {
 }
 
 // Pin maps the file that holds pos, and keeps it mapped until Release.
-func (s *Stream) Pin(pos int64) (*File, error) { return s.cache.pin(s, s.Base(pos)) }
+func (s *Stream) Pin(pos int64) (*File, error) { return s.cache.pin(s, s.Base(pos), false) }
 
-// ReadAt fills p from the mapping. To touch a hole through a mapping takes a page on
+// PinIfCheap is Pin for one small access. With more files in use than may be mapped it
+// mostly returns nil, and the caller uses Get or Put.
+func (s *Stream) PinIfCheap(pos int64) (*File, error) { return s.cache.pin(s, s.Base(pos), true) }
+
+// ReadAt fills p from the mapping, if there is one. To touch a hole through a mapping takes a page on
 // tmpfs, so if that faults, as it does when the disk is full, a system call reads it.
 func (s *Stream) ReadAt(p []byte, pos int64) error {
-	f, err := s.Pin(pos)
+	f, err := s.PinIfCheap(pos)
 	if err != nil {
 		return err
+	}
+	if f == nil {
+		return s.Get(p, pos)
 	}
 	defer f.Release()
 	if f.ReadAt(p, pos-f.Base) != nil {
