@@ -4,15 +4,27 @@ The values themselves go to the harness as they are, right or wrong.
 """
 
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ._store import Message, Store
 from ._wire import DriverError
 
 
-def first_offset(first: object) -> int:
+def append(store: Store, queue: int, messages: Sequence[Message]) -> int:
+    return _offset(store.append(queue, messages), "append must return the first offset")
+
+
+def start_append(store: Store, queue: int, messages: Sequence[Message]) -> Callable[[], int]:
+    rule = "start_append must return a function that returns the first offset"
+    wait: object = store.start_append(queue, messages)
+    if not callable(wait):
+        raise _malformed(rule, wait)
+    return lambda: _offset(wait(), rule)
+
+
+def _offset(first: object, rule: str) -> int:
     if not isinstance(first, int) or isinstance(first, bool):
-        raise _malformed("append must return the first offset", first)
+        raise _malformed(rule, first)
     return first
 
 

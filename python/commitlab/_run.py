@@ -110,7 +110,7 @@ class Run:
         appends = self._when_due(plan, ops, firsts)
         if plan.get("in_flight", 1) <= 1:
             for queue, batch, started in appends:
-                outcome: Callable[[], int] = partial(self._store.append, queue, batch)
+                outcome: Callable[[], int] = partial(_answers.append, self._store, queue, batch)
                 self._answer(index, queue, outcome, started, timings)
             return
         with closing(Window(plan["in_flight"])) as window:
@@ -143,7 +143,7 @@ class Run:
     def _start_append(self, queue: int, batch: list[Message]) -> Callable[[], int]:
         """Start an append. One that is refused at once is still answered in its turn."""
         try:
-            return self._store.start_append(queue, batch)
+            return _answers.start_append(self._store, queue, batch)
         except Exception as error:
             refused: Future[int] = Future()
             refused.set_exception(error)
@@ -160,7 +160,7 @@ class Run:
         """Wait for an append's outcome, time it, and tell everyone who waits for it."""
         ack = {"event": "ack", "producer": producer}
         try:
-            ack["offset"] = _answers.first_offset(outcome())
+            ack["offset"] = outcome()
         except Exception as error:
             if self._events is None or isinstance(error, DriverError):
                 raise

@@ -90,8 +90,10 @@ class _Server:
             raise TypeError(f"{kind.__name__} is not a subclass of commitlab.Store")
         if missing := sorted(kind.__abstractmethods__):
             raise TypeError(f"{kind.__name__} must define {', '.join(missing)}")
-        if kind.truncate is Store.truncate and any("truncate" in c for c in self._claims.values()):
-            raise TypeError(f"{kind.__name__} must define truncate, since it makes that claim")
+        for claim, method in ("truncate", "truncate"), ("pipelining", "start_append"):
+            claimed = any(claim in claims for claims in self._claims.values())
+            if claimed and getattr(kind, method) is getattr(Store, method):
+                raise TypeError(f"{kind.__name__} must define {method}, since it claims {claim}")
 
     def handle(self, request: Request, wire: Wire) -> Reply:
         match request.get("op"):

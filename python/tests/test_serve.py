@@ -31,6 +31,7 @@ Line = dict[str, object]
 OPEN: Line = {"op": "open", "dir": ".", "promise": "power", "topics": [{"name": "t", "queues": 1}]}
 APPEND: Line = {"op": "run", "ops": "ops", "data": "data", "stream": True}
 APPEND["producers"] = [{"records": 1, "appends": 1}]
+PIPELINED: Line = APPEND | {"producers": [{"records": 1, "appends": 1, "in_flight": 2}]}
 CONSUME: Line = {"op": "run", "consumers": [{"queues": [0], "from": [0]}]}
 SCAN: Line = {"op": "scan", "out": "scan"}
 
@@ -64,6 +65,7 @@ class Mistakes(unittest.TestCase):
             "class S(Store):\n def sync(s): pass\nserve(S)": "define append, bounds, close, read",
             "class S: pass\nserve(S)": "S is not a subclass of commitlab.Store",
             "serve(Empty, claims=['truncate'])": "Empty must define truncate",
+            "serve(Empty, claims=['pipelining'])": "Empty must define start_append",
             "serve(Empty, claims=['gap'])": "unknown claim 'gap'",
             "serve(Empty, claims='gaps')": "claims must be a list",
             "serve(Empty, promises=['fsync'])": "unknown promise 'fsync'",
@@ -76,6 +78,8 @@ class Mistakes(unittest.TestCase):
     def test_a_malformed_answer_fails_the_request_and_is_no_refusal(self) -> None:
         for method, request, says in [
             ("append(s, q, m): pass", APPEND, "append must return the first offset, not None"),
+            ("start_append(s, q, m): return 0", PIPELINED, "start_append must return a function"),
+            ("start_append(s, q, m): return lambda: None", PIPELINED, "start_append must return"),
             ("bounds(s, q): return 0, None", SCAN, "bounds must return two offsets"),
             ("read(s, q, n): return [(0, Message(b'', 'tag'))]", CONSUME, "a Message of bytes"),
         ]:
