@@ -15,6 +15,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntConsumer;
 import org.apache.rocketmq.store.DefaultMessageStore;
 import org.apache.rocketmq.store.GetMessageResult;
+import org.apache.rocketmq.store.GetMessageStatus;
 import org.apache.rocketmq.store.MessageArrivingListener;
 import org.apache.rocketmq.store.logfile.MappedFile;
 import org.apache.rocketmq.store.queue.ConsumeQueueInterface;
@@ -28,6 +29,7 @@ final class RocketStore implements Store {
   private final List<Config.Queue> queues;
   private final Embedded embedded;
   private final DefaultMessageStore store;
+  private volatile boolean expiring;
 
   RocketStore(Config config, IntConsumer arrived) throws IOException {
     queues = config.queues();
@@ -63,9 +65,10 @@ final class RocketStore implements Store {
 
   @Override
   public void read(int number, long from, Visitor visitor) throws IOException {
-    Config.Queue queue = queues.get(number);
-    GetMessageResult result =
-        Records.pull(store, queue.topic().name(), queue.id(), from, Records.READ_MESSAGES);
+    GetMessageResult result = pull(number, from);
+    if (namesRemovedFile(result) && !expiring && from == bounds(number).min()) {
+      result = pullPastRemoved(number, from, result);
+    }
     try {
       switch (result.getStatus()) {
         case OFFSET_TOO_SMALL, OFFSET_OVERFLOW_BADLY, MESSAGE_WAS_REMOVING ->
@@ -80,6 +83,30 @@ final class RocketStore implements Store {
     } finally {
       result.release();
     }
+  }
+
+  private GetMessageResult pull(int number, long from) throws IOException {
+    Config.Queue queue = queues.get(number);
+    return Records.pull(store, queue.topic().name(), queue.id(), from, Records.READ_MESSAGES);
+  }
+
+  private static boolean namesRemovedFile(GetMessageResult result) {
+    return result.getStatus() == GetMessageStatus.OFFSET_FOUND_NULL
+        || result.getStatus() == GetMessageStatus.MESSAGE_WAS_REMOVING;
+  }
+
+  /**
+   * Follows the offsets that RocketMQ suggests, as its consumers do. After a crash during an expiry,
+   * a queue's min can lie among the removed messages. That is a hole, but the later messages are not lost.
+   */
+  private GetMessageResult pullPastRemoved(int number, long from, GetMessageResult first)
+      throws IOException {
+    GetMessageResult result = first;
+    for (long at = from; namesRemovedFile(result) && result.getNextBeginOffset() > at; ) {
+      at = result.getNextBeginOffset();
+      result = pull(number, at);
+    }
+    return result.getStatus() == GetMessageStatus.FOUND ? result : first;
   }
 
   @Override
@@ -157,8 +184,13 @@ final class RocketStore implements Store {
     if (files > 0) {
       // A file that a reader holds is only closed to new readers, and goes at a later expiry.
       int forceAfterMs = store.getMessageStoreConfig().getDestroyMapedFileIntervalForcibly();
-      store.getCommitLog().deleteExpiredFile(0, 0, forceAfterMs, true, (int) files);
-      embedded.queues().forEach(index -> index.deleteExpiredFile(store.getMinPhyOffset()));
+      expiring = true;
+      try {
+        store.getCommitLog().deleteExpiredFile(0, 0, forceAfterMs, true, (int) files);
+        embedded.queues().forEach(index -> index.deleteExpiredFile(store.getMinPhyOffset()));
+      } finally {
+        expiring = false;
+      }
     }
   }
 
