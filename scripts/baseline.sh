@@ -17,8 +17,10 @@ crash() {
 page() {
 	cat >"$work/targets.md" <<-END
 		\`rocketmq\` is set for speed, and \`rocketmq-defaults\` is RocketMQ as it comes. Each writer waits for one answer before it sends again,
-		which costs JetStream a round trip for each message; the workload \`pipelined\` lifts that. [The findings](findings/README.md) trace the
-		peers' faults to their causes, and say what each needs at the store's default sizes.
+		which costs JetStream a round trip for each message; the workload \`pipelined\` lifts that.
+
+		[The findings](findings/README.md) trace the peers' faults to their causes, and say what each needs at the store's default sizes. Dropping a
+		damaged message is [by design](findings/README.md#damaged-messages) in RocketMQ, Kafka and Pebble. A violation that is listed below and not there has not been traced.
 
 		## refstore's speed targets
 

@@ -20,7 +20,7 @@ func TestPublish(t *testing.T) {
 			{"store":"sound","workload":"w","promise":"kill","verdict":"held","seconds":30,"messages_per_second":6000}]}`,
 		"crash.json": `{"format":1,"kind":"crash","stores":[
 			{"store":"sound","promise":"power","ran_under":"power","disk":"linux","shard":"1/1","verdict":"held","states":1009,"faults":["power","io"],"hits":{"power":1009,"io":0}},
-			{"store":"<liar>|","promise":"power","ran_under":"power","verdict":"violated","violations":[
+			{"store":"<liar>|","promise":"power","ran_under":"power","verdict":"violated","doubts":["it hung"],"violations":[
 				{"invariant":"durable","signature":"durable/lost","operations":9,"replay":"large.json"},
 				{"invariant":"durable","signature":"durable/lost","operations":2,"replay":"small.json"}]}]}`,
 		"small.json": "the smaller example",
@@ -40,7 +40,7 @@ func TestPublish(t *testing.T) {
 		pageFile: {
 			`| \<liar\>\| | power | 9.00 k/s |`, "| sound | power | 1.00 k/s | not tested | ✓ held (1,009 states) | ? undecided (no such fault fired) |",
 			"| sound | kill | 5.00 k/s (4.00 k to 6.00 k) |", "in 2 runs of 30 s", "[durable/lost](replays/1-liar-durable-lost.json) |\n\n",
-			"Z80", "bench run 'a b'", "\n\n## Planted bugs\n",
+			"promise power:** it hung", "Z80", "bench run 'a b'", "\n\n## Planted bugs\n",
 		},
 		"replays/1-liar-durable-lost.json": {"the smaller example"},
 		chartFile:                          {"&lt;liar&gt;|", "✗ violated", "✓ held", "not crash-tested", "9.00 k/s", "Z80"},

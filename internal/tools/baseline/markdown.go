@@ -52,6 +52,7 @@ func markdown(input report.Input, fragments []string, examples []example) string
 		p.WriteString("\n" + fragment + "\n")
 	}
 	p.violations(examples)
+	p.doubts(input.Targets())
 	p.settings(groups, input.Targets())
 	p.provenance(input)
 	return p.String()
@@ -113,7 +114,7 @@ func runsOf(entry report.Entry, benches []benchresult.Bench) []benchresult.Bench
 func (p *page) load(group report.OverviewGroup, benches []benchresult.Bench) {
 	load := group.Load
 	text := fmt.Sprintf("%s. The figure is %s, under the workload %s: %s", group.Meaning(), strings.ToLower(load.Figure.Title), load.Name(), load.Describe())
-	if runs := runsOf(load.Entries[0], benches); len(runs) > 0 {
+	if runs := runsOf(*group.Rows[0].Speed, benches); len(runs) > 0 {
 		text += fmt.Sprintf(", in %s of %.0f s", units.Counted(len(runs), "run"), runs[0].Seconds)
 	}
 	fmt.Fprintf(p, "\n**Promise %s.** %s.\n\n", plain.Markdown(group.Promise), plain.Markdown(text))
@@ -155,6 +156,18 @@ func (p *page) violations(examples []example) {
 	for _, e := range examples {
 		row := plain.MarkdownRow(e.store, e.promise, e.Harm(), cmp.Or(strings.Join(e.Faults, ", "), "none"), e.Needs)
 		fmt.Fprintf(p, "%s [%s](%s) |\n", strings.TrimSpace(row), plain.Markdown(e.Signature), e.published)
+	}
+}
+
+func (p *page) doubts(targets []report.Target) {
+	targets = slices.DeleteFunc(targets, func(t report.Target) bool { return len(t.Doubts) == 0 })
+	if len(targets) > 0 {
+		p.heading("Doubts")
+	}
+	for _, t := range targets {
+		for _, doubt := range t.Doubts {
+			p.item(t.Store+", promise "+t.Promise, doubt)
+		}
 	}
 }
 
