@@ -18,6 +18,7 @@ page() {
 	cat >"$work/targets.md" <<-END
 		\`rocketmq\` is set for speed, and \`rocketmq-defaults\` is RocketMQ as it comes. Each writer waits for one answer before it sends again,
 		which costs JetStream a round trip for each message; the workload \`pipelined\` lifts that.
+		[Method](#method) says which runs never settled, so that their rates may not last.
 
 		[The findings](findings/README.md) trace the peers' faults to their causes, and say what each needs at the store's default sizes. Dropping a
 		damaged message is [by design](findings/README.md#damaged-messages) in RocketMQ, Kafka and Pebble. A violation that is listed below and not there has not been traced.
@@ -33,7 +34,12 @@ page() {
 		"$speeds/sustained" "$speeds/power" "$work/kill" "$work/power"
 	# The replay files of the last baseline go, since the new page does not list them.
 	rm -f results/replays/*.json
-	cp -R "$work/page/." results
+	cp "$work/page/README.md" "$work/page/chart.svg" results
+	mkdir -p results/replays
+	# Their stacks name source files by where they lay on this machine.
+	for file in "$work"/page/replays/*.json; do
+		sed -e "s|$(go env GOMODCACHE)/||g" -e "s|$(go env GOROOT)/src/||g" -e "s|$PWD/||g" "$file" >"results/replays/${file##*/}"
+	done
 	rm -r "$work/page"
 }
 
