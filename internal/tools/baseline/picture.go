@@ -8,6 +8,7 @@ import (
 	"example.com/commitlab/internal/report"
 	"example.com/commitlab/internal/report/chart"
 	"example.com/commitlab/internal/text/plain"
+	"example.com/commitlab/internal/text/units"
 )
 
 var tones = map[report.Verdict]chart.Tone{report.Held: chart.Good, report.Violated: chart.Bad}
@@ -39,14 +40,21 @@ func panel(comparison report.Comparison) chart.Panel {
 		Subtitle: plain.Line(comparison.Describe()),
 	}
 	if basis := comparison.Basis(); basis != "" {
-		panel.Subtitle = plain.Line("under " + basis + " · " + comparison.Describe())
+		panel.Subtitle = plain.Line("under " + basis + " · workload " + comparison.Name())
 	}
 	for _, entry := range comparison.Entries {
+		// The options themselves can be too long for the picture, and the page lists them.
+		options := len(entry.Options)
+		entry.Options = nil
+		aside := entry.Caveats()
+		if options > 0 {
+			aside = strings.TrimPrefix(aside+", "+units.Counted(options, "option")+" set", ", ")
+		}
 		bar := chart.Bar{
 			Label:  plain.Line(entry.Store),
 			Figure: entry.ScoreText,
 			Remark: entry.Ranked.Verdict.Label(),
-			Aside:  plain.Line(entry.Caveats()),
+			Aside:  plain.Line(aside),
 			Tone:   tones[entry.Ranked.Verdict],
 		}
 		if entry.Score != nil {
