@@ -23,6 +23,11 @@ func MarkdownRow(cells ...string) string {
 	return row + "\n"
 }
 
+// MarkdownHeader returns the two lines that start a Markdown table.
+func MarkdownHeader(cells ...string) string {
+	return MarkdownRow(cells...) + strings.Repeat("|---", len(cells)) + "|\n"
+}
+
 // MarkdownBlock returns lines as a code block that nothing in them can close.
 func MarkdownBlock(lines string) string {
 	longest, run := 2, 0

@@ -36,7 +36,7 @@ func (p *page) heading(text string) {
 }
 
 func (p *page) header(cells ...string) {
-	p.WriteString(plain.MarkdownRow(cells...) + strings.Repeat("|---", len(cells)) + "|\n")
+	p.WriteString(plain.MarkdownHeader(cells...))
 }
 
 func (p *page) item(label, text string) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"example.com/commitlab/internal/bench/figure"
 	benchrender "example.com/commitlab/internal/bench/render"
@@ -87,7 +86,7 @@ func tableOf(measured []summary, verifyRatio float64) [][]string {
 func printText(out io.Writer, table [][]string) { benchrender.Table(out, 2, table) }
 
 func printMarkdown(out io.Writer, table [][]string) {
-	fmt.Fprint(out, plain.MarkdownRow(table[0]...), strings.Repeat("|---", len(table[0])), "|\n")
+	fmt.Fprint(out, plain.MarkdownHeader(table[0]...))
 	for _, row := range table[1:] {
 		fmt.Fprint(out, plain.MarkdownRow(row...))
 	}
