@@ -1,9 +1,10 @@
 package property
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"example.com/commitlab/internal/text/gist"
 )
 
 // Invariant names something that a store is held to.
@@ -62,23 +63,13 @@ func gravest(findings []finding) *finding {
 	return &first
 }
 
-var plainWord = regexp.MustCompile(`^[a-z][a-z-]*[a-z]$`)
-
 // symptomOf reduces an error's text to its first plain words, leaving out the
 // paths, numbers and quoted names that differ from one crash to the next.
 func symptomOf(text string) string {
 	const mostWords = 8
-	line, _, _ := strings.Cut(strings.ToLower(text), "\n")
-	var words []string
-	for field := range strings.FieldsSeq(line) {
-		word := strings.Trim(field, ":;,.()")
-		// Short runs of these letters may be hexadecimal numbers.
-		if plainWord.MatchString(word) && (strings.Trim(word, "abcdef") != "" || word == "bad") && len(words) < mostWords {
-			words = append(words, word)
-		}
-	}
+	words := gist.Words(text)
 	if len(words) == 0 {
 		return "failed"
 	}
-	return strings.Join(words, "-")
+	return strings.Join(words[:min(len(words), mostWords)], "-")
 }

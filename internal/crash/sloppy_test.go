@@ -15,7 +15,9 @@ import (
 func sloppyDriver() store.Driver {
 	return store.Driver{
 		Name: "sloppy", Promises: []store.Promise{store.Power}, Open: store.FromLog(openSloppy),
-		Describe: func(store.Config) (store.Offer, error) { return store.Offer{}, nil },
+		Describe: func(store.Config) (store.Offer, error) {
+			return store.Offer{Claims: []store.Claim{store.FullChecksums}}, nil
+		},
 	}
 }
 
@@ -46,6 +48,12 @@ func openSloppy(config store.Config) (store.Log, error) {
 		}
 		l.entries, rest, end = append(l.entries, rest[sloppyHeader:size]), rest[size:], end+size
 	}
+	if l.mistake == "two-writes" && len(rest) == sloppyHeader {
+		return nil, errors.Join(errors.New("a header has no body"), file.Close())
+	}
+	if l.mistake == "forgets" {
+		l.entries = nil
+	}
 	if l.mistake == "cuts-too-much" && len(rest) > 0 {
 		l.entries, end = nil, 0
 	}
@@ -58,6 +66,12 @@ func (l *sloppyLog) Append(entries [][]byte) (int64, error) {
 	}
 	record := binary.LittleEndian.AppendUint32(nil, uint32(len(entries[0])))
 	record = binary.LittleEndian.AppendUint32(record, crc32.ChecksumIEEE(entries[0]))
+	if l.mistake == "two-writes" {
+		if _, err := l.file.Write(record); err != nil {
+			return 0, err
+		}
+		record = nil
+	}
 	if _, err := l.file.Write(append(record, entries[0]...)); err != nil {
 		return 0, err
 	}

@@ -23,6 +23,7 @@ import (
 	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/internal/crash/target"
+	"example.com/commitlab/internal/text/gist"
 	"example.com/commitlab/property"
 )
 
@@ -227,7 +228,7 @@ func (c *caseFile) nothingLost() Diagnosis {
 }
 
 // symptom is coarser than the signature, because one mistake in a store's logic shows in
-// many ways. It is the invariant, and for a refusal the first few words of the store's error.
+// many ways. It is the invariant, and for a refusal the first few words of the store's reason.
 func (c *caseFile) symptom() string {
 	const mostWords = 5
 	invariant, detail := c.signature()
@@ -235,6 +236,11 @@ func (c *caseFile) symptom() string {
 		return invariant
 	}
 	words := strings.Split(detail, "-")
+	if c.History.EndsIn(property.OpenFailed) || c.History.EndsIn(property.Unavailable) {
+		if reason := gist.Reason(c.History.Events[len(c.History.Events)-1].Detail); len(reason) > 0 {
+			words = reason
+		}
+	}
 	return invariant + "/" + strings.Join(words[:min(len(words), mostWords)], "-")
 }
 

@@ -92,6 +92,11 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 			"folder-never-synced:log-N", "but the folder . was not", supervisor.Create,
 		},
 		{
+			"create new, rename new state, sent, create log-7, write log-7, acknowledged, power-cut", lost,
+			[]disk.Loss{{Kind: disk.LostRename, File: "new", To: "state"}, {Kind: disk.LostName, File: "log-7"}},
+			"folder-never-synced:new", "and those that came after it", supervisor.Rename,
+		},
+		{
 			"sent, write log-7, sync log-7, return, acknowledged, power-cut, truncate log-7, recovered", lost, page("index"),
 			"cut-by-recovery:log-N", "The message was on the disk", supervisor.Truncate,
 		},

@@ -24,6 +24,12 @@ var undone = map[string][]supervisor.Op{
 
 func losesData(loss disk.Loss) bool { return undone[loss.Kind] == nil }
 
+func losesName(loss disk.Loss) bool {
+	return loss.Kind == disk.LostName || loss.Kind == disk.LostRename
+}
+
+const folderNeverSynced = "folder-never-synced"
+
 // beforeCut returns the calls that came before the power cut that matters.
 func (c *caseFile) beforeCut() []session.Record {
 	calls := c.History.Calls
@@ -117,8 +123,8 @@ func (c *caseFile) neverSynced(loss disk.Loss, m lostMessage) Diagnosis {
 		bytesWereSynced = lastEntered(calls[:renamed], is(supervisor.Sync, calls[renamed].Path)) >= 0 // They were written under the old name.
 	}
 	switch {
-	case (loss.Kind == disk.LostName || loss.Kind == disk.LostRename) && bytesWereSynced:
-		d.Cause = cause("folder-never-synced", session.FileKind(loss.File))
+	case losesName(loss) && bytesWereSynced:
+		d.Cause = cause(folderNeverSynced, session.FileKind(loss.File))
 		d.Explanation = fmt.Sprintf("The bytes of %s were synced, but the folder %s was not, so the cut took a name: %s.", file, path.Dir(loss.File), loss)
 		d.Guilty = callAt(calls, c.madeBy(loss))
 	case synced >= 0 && synced < written && written < returned(calls, calls[synced].Call):

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -44,7 +45,7 @@ func (c *caseFile) lostMessage() (Diagnosis, bool) {
 	} else {
 		for _, place := range places {
 			if i := slices.IndexFunc(c.losses, func(loss disk.Loss) bool { return c.takes(loss, place) }); i >= 0 {
-				return c.neverSynced(c.losses[i], place), true
+				return c.blameLoss(i, place), true
 			}
 		}
 	}
@@ -62,6 +63,22 @@ func (c *caseFile) lostMessage() (Diagnosis, bool) {
 		return Diagnosis{}, false
 	}
 	return c.notInFiles(m), true
+}
+
+// blameLoss is for a message that was taken by the loss with this index. Under the linux
+// model a lost name takes all later ones with it. So if the shrunk state still lacks an
+// earlier name, it is that one which the store could not do without.
+func (c *caseFile) blameLoss(index int, m lostMessage) Diagnosis {
+	first, taker := c.losses[0], c.losses[index]
+	if index == 0 || !losesName(first) || !losesName(taker) || c.cut.State != c.Shrunk {
+		return c.neverSynced(taker, m)
+	}
+	return Diagnosis{
+		Cause: cause(folderNeverSynced, session.FileKind(first.File)),
+		Explanation: fmt.Sprintf("The folder %s was not synced, so the cut took a name (%s) and those that came after it, yet %s.",
+			path.Dir(first.File), first, m.promise),
+		Guilty: callAt(c.History.Calls, c.madeBy(first)), files: []string{first.File, m.file},
+	}
 }
 
 // identify returns what the history says of a message, and bytes by which to find it in a file.

@@ -22,6 +22,7 @@ type branch struct {
 	cut      *modelledCut // It is nil for a kill, and for damage.
 	novel    bool         // Few states like it have been checked.
 	resends  bool         // See [Explorer.checkWithResend].
+	whole    *CrashState  // For damage, it is the folder before that.
 }
 
 // branches lets the moments take turns, so that stopping early leaves none of them out.
@@ -178,7 +179,7 @@ func (e *Explorer) damages(s *scenario.Scenario, point branchPoint, rng *rand.Ra
 			file, _ := whole.Folder.File(act.File) // A stray file was not there, and its size is then 0.
 			loss := crashresult.Loss{Kind: act.Kind, File: act.File, Offset: act.Offset, Length: act.Length, FileBytes: file.Size(), Text: act.String()}
 			history := whole.History.With(property.Event{Kind: property.Damaged}, session.FaultEffect{Losses: []crashresult.Loss{loss}})
-			if !yield(branch{testCase: TestCase{Scenario: s, Folder: folder, History: history}, session: point.session, novel: true}) {
+			if !yield(branch{testCase: TestCase{Scenario: s, Folder: folder, History: history}, session: point.session, novel: true, whole: whole}) {
 				return
 			}
 		}

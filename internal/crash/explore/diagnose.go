@@ -2,72 +2,26 @@ package explore
 
 import (
 	"context"
-	"iter"
 	"slices"
 	"strings"
 
 	"example.com/commitlab/internal/crash/diagnosis"
 	"example.com/commitlab/internal/crash/scenario"
-	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/property"
 )
 
 // Diagnose returns the finding with its Diagnosis, and with no loss or fault that it can
 // do without. That is far less work than [Explorer.Shrink], and all that a cause needs.
-//
-// A fault is taken out by running the operations again without it. That they then hold
-// proves little if they seldom fail with it either. So the diagnosis keeps its simpler
-// ones, unless the operations also fail each time with the fault.
 func (e *Explorer) Diagnose(ctx context.Context, f *Finding) *Finding {
-	const tries = 2
 	return descend(e.diagnoseState(ctx, f), func(f *Finding) *Finding {
-		sameEffect := func(found *Finding) bool { return MayComeDownTo(f.Violation.Signature, found.Violation.Signature) }
-		for try := range uint64(tries) {
-			if len(f.Diagnosis.Simpler) == 0 || len(f.Operations.Sessions) == 0 {
-				return nil
-			}
-			for candidate := range f.fewerFaults() {
-				if found := e.findInPlaceOf(ctx, f, Varied(candidate, try), sameEffect); found != nil {
-					return e.diagnoseState(ctx, found)
-				}
-			}
-			if !f.History.HasIOError() || e.reproduce(ctx, Varied(f.Operations, try), sameEffect) == nil {
-				return nil
-			}
+		if found := e.byKillAlone(ctx, f); found != nil {
+			return e.diagnoseState(ctx, found)
 		}
-		f.Diagnosis.Simpler = nil
+		if found := e.byFewerFaults(ctx, f); found != nil {
+			return e.diagnoseState(ctx, found)
+		}
 		return nil
 	})
-}
-
-// fewerFaults takes out an error, or with no error an earlier crash. A store that gave
-// up at an error may have needed only to stop there, so a kill is tried in its place too.
-func (f *Finding) fewerFaults() iter.Seq[scenario.Scenario] {
-	if !f.History.HasIOError() {
-		return f.Operations.WithoutCrashes
-	}
-	return func(yield func(scenario.Scenario) bool) {
-		for candidate := range f.Operations.WithoutErrors {
-			if !yield(candidate) {
-				return
-			}
-		}
-		failed := slices.IndexFunc(f.History.Calls, func(r session.Record) bool { return r.Stage == session.Failed })
-		if failed < 0 {
-			return
-		}
-		// Crashes branch off every call of the last session anyway.
-		if call := f.History.Calls[failed]; call.Session < len(f.Operations.Sessions)-1 && call.Changes() {
-			killed := f.Operations
-			killed.Sessions = slices.Clone(killed.Sessions)
-			plan := &killed.Sessions[call.Session]
-			plan.Error, plan.Kill = nil, &scenario.Trigger{At: call.Kind, Call: call.Number}
-			if plan.End != scenario.Power {
-				plan.End = scenario.Kill
-			}
-			yield(killed)
-		}
-	}
 }
 
 func (e *Explorer) diagnoseState(ctx context.Context, f *Finding) *Finding {

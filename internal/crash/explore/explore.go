@@ -164,6 +164,14 @@ func (e *Explorer) checkBranch(ctx context.Context, b branch, coverage Coverage)
 	if found == nil {
 		return nil, err
 	}
+	if b.whole != nil && !found.Hang {
+		// A store that fails on the whole folder too has another mistake, for which damage must not be blamed.
+		undamaged := b.testCase
+		undamaged.Folder, undamaged.History = b.whole.Folder, b.whole.History
+		if anyway, _ := e.checker.Check(ctx, undamaged, Uncounted{}); anyway != nil {
+			found = anyway
+		}
+	}
 	followUp := slices.Concat(found.Operations.Sessions, slices.Concat(found.Operations.FollowUps...))
 	found.branchAt(b.testCase.Scenario.Sessions[:b.session+1], followUp)
 	if b.cut != nil && found.cut == nil { // After a second cut, that is the one to shrink.

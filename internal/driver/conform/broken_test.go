@@ -161,6 +161,8 @@ func lastWords(words string) {
 var toHarness = sync.OnceValue(func() *os.File { return os.NewFile(protocol.ReplyFD, "replies") })
 
 func relay(d defect) {
+	// A relay is often killed, and then cannot remove its own driver's folder for sockets.
+	must(0, os.Setenv("TMPDIR", os.Getenv("COMMITLAB_SOCKETS")))
 	inner := must(driver.Start(must(driver.Builtin(sound)), driver.Options{}))
 	out := json.NewEncoder(toHarness())
 	for in := bufio.NewScanner(os.NewFile(protocol.RequestFD, "requests")); in.Scan(); {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,6 +31,11 @@ func (h hunter) tryCauses(ctx context.Context, caught outcome, duration time.Dur
 	config := h.round(caught.setting, caught.seed, firstRound+1, duration)
 	config.Known = trial.accepted
 	second, err := h.run(ctx, config)
+	if err == nil && second.Verdict == crashresult.Undecided && slices.Contains(slices.Collect(maps.Values(second.Hits)), 0) {
+		// It was too short for every fault to fire, which says nothing about causes.
+		config.Duration *= acceptFactor
+		second, err = h.run(ctx, config)
+	}
 	trial.seen, trial.verdict = causesOf(second.Violations), second.Verdict
 	return trial, err
 }
