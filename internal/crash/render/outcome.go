@@ -55,7 +55,7 @@ func Outcome(target crashresult.Target) []Fact {
 	}
 	facts := []Fact{{"Outcome", lines}}
 	if loss := WorstLoss(target); loss != "" {
-		facts = append(facts, Fact{"Worst loss", []string{loss + " in one of the power cuts that were tried"}})
+		facts = append(facts, Fact{"Worst loss", []string{loss + ", in the worst of the power cuts that were tried"}})
 	}
 	return withoutEmpty(facts)
 }
