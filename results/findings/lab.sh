@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# What the reproductions on Kafka and RocketMQ share: a temporary folder, an ext4 on a loop device,
-# and a network that has only loopback. All three go when the script ends. It is sourced, not run.
+# What the reproductions on Kafka, RocketMQ and raft-wal share: a temporary folder, an ext4 on a loop
+# device, and a network that has only loopback. All three go when the script ends. It is sourced, not run.
 #
 # A script exits 0 if every acknowledged message is served, 1 if not, and 2 if it could not tell.
 set -euo pipefail
@@ -22,11 +22,12 @@ case $* in
 *) die "the only option is --control, which leaves the fault out" ;;
 esac
 ((EUID == 0)) || die "run this as root, since it mounts a loop device"
-need java javac mvn mkfs.ext4 fallocate unshare nsenter ip ss
+need mkfs.ext4 fallocate unshare nsenter ip ss
 
 work=$(mktemp -d)
 disk=$work/disk
 broker= # The broker's process id, while it runs.
+tracer= # That of the strace which is attached to it.
 verdict=2
 
 clean_up() {
@@ -60,6 +61,7 @@ jvm=(nsenter --net="$work/net" java "${private[@]}" "-Duser.home=$work" "-Djdk.n
 # Set MAVEN_REPOSITORY to a folder to keep the downloads for the next run.
 fetch() {
 	local coordinates group artifact version
+	need java javac mvn
 	{
 		echo '<project><modelVersion>4.0.0</modelVersion>'
 		echo '<groupId>lab</groupId><artifactId>lab</artifactId><version>1</version><dependencies>'
@@ -128,13 +130,34 @@ launch_broker() {
 	echo "started the broker on ${addresses//$'\n'/ }"
 }
 
+# inject THREAD FAULT has strace inject FAULT into each sync by the broker's thread of that name.
+inject() {
+	local name deadline=$((SECONDS + 30))
+	# Linux keeps the first 15 characters of a thread's name.
+	name=$(grep --files-with-matches --no-messages --line-regexp "${1:0:15}" "/proc/$broker/task/"*/comm || true)
+	[[ $name =~ ^/proc/[0-9]+/task/([0-9]+)/comm$ ]] || die "the broker does not have exactly one thread named $1"
+	: >"$work/strace.log"
+	strace -p "${BASH_REMATCH[1]}" -e trace=msync,fsync,fdatasync -e "inject=msync,fsync,fdatasync:$2" 2>>"$work/strace.log" &
+	tracer=$!
+	until grep -q attached "$work/strace.log"; do
+		((SECONDS < deadline)) || die "strace did not attach: $(cat "$work/strace.log")"
+		sleep 0.1
+	done
+}
+
 # end_broker SIGNAL returns once the broker has exited.
 end_broker() {
 	{
-		kill "-$1" "$broker"
+		kill "-$1" "$broker" || true # An injected fault may have ended it already.
+		if [[ -n $tracer ]]; then
+			# A thread that strace holds cannot exit until strace does.
+			kill -KILL "$tracer" || true
+			wait "$tracer" || true
+		fi
 		wait "$broker" || true
 	} 2>/dev/null
 	broker=
+	tracer=
 }
 
 kill_broker() {
@@ -148,11 +171,12 @@ stop_broker() {
 }
 
 # judge compares the files "acknowledged" and "served", which have an offset and a body on each line.
+# A script that judges other messages than the acknowledged ones says what they are in $judged.
 judge() {
 	[[ -s $work/acknowledged ]] || die "no message was acknowledged"
-	awk 'FILENAME == ARGV[1] { served[$2]; next }
+	awk -v judged="${judged:-acknowledged}" 'FILENAME == ARGV[1] { served[$2]; next }
 		{ acknowledged++ }
 		!($2 in served) && !missing++ { first = ", from " $2 " at offset " $1 }
-		END { printf "acknowledged %d, missing %d%s\n", acknowledged, missing, first; exit missing > 0 }' \
+		END { printf "%s %d, missing %d%s\n", judged, acknowledged, missing, first; exit missing > 0 }' \
 		"$work/served" "$work/acknowledged" && verdict=0 || verdict=$?
 }
