@@ -51,3 +51,42 @@ func TestDamageIsNotBlamedForWhatIsLostWithoutIt(t *testing.T) {
 		t.Errorf("got %q under %v, want %q", causes, classes, want)
 	}
 }
+
+func TestAnErrorOnAnotherQueueIsNotBlamed(t *testing.T) {
+	s := oneAppend()
+	s.Topics[0].Queues = 2
+	s.Sessions[0].Steps[0].Producers[0] = []scenario.Append{{ID: 1, Count: 1, Size: 50}, {ID: 2, Queue: 1, Count: 1, Size: 50}}
+	s.Sessions[0].Error = &scenario.IOError{Call: scenario.FailedSync, Count: 1}
+	causes, classes := causesOf(t, s, "forgets", target.Power, target.IO)
+	if want := []string{"nothing-lost:durable"}; !slices.Equal(causes, want) || !slices.Contains(classes, target.IO) {
+		t.Errorf("got %q under %v, want %q", causes, classes, want)
+	}
+}
+
+func TestARecoveryThatCannotBeInterruptedHasItsOwnCause(t *testing.T) {
+	for mistake, want := range map[string]string{"rewrites": "interrupted-recovery:durable", "forgets": "nothing-lost:durable"} {
+		s := oneAppend()
+		s.Sessions[0].End = scenario.Kill
+		s.Sessions = append(s.Sessions, scenario.Session{End: scenario.Kill, Seed: 2, Kill: &scenario.Trigger{At: "recovery write #/log-#", Call: 1}})
+		if mistake == "forgets" {
+			s.Sessions[1].Kill.At = "recovery sync #/log-#"
+		}
+		if causes, _ := causesOf(t, s, mistake, target.Kill); !slices.Equal(causes, []string{want}) {
+			t.Errorf("%s: got %q, want %q", mistake, causes, want)
+		}
+	}
+}
+
+func TestAFindingWithANewLookIsDiagnosedBesideACommonKnownOne(t *testing.T) {
+	fs := newFindings(nil, []string{"nothing-lost:durable"})
+	common, rare := look{"durable/x", "nothing-lost:durable"}, look{"durable/x", "never-synced:log:acknowledged"}
+	sampled := 0
+	for range 1000 {
+		if fs.isSampled(common, true) {
+			sampled++
+		}
+	}
+	if first, second := fs.isSampled(rare, false), fs.isSampled(rare, false); sampled != 10 || !first || second {
+		t.Errorf("%d of the common ones were sampled; of the rare ones %v and %v", sampled, first, second)
+	}
+}

@@ -22,7 +22,8 @@ const (
 //
 // A bug shows thousands of times, and a diagnosis costs dozens of recoveries. So a finding
 // that has all that an earlier one with its signature needed is counted with that one.
-// Only the others, and a dwindling sample of the rest, are diagnosed.
+// Only the others, and a dwindling sample of the rest, are diagnosed. The sample is taken from
+// each look that findings have before they are shrunk, so that a common bug cannot crowd out a rare one.
 type findings struct {
 	target *target.Target
 	known  []string
@@ -30,6 +31,7 @@ type findings struct {
 	mu         sync.Mutex
 	groups     []*group
 	overflowed bool
+	looks      map[look]uint64 // It counts the findings that were taken for familiar.
 
 	hangClaimed bool
 	hang        *crashresult.Violation
@@ -38,6 +40,9 @@ type findings struct {
 	// kept alive. Scenarios that began before that was known may still report them.
 	needSurvivor map[string]bool
 }
+
+// look is how a finding appears with all its faults and losses.
+type look struct{ signature, cause string }
 
 // group is all the findings with one signature and one cause.
 type group struct {
@@ -64,7 +69,7 @@ type sighting struct {
 }
 
 func newFindings(t *target.Target, known []string) *findings {
-	return &findings{target: t, known: known, needSurvivor: map[string]bool{}}
+	return &findings{target: t, known: known, looks: map[look]uint64{}, needSurvivor: map[string]bool{}}
 }
 
 func (g *group) count(seen sighting) {
@@ -107,8 +112,7 @@ func (fs *findings) countIfFamiliar(f *explore.Finding, seen sighting, timeToSpa
 			continue
 		}
 		if slices.ContainsFunc(g.marks, func(mark string) bool { return slices.Contains(possible, mark) }) {
-			sampled := timeToSpare && bits.OnesCount64(uint64(g.occurrences+1)) == 1
-			if sampled || g.wants(f, fs.target) && (timeToSpare || g.example == nil) {
+			if fs.isSampled(look{signature, possible[0]}, timeToSpare) || g.wants(f, fs.target) && (timeToSpare || g.example == nil) {
 				return false
 			}
 			g.count(seen)
@@ -123,6 +127,16 @@ func (fs *findings) countIfFamiliar(f *explore.Finding, seen sighting, timeToSpa
 	}
 	commonest.count(seen)
 	return true
+}
+
+// isSampled picks the first, second, fourth and so on of the findings with one look. With no
+// time to spare it picks only the first, and only while the verdict may depend on it.
+func (fs *findings) isSampled(l look, timeToSpare bool) bool {
+	fs.looks[l]++
+	if !timeToSpare {
+		return fs.looks[l] == 1 && !fs.isDecided(l.signature)
+	}
+	return bits.OnesCount64(fs.looks[l]) == 1
 }
 
 // isDecided reports whether another cause of this signature would leave the verdict as it is.

@@ -54,10 +54,28 @@ func openSloppy(config store.Config) (store.Log, error) {
 	if l.mistake == "forgets" {
 		l.entries = nil
 	}
+	if l.mistake == "rewrites" && end > 0 {
+		if err := rewrite(file, int64(end)); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+	}
 	if l.mistake == "cuts-too-much" && len(rest) > 0 {
 		l.entries, end = nil, 0
 	}
 	return l, errors.Join(file.Truncate(int64(end)), file.Sync())
+}
+
+// rewrite empties a file before it writes the good part again.
+func rewrite(file *os.File, size int64) error {
+	good := make([]byte, size)
+	if _, err := file.ReadAt(good, 0); err != nil {
+		return err
+	}
+	if err := file.Truncate(0); err != nil {
+		return err
+	}
+	_, err := file.Write(good)
+	return err
 }
 
 func (l *sloppyLog) Append(entries [][]byte) (int64, error) {

@@ -110,9 +110,10 @@ func (c *caseFile) withFewerLosses() (diagnoses []Diagnosis) {
 }
 
 // restsOnFailedSync reports whether the store vouched for bytes after their sync had
-// failed, and a cut took them. That is proof that the error played a part.
+// failed, and the shrunk cut still takes them. That is proof that the error played a part.
 func (c *caseFile) restsOnFailedSync() bool {
-	return c.Violation.Invariant == property.Honest && !c.owedBeforeError() && slices.ContainsFunc(c.History.Events, func(e property.Event) bool { return e.LostFailedSync })
+	stillTakesThem := c.hadCut() && c.cut.State == c.Shrunk && c.History.Events[c.cutAt].LostFailedSync
+	return c.Violation.Invariant == property.Honest && !c.owedBeforeError() && stillTakesThem
 }
 
 // owedBeforeError reports whether the lost message's acknowledgement bound the store, and
@@ -219,6 +220,9 @@ func (c *caseFile) withoutError() Diagnosis {
 func (c *caseFile) nothingLost() Diagnosis {
 	if c.isCommand() {
 		return c.halfDone()
+	}
+	if calls := c.interruptedRecovery(); len(calls) > 0 {
+		return c.interrupted(calls)
 	}
 	explanation := "The store goes wrong with no crash at all."
 	if c.History.Has(property.Killed, property.PowerCut, property.Closed) {

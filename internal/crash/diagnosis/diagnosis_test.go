@@ -132,6 +132,15 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 	}
 }
 
+func TestALossInAnotherQueuesFolderTakesNoMessage(t *testing.T) {
+	m := lostMessage{file: "5/log-2", offset: 100, size: 20}
+	for file, takes := range map[string]bool{"5/log-1": true, "3/log-1": false, "5/log-3": false} {
+		if got := newCase(Evidence{}).takes(disk.Loss{Kind: disk.LostPage, File: file}, m); got != takes {
+			t.Errorf("%s: got %v", file, got)
+		}
+	}
+}
+
 func TestAnyFileNameMakesACauseThatCanBeListed(t *testing.T) {
 	if got := cause("never-synced", session.FileKind("my topic/#:ü-12")); !crashresult.IsCause(got) {
 		t.Errorf("got %q", got)

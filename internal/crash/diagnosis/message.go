@@ -130,7 +130,7 @@ func (m lostMessage) in(folder *disk.Folder, marker []byte) (places []lostMessag
 }
 
 // takes reports whether a loss takes the message. A log is read from its start, so
-// that includes a loss before it, in its own file or in an earlier one of the same kind.
+// that includes a loss before it, in its own file or in an earlier one of the same kind beside it.
 func (c *caseFile) takes(loss disk.Loss, m lostMessage) bool {
 	const trailerBytes = 64 // A record goes on a little after its body.
 	switch {
@@ -145,7 +145,7 @@ func (c *caseFile) takes(loss disk.Loss, m lostMessage) bool {
 	case loss.To == m.file, strings.HasPrefix(m.file, loss.File+"/"):
 		return true
 	}
-	return session.FileKind(loss.File) == session.FileKind(m.file) && loss.File < m.file
+	return path.Dir(loss.File) == path.Dir(m.file) && session.FileKind(loss.File) == session.FileKind(m.file) && loss.File < m.file
 }
 
 // cutOff is for a message that was in the crashed folder, and was gone once the store had opened it.
@@ -178,6 +178,9 @@ func (c *caseFile) cutOff(m lostMessage) (Diagnosis, bool) {
 }
 
 func (c *caseFile) notInFiles(m lostMessage) Diagnosis {
+	if d := c.nothingLost(); d.BlamesAnInterruption() {
+		return d
+	}
 	d := Diagnosis{
 		Cause:       c.nothingLost().Cause,
 		Explanation: "The disk lost nothing, and the message's bytes were not found in the store's files: it had not written them yet, or had deleted them.",

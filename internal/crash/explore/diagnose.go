@@ -14,11 +14,11 @@ import (
 // do without. That is far less work than [Explorer.Shrink], and all that a cause needs.
 func (e *Explorer) Diagnose(ctx context.Context, f *Finding) *Finding {
 	return descend(e.diagnoseState(ctx, f), func(f *Finding) *Finding {
-		if found := e.byKillAlone(ctx, f); found != nil {
-			return e.diagnoseState(ctx, found)
-		}
-		if found := e.byFewerFaults(ctx, f); found != nil {
-			return e.diagnoseState(ctx, found)
+		// The cheaper and surer ways come first.
+		for _, simpler := range []func(context.Context, *Finding) *Finding{e.bySimplerFollowUp, e.byKillAlone, e.byWholeRecovery, e.byFewerFaults} {
+			if found := simpler(ctx, f); found != nil {
+				return e.diagnoseState(ctx, found)
+			}
 		}
 		return nil
 	})
@@ -82,6 +82,11 @@ func (f *Finding) Prefer(known []string) {
 func MayComeDownTo(signature, other string) bool {
 	symptom, dishonest := strings.CutPrefix(signature, string(property.Honest))
 	return other == signature || dishonest && strings.HasPrefix(other, string(property.Durable)+symptom+"/")
+}
+
+// comesFrom reports whether f, which may be nil, is other with the same or fewer faults.
+func (f *Finding) comesFrom(other *Finding) bool {
+	return f != nil && MayComeDownTo(other.Violation.Signature, f.Violation.Signature)
 }
 
 // mayBeLike reports whether f may have the cause of a finding that has been diagnosed.

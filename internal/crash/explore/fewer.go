@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/session"
 	"example.com/commitlab/internal/crash/target"
@@ -14,6 +15,61 @@ import (
 
 // This file looks for the same bug under fewer faults. A fault that is blamed only for
 // having been there would give the bug a second cause, which no list of known ones has.
+
+// bySimplerFollowUp returns the violation as the same crash state shows it with nothing run
+// on it, or with no error in what is run.
+func (e *Explorer) bySimplerFollowUp(ctx context.Context, f *Finding) *Finding {
+	state := f.origin
+	if f.cut != nil {
+		state = f.cut.testCase(&f.Operations)
+	}
+	if len(f.Operations.FollowUps) == 0 || len(state.Sessions) == 0 || state.History.Sessions != len(f.Operations.Sessions) {
+		return nil
+	}
+	state.Scenario = &f.Operations
+	for _, followUp := range f.simplerFollowUps(state) {
+		b := branch{testCase: state, session: len(f.Operations.Sessions) - 1, cut: f.cut}
+		b.testCase.Sessions = followUp
+		found, _ := e.checkBranch(ctx, b, Uncounted{})
+		if found != nil && (found.comesFrom(f) || found.hasSymptomOf(f)) && f.givesWayTo(found, e.target) {
+			found.EndedChain = f.EndedChain
+			return found
+		}
+	}
+	return nil
+}
+
+func (f *Finding) simplerFollowUps(state TestCase) [][]scenario.Session {
+	followUps := [][]scenario.Session{nil}
+	whole := scenario.Scenario{Sessions: state.Sessions}
+	for candidate := range whole.WithoutErrors {
+		followUps = append(followUps, candidate.Sessions)
+	}
+	if call := f.failedCall(); call != nil && call.Changes() {
+		if index := call.Session - state.History.Sessions; index >= 0 && index < len(state.Sessions) && state.Sessions[index].Error != nil {
+			followUps = append(followUps, killedAt(state.Sessions, index, call))
+		}
+	}
+	return followUps
+}
+
+// byWholeRecovery returns the violation as it shows if the last recovery is not cut short.
+func (e *Explorer) byWholeRecovery(ctx context.Context, f *Finding) *Finding {
+	const tries = 2
+	if !f.Diagnosis.BlamesAnInterruption() || len(f.Operations.FollowUps) > 0 || len(f.Operations.Sessions) < 2 {
+		return nil
+	}
+	shorter := f.Operations
+	shorter.Sessions = shorter.Sessions[:len(shorter.Sessions)-1]
+	for range tries {
+		found, _ := e.Check(ctx, TestCase{Scenario: &shorter, Folder: e.target.Start(), Sessions: shorter.Sessions})
+		if found != nil && found.hasSymptomOf(f) && f.givesWayTo(found, e.target) && e.ShrinkState(ctx, found).lostKindOfFile() == "" {
+			found.EndedChain = f.EndedChain
+			return found
+		}
+	}
+	return nil
+}
 
 // byKillAlone returns the violation as a kill shows it, if one does.
 //
@@ -27,7 +83,8 @@ func (e *Explorer) byKillAlone(ctx context.Context, f *Finding) *Finding {
 	if f.History.HasIOError() || e.target.Command != nil || !e.target.Uses(target.Kill) {
 		return nil
 	}
-	killed := killedAt(f.Operations, guilty)
+	killed := f.Operations
+	killed.Sessions = killedAt(killed.Sessions, guilty.Session, guilty)
 	killed.Sessions[guilty.Session].End = scenario.Kill
 	sessions := slices.Concat(killed.Sessions, f.cut.followUp)
 	found, _ := e.Check(ctx, TestCase{Scenario: &killed, Folder: e.target.Start(), Sessions: sessions})
@@ -48,15 +105,15 @@ func (f *Finding) hasSymptomOf(other *Finding) bool {
 	return slices.Equal(symptom(f), symptom(other))
 }
 
-// killedAt returns the operations with a kill on entering a call, and no error in that session.
-func killedAt(s scenario.Scenario, call *session.Call) scenario.Scenario {
-	s.Sessions = slices.Clone(s.Sessions)
-	plan := &s.Sessions[call.Session]
+// killedAt gives one of the sessions a kill on entering a call, and no error.
+func killedAt(sessions []scenario.Session, index int, call *session.Call) []scenario.Session {
+	sessions = slices.Clone(sessions)
+	plan := &sessions[index]
 	plan.Error, plan.Kill = nil, &scenario.Trigger{At: call.Kind, Call: call.Number}
 	if plan.End != scenario.Power {
 		plan.End = scenario.Kill
 	}
-	return s
+	return sessions
 }
 
 // byFewerFaults runs the operations again without an error or an earlier crash, and returns
@@ -69,12 +126,10 @@ func (e *Explorer) byFewerFaults(ctx context.Context, f *Finding) *Finding {
 	if len(f.Diagnosis.Simpler) == 0 || len(f.Operations.Sessions) == 0 {
 		return nil
 	}
-	sameEffect := func(found *Finding) bool { return MayComeDownTo(f.Violation.Signature, found.Violation.Signature) }
-	sameLoss := e.needsTheLossOf(ctx, f)
-	sameBug := func(found *Finding) bool { return sameEffect(found) || sameLoss(found) }
+	sameEffect := func(found *Finding) bool { return found.comesFrom(f) }
 	for try := range uint64(tries) {
 		for candidate := range f.fewerFaults() {
-			if found := e.findInPlaceOf(ctx, f, Varied(candidate, try), sameBug); found != nil {
+			if found := e.findSameBug(ctx, f, Varied(candidate, try)); found != nil {
 				return found
 			}
 		}
@@ -86,26 +141,48 @@ func (e *Explorer) byFewerFaults(ctx context.Context, f *Finding) *Finding {
 	return nil
 }
 
-// needsTheLossOf returns a test for a finding that is f with a graver symptom.
+// findSameBug runs a scenario that has a fault fewer than f, for a finding that can take its place.
 //
-// An error makes a store refuse appends, and losing one of those leaves only a hole. With
-// no error the append is acknowledged, and the judge calls the same loss a lost message. The
-// two are taken for one bug if they need a loss from the same kind of file, and the error
-// was on another kind.
-func (e *Explorer) needsTheLossOf(ctx context.Context, f *Finding) func(*Finding) bool {
-	failed, lost := f.failedCall(), f.lostKindOfFile()
-	lesser := slices.Contains([]property.Invariant{property.Dense, property.Atomic}, f.Violation.Invariant)
-	looksLeft := 3 // Each look shrinks a state.
-	return func(found *Finding) bool {
-		if !lesser || failed == nil || lost == "" || lost == session.FileKind(failed.Path) {
-			return false
+// A like symptom is not enough. The operations may also meet another bug, perhaps a known
+// one, and f would then pass for that. So the two must also need the same kind of loss.
+func (e *Explorer) findSameBug(ctx context.Context, f *Finding, s scenario.Scenario) *Finding {
+	looksLeft := 6 // Each look shrinks a state.
+	for found, err := range e.Explore(ctx, s, Closely, Uncounted{}) {
+		if err != nil || !found.comesFrom(f) && !found.hasSymptomOf(f) && !found.isGraverFormOf(f) {
+			continue
 		}
-		if found.Violation.Invariant != property.Durable || found.History.HasIOError() || looksLeft == 0 {
-			return false
+		if found = e.ShrinkState(ctx, found); found.needsTheLossOf(f) && f.givesWayTo(found, e.target) {
+			return found
 		}
 		looksLeft--
-		return e.ShrinkState(ctx, found).lostKindOfFile() == lost
+		if looksLeft == 0 {
+			break
+		}
 	}
+	return nil
+}
+
+// isGraverFormOf allows for an error that makes a store refuse appends. Losing one of those
+// leaves only a hole. With no error the append is acknowledged, and the same loss is a lost message.
+func (f *Finding) isGraverFormOf(other *Finding) bool {
+	failed, lost := other.failedCall(), other.lostKindOfFile()
+	if failed == nil || lost == "" || lost == session.FileKind(failed.Path) {
+		return false
+	}
+	return f.Violation.Invariant == property.Durable && (other.Violation.Invariant == property.Dense || other.Violation.Invariant == property.Atomic)
+}
+
+// needsTheLossOf compares two findings whose states have been shrunk.
+func (f *Finding) needsTheLossOf(other *Finding) bool {
+	ours, theirs, failed := f.lostKindOfFile(), other.lostKindOfFile(), other.failedCall()
+	switch {
+	case ours == theirs, failed == nil: // With no error, the crash that is taken out has losses of its own.
+		return true
+	case theirs == "" && other.Violation.Lost == (property.Message{}):
+		// A write that fails half-way leaves what a torn one does.
+		return failed.Op == supervisor.Write && ours == session.FileKind(failed.Path)
+	}
+	return false
 }
 
 // lostKindOfFile returns the kind of file of the last cut's first loss, or "".
@@ -120,13 +197,12 @@ func (f *Finding) lostKindOfFile() string {
 	return session.FileKind(losses[0].File)
 }
 
-// failedCall returns the first call that was made to fail, or nil.
+// failedCall returns the call whose error the diagnosis blames, or nil.
 func (f *Finding) failedCall() *session.Call {
-	i := slices.IndexFunc(f.History.Calls, func(r session.Record) bool { return r.Stage == session.Failed })
-	if i < 0 {
+	if !f.History.HasIOError() {
 		return nil
 	}
-	return f.History.Calls[i].Call
+	return f.Diagnosis.Guilty
 }
 
 // fewerFaults takes out an error, or with no error an earlier crash. A store that gave up
@@ -143,8 +219,11 @@ func (f *Finding) fewerFaults() iter.Seq[scenario.Scenario] {
 		}
 		// In the last session this also puts the states where the error was, since a search
 		// of a scenario that has been cut down begins at its end.
-		if call := f.failedCall(); call != nil && call.Session < len(f.Operations.Sessions) && call.Changes() {
-			yield(killedAt(f.Operations, call))
+		call := f.failedCall()
+		if call != nil && call.Changes() && call.Session < len(f.Operations.Sessions) && f.Operations.Sessions[call.Session].Error != nil {
+			killed := f.Operations
+			killed.Sessions = killedAt(killed.Sessions, call.Session, call)
+			yield(killed)
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (e *Explorer) Shrink(ctx context.Context, f *Finding, limit time.Duration) 
 		if !f.Hang {
 			step = e.diagnoseState(ctx, step)
 		}
-		if step.Diagnosis.Cause != f.Diagnosis.Cause {
+		if !step.sameAs(f) || step.Diagnosis.Cause != f.Diagnosis.Cause {
 			continue
 		}
 		if shown, _ := e.showsAfresh(ctx, step, step.Case.Tries()); shown {
@@ -51,7 +51,8 @@ func (e *Explorer) Shrink(ctx context.Context, f *Finding, limit time.Duration) 
 	return &smallest
 }
 
-// ShrinkState takes losses out of the finding's power cut for as long as it still fails.
+// ShrinkState takes losses out of the finding's power cut for as long as it still fails. A
+// loss that only makes the judge call the store dishonest, and not lossy, is taken out too.
 func (e *Explorer) ShrinkState(ctx context.Context, f *Finding) *Finding {
 	if f.cut == nil {
 		return f
@@ -63,7 +64,7 @@ func (e *Explorer) ShrinkState(ctx context.Context, f *Finding) *Finding {
 			}
 			lesser := modelledCut{f.cut.moment, state, f.cut.followUp}
 			found, _ := e.Check(ctx, lesser.testCase(&f.Operations))
-			if found.sameAs(f) && !f.AsksLessThan(found.Demand(e.target), e.target) {
+			if found.comesFrom(f) && !f.AsksLessThan(found.Demand(e.target), e.target) {
 				found.Operations, found.cut, found.EndedChain = f.Operations, &lesser, f.EndedChain
 				return found
 			}
