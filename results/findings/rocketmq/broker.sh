@@ -41,6 +41,12 @@ send() {
 	echo "sent messages $1 to $2"
 }
 
+# send_batches FIRST LAST SIZE does the same in batches of SIZE messages.
+send_batches() {
+	client batches orders "$@" >>"$work/acknowledged"
+	echo "sent messages $1 to $2, in batches of $3"
+}
+
 # load MIB sends that many messages of 1 MiB to another topic.
 load() {
 	client load other "$1"
