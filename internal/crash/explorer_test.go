@@ -86,3 +86,18 @@ func TestAFloodIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAViolationThatNeedsASurvivorIsKnownAsSuchAfterThatHasEnded(t *testing.T) {
+	explorer := explorerFor(t, targetFor(t, "pid-file", target.Power))
+	found := explorer.Reproduce(t.Context(), oneAppend(), "opens/in-use-by-another-process")
+	if found == nil {
+		t.Fatal("the store did not notice its earlier process")
+	}
+	endsTheProcesses := explore.TestCase{Scenario: oneQueue(), Folder: &disk.Folder{}, Sessions: []scenario.Session{{End: scenario.Kill}}, Isolated: true}
+	if _, err := explorer.Check(t.Context(), endsTheProcesses); err != nil {
+		t.Fatal(err)
+	}
+	if confirmation, err := explorer.Confirm(t.Context(), found); confirmation != explore.NeedsSurvivor || err != nil {
+		t.Errorf("got %v, %v", confirmation, err)
+	}
+}

@@ -57,6 +57,24 @@ func (c Confirmation) Doubt() string {
 // Confirm runs a finding's test case again, as it would be after a real crash: in a
 // fresh process, with none of the earlier ones alive.
 func (e *Explorer) Confirm(ctx context.Context, f *Finding) (Confirmation, error) {
+	confirmation, err := e.confirm(ctx, f)
+	if confirmation != NotShown || err != nil || f.Case.Isolated || len(f.Operations.Sessions) == 0 {
+		return confirmation, err
+	}
+	// The diagnosis may have ended the very process that the violation needs. Running the
+	// operations again leaves a new one alive, so that it can be seen to be needed.
+	if again := e.Reproduce(ctx, f.Operations, f.Violation.Signature); again != nil && !again.Case.Isolated {
+		if second, _ := e.confirm(ctx, again); second == NeedsSurvivor {
+			return second, nil
+		}
+	}
+	if e.shared.Isolated() {
+		return NeedsSurvivor, nil // Another worker has shown meanwhile that the store can tell.
+	}
+	return NotShown, nil
+}
+
+func (e *Explorer) confirm(ctx context.Context, f *Finding) (Confirmation, error) {
 	// A real violation that shows with chance p would pass for one that needs a survivor
 	// with chance p³(1-p)²⁰. That is highest for p = 3/23, and is then one in 7,000.
 	const withSurvivors, withoutSurvivors = 3, 20
