@@ -260,7 +260,7 @@ func (fs *findings) settled() []group {
 	for _, g := range fs.groups {
 		for _, cause := range g.simpler {
 			into := copies[fs.findWithoutError(g.signature, cause)]
-			if from := copies[g]; into != nil && into.example != nil {
+			if from := copies[g]; into != nil && into.example != nil && !slices.Contains(into.example.Faults, target.IO) {
 				into.occurrences, into.atStake = into.occurrences+from.occurrences, max(into.atStake, from.atStake)
 				if from.first.states < into.first.states {
 					into.first = from.first

@@ -16,7 +16,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"example.com/commitlab/faults/disk"
@@ -46,6 +45,7 @@ type Diagnosis struct {
 	Simpler []Diagnosis
 
 	Guilty *session.Call // It is nil if no one call is to blame.
+	Failed *session.Call // It is the call that was made to fail, if one was.
 	files  []string      // The trace is about these.
 }
 
@@ -59,6 +59,11 @@ func (c *caseFile) diagnose() Diagnosis {
 	d := c.withoutError()
 	failed := c.failedCall()
 	if failed < 0 {
+		return d
+	}
+	if c.isIncidental(failed, d) {
+		d.Failed = c.History.Calls[failed].Call
+		d.Explanation += fmt.Sprintf(" An injected error came first, and may have led to this: %s.", c.History.Events[c.History.Calls[failed].Events].Detail)
 		return d
 	}
 	blamed := c.afterError(failed)
@@ -107,33 +112,6 @@ func (c *caseFile) withFewerLosses() (diagnoses []Diagnosis) {
 		}
 	}
 	return append(diagnoses, c.nothingLost())
-}
-
-// restsOnFailedSync reports whether the store vouched for bytes after their sync had
-// failed, and the shrunk cut still takes them. That is proof that the error played a part.
-func (c *caseFile) restsOnFailedSync() bool {
-	stillTakesThem := c.hadCut() && c.cut.State == c.Shrunk && c.History.Events[c.cutAt].LostFailedSync
-	return c.Violation.Invariant == property.Honest && !c.owedBeforeError() && stillTakesThem
-}
-
-// owedBeforeError reports whether the lost message's acknowledgement bound the store, and
-// came before any error. The store was then at fault already, whatever it made of the error.
-func (c *caseFile) owedBeforeError() bool {
-	if !strings.HasSuffix(c.Violation.Signature, "/acknowledged-lost") {
-		return false
-	}
-	id := -1
-	for _, event := range c.History.Events {
-		switch {
-		case slices.Contains(event.Messages, c.Violation.Lost):
-			id = event.Append
-		case event.Kind == property.Acknowledged && event.Append == id:
-			return true
-		case event.Kind == property.SyncFailed:
-			return false
-		}
-	}
-	return false
 }
 
 // caseFile is the evidence, with the power cut that matters picked out.
@@ -268,50 +246,6 @@ func (c *caseFile) damage() Diagnosis {
 		Explanation: fmt.Sprintf("The store did not notice damage to %s, or took it for the torn end that a crash leaves.", act.File),
 		files:       []string{act.File},
 	}
-}
-
-// failedCall returns the first failure of the last session that had one, or -1.
-func (c *caseFile) failedCall() int {
-	first := -1
-	for i, record := range c.History.Calls {
-		if record.Stage == session.Failed && (first < 0 || c.History.Calls[first].Session < record.Session) {
-			first = i
-		}
-	}
-	return first
-}
-
-func (c *caseFile) afterError(failed int) Diagnosis {
-	record := c.History.Calls[failed]
-	sequel := "The store gave up, but its next recovery did not allow for what the failure had left behind."
-	for _, event := range c.History.Events[record.Events:] {
-		if event.Kind == property.Killed || event.Kind == property.PowerCut {
-			break
-		}
-		if slices.Contains(vouching, event.Kind) {
-			sequel = "The store ignored the error or did not undo its effect, and went on answering."
-		}
-	}
-	if c.isCommand() {
-		sequel = "The program left a folder that the check refuses."
-		if c.History.Has(session.Succeeded) {
-			sequel = "The program ignored it, and exited with 0."
-		}
-	}
-	mistake := "error-mishandled"
-	if record.Phase == session.Recovery {
-		mistake = "error-in-recovery"
-	}
-	return Diagnosis{
-		Cause:       cause(mistake, string(record.Failure()), session.FileKind(record.Path)),
-		Explanation: fmt.Sprintf("An error was injected: %s. %s", c.History.Events[record.Events].Detail, sequel),
-		Guilty:      record.Call, files: []string{record.Path},
-	}
-}
-
-// vouching has the events in which a store says that all is well.
-var vouching = []property.Kind{
-	property.Acknowledged, property.Synced, property.SyncEnded, property.Truncated, property.Closed, property.Recovered, property.Scanned,
 }
 
 var unsafeInCause = regexp.MustCompile(`[^A-Za-z0-9./_+-]`)

@@ -107,6 +107,14 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 		{"write index, power-cut", hole, page("index"), "unsynced:index:dense", "not yet synced", supervisor.Write},
 		{"sent, write log-7, fail, acknowledged, killed", hole, nil, "error-mishandled:write:log-N", "went on answering", supervisor.Write},
 		{"killed, read log-7, fail, recovered", hole, nil, "error-in-recovery:read:log-N", "a read of log-7 failed", supervisor.Read},
+		{"write state, fail, write index, power-cut", hole, page("index"), "unsynced:index:dense", "An injected error came first", supervisor.Write},
+		{"write index, fail, write state, power-cut", hole, page("index"), "error-mishandled:write:index", "The store gave up", supervisor.Write},
+		{"create index, fail, killed", hole, nil, "nothing-lost:dense", "An injected error came first", 0},
+		{"create index, fail, remove state, killed", hole, nil, "error-mishandled:create:index", "The store gave up", supervisor.Create},
+		{
+			"create log-7, sync ., fail, sent, write log-7, acknowledged, power-cut", lost, []disk.Loss{{Kind: disk.LostName, File: "log-7"}},
+			"error-mishandled:sync:.", "went on answering", supervisor.Sync,
+		},
 		{"sent, acknowledged, killed", hole, nil, "nothing-lost:dense", "The disk lost nothing", 0},
 	} {
 		e := Evidence{Violation: property.Violation{Signature: c.signature}, History: historyOf(c.steps), Folder: folderWithTheMessage(t)}

@@ -22,8 +22,8 @@ func (d Diagnosis) BlamesAnInterruption() bool {
 // interruptedRecovery returns the changes of recoveries that never ended, since the last that did.
 func (c *caseFile) interruptedRecovery() (calls []session.Record) {
 	events := c.History.Events
-	if !c.History.EndsIn(property.Recovered) && !c.History.EndsIn(property.OpenFailed) {
-		return nil
+	if !c.History.EndsIn(property.Recovered) {
+		return nil // A refusal has the store's own words to tell it from others.
 	}
 	since := len(events) - 1
 	for since > 0 && events[since-1].Kind != property.Recovered {

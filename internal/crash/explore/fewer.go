@@ -45,7 +45,7 @@ func (f *Finding) simplerFollowUps(state TestCase) [][]scenario.Session {
 	for candidate := range whole.WithoutErrors {
 		followUps = append(followUps, candidate.Sessions)
 	}
-	if call := f.failedCall(); call != nil && call.Changes() {
+	if call := f.Diagnosis.Failed; call != nil && call.Changes() {
 		if index := call.Session - state.History.Sessions; index >= 0 && index < len(state.Sessions) && state.Sessions[index].Error != nil {
 			followUps = append(followUps, killedAt(state.Sessions, index, call))
 		}
@@ -165,7 +165,7 @@ func (e *Explorer) findSameBug(ctx context.Context, f *Finding, s scenario.Scena
 // isGraverFormOf allows for an error that makes a store refuse appends. Losing one of those
 // leaves only a hole. With no error the append is acknowledged, and the same loss is a lost message.
 func (f *Finding) isGraverFormOf(other *Finding) bool {
-	failed, lost := other.failedCall(), other.lostKindOfFile()
+	failed, lost := other.Diagnosis.Failed, other.lostKindOfFile()
 	if failed == nil || lost == "" || lost == session.FileKind(failed.Path) {
 		return false
 	}
@@ -174,7 +174,7 @@ func (f *Finding) isGraverFormOf(other *Finding) bool {
 
 // needsTheLossOf compares two findings whose states have been shrunk.
 func (f *Finding) needsTheLossOf(other *Finding) bool {
-	ours, theirs, failed := f.lostKindOfFile(), other.lostKindOfFile(), other.failedCall()
+	ours, theirs, failed := f.lostKindOfFile(), other.lostKindOfFile(), other.Diagnosis.Failed
 	switch {
 	case ours == theirs, failed == nil: // With no error, the crash that is taken out has losses of its own.
 		return true
@@ -197,14 +197,6 @@ func (f *Finding) lostKindOfFile() string {
 	return session.FileKind(losses[0].File)
 }
 
-// failedCall returns the call whose error the diagnosis blames, or nil.
-func (f *Finding) failedCall() *session.Call {
-	if !f.History.HasIOError() {
-		return nil
-	}
-	return f.Diagnosis.Guilty
-}
-
 // fewerFaults takes out an error, or with no error an earlier crash. A store that gave up
 // at an error may have needed only to stop there, so a kill is tried in its place too.
 func (f *Finding) fewerFaults() iter.Seq[scenario.Scenario] {
@@ -219,7 +211,7 @@ func (f *Finding) fewerFaults() iter.Seq[scenario.Scenario] {
 		}
 		// In the last session this also puts the states where the error was, since a search
 		// of a scenario that has been cut down begins at its end.
-		call := f.failedCall()
+		call := f.Diagnosis.Failed
 		if call != nil && call.Changes() && call.Session < len(f.Operations.Sessions) && f.Operations.Sessions[call.Session].Error != nil {
 			killed := f.Operations
 			killed.Sessions = killedAt(killed.Sessions, call.Session, call)
