@@ -109,6 +109,7 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 		{"killed, read log-7, fail, recovered", hole, nil, "error-in-recovery:read:log-N", "a read of log-7 failed", supervisor.Read},
 		{"write state, fail, write index, power-cut", hole, page("index"), "unsynced:index:dense", "An injected error came first", supervisor.Write},
 		{"write index, fail, write state, power-cut", hole, page("index"), "error-mishandled:write:index", "The store gave up", supervisor.Write},
+		{"write index, sync index, fail, power-cut", hole, page("index"), "error-mishandled:sync:index", "a sync of index failed", supervisor.Sync},
 		{"create index, fail, killed", hole, nil, "nothing-lost:dense", "An injected error came first", 0},
 		{"create index, fail, remove state, killed", hole, nil, "error-mishandled:create:index", "The store gave up", supervisor.Create},
 		{

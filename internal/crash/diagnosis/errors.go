@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -25,8 +26,8 @@ func (c *caseFile) isIncidental(failed int, plain Diagnosis) bool {
 	switch {
 	case c.isCommand(), lostFailedSync:
 		return false
-	case record.Op == supervisor.Sync && slices.ContainsFunc(c.losses, func(loss disk.Loss) bool { return !losesData(loss) }):
-		return false // That may be the very sync which was to save the name.
+	case slices.ContainsFunc(c.losses, func(loss disk.Loss) bool { return wasToSave(record.Call, loss) }):
+		return false
 	case c.wentOnAfter(record) && c.Violation.Lost == (property.Message{}) && strings.Contains(c.Violation.Message, record.Path+" "):
 		return false // The store itself complains of the file on which the call failed.
 	case len(c.losses) > 0 && c.cut.State == c.Shrunk && record.Events < c.cutAt:
@@ -34,6 +35,17 @@ func (c *caseFile) isIncidental(failed int, plain Diagnosis) bool {
 		return record.Op != supervisor.Write || record.Path != c.losses[0].File || !strings.HasPrefix(plain.Cause, "unsynced:")
 	}
 	return c.stoppedAt(failed) || c.recoveredBeforeTheMessage(record)
+}
+
+// wasToSave reports whether a call may be the sync that would have prevented a loss, or the open for that sync.
+func wasToSave(call *session.Call, loss disk.Loss) bool {
+	if call.Op != supervisor.Sync && call.Op != supervisor.Open {
+		return false
+	}
+	if losesData(loss) {
+		return call.Path == loss.File
+	}
+	return call.Op == supervisor.Sync || call.Path == path.Dir(loss.File) // On ext4 any sync can save a name.
 }
 
 // stoppedAt reports whether a failure left just what a kill at that call would have: the
