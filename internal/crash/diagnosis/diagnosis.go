@@ -16,6 +16,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"example.com/commitlab/faults/disk"
@@ -218,8 +219,10 @@ func (c *caseFile) symptom() string {
 		return invariant
 	}
 	words := strings.Split(detail, "-")
-	if c.History.EndsIn(property.OpenFailed) || c.History.EndsIn(property.Unavailable) {
-		if reason := gist.Reason(c.History.Events[len(c.History.Events)-1].Detail); len(reason) > 0 {
+	// The judge stops at the first refusal, though other threads' events may follow it.
+	refusal := slices.IndexFunc(c.History.Events, func(e property.Event) bool { return e.Kind == property.OpenFailed || e.Kind == property.Unavailable })
+	if refusal >= 0 {
+		if reason := gist.Reason(c.History.Events[refusal].Detail); len(reason) > 0 {
 			words = reason
 		}
 	}

@@ -150,6 +150,16 @@ func TestALossInAnotherQueuesFolderTakesNoMessage(t *testing.T) {
 	}
 }
 
+func TestARefusalHasOneCauseWhateverFollowsIt(t *testing.T) {
+	refusal := property.Event{Kind: property.Unavailable, Detail: "refused an append: the segment is sealed"}
+	for _, events := range [][]property.Event{{refusal}, {refusal, {Kind: property.Refused}}} {
+		e := Evidence{Violation: property.Violation{Signature: "live/refused-an-append-the-segment"}, History: session.History{Events: events}}
+		if got := Of(e).Cause; got != "nothing-lost:live/the-segment-is-sealed" {
+			t.Errorf("with %d events: got %s", len(events), got)
+		}
+	}
+}
+
 func TestAnyFileNameMakesACauseThatCanBeListed(t *testing.T) {
 	if got := cause("never-synced", session.FileKind("my topic/#:ü-12")); !crashresult.IsCause(got) {
 		t.Errorf("got %q", got)
