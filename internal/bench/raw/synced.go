@@ -55,6 +55,7 @@ func openSynced(config store.Config) (store.Store, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
+	useHugePages(aligned) // so that the device is given one piece of memory for a group, and not one for each page
 	l := &syncedLog{zeros: aligned[syncedFileBytes:]}
 	l.joining.ends = make([]int64, config.Queues())
 	l.writing.image, l.writing.position = aligned, syncedFileBytes
@@ -83,9 +84,13 @@ func (l *syncedLog) Append(queue int, messages []store.Message) (first int64, er
 
 func (l *syncedLog) StartAppend(queue int, messages []store.Message) (wait func() (int64, error)) {
 	j := &l.joining
+	head := header(&messages[0]) // outside the lock, for the usual single message
 	j.Lock()
 	for i := range messages {
-		j.records = appendRecord(j.records, header(&messages[i]), &messages[i])
+		if i > 0 {
+			head = header(&messages[i])
+		}
+		j.records = appendRecord(j.records, head, &messages[i])
 	}
 	first := j.take(queue, len(messages))
 	leads := j.group == nil

@@ -20,9 +20,12 @@ func allocate(file *os.File, size int64) error {
 
 // prefault only saves time: without it the writer takes the faults.
 func prefault(mapped []byte) {
-	_ = unix.Madvise(mapped, unix.MADV_HUGEPAGE)
+	useHugePages(mapped)
 	_ = unix.Madvise(mapped, unix.MADV_POPULATE_WRITE)
 }
+
+// useHugePages only saves time, and the kernel may have none.
+func useHugePages(mapped []byte) { _ = unix.Madvise(mapped, unix.MADV_HUGEPAGE) }
 
 // bypassCache only saves time, and not every file system allows it.
 func bypassCache(file *os.File) { _, _ = unix.FcntlInt(file.Fd(), unix.F_SETFL, unix.O_DIRECT) }

@@ -12,6 +12,8 @@ func allocate(file *os.File, size int64) error {
 
 func prefault([]byte) {}
 
+func useHugePages([]byte) {}
+
 func bypassCache(*os.File) {}
 
 func syncData(file *os.File) error { return file.Sync() }
