@@ -110,22 +110,45 @@ func (s *Stream) read(buf []byte, position int64) error {
 		clear(buf)
 		return nil
 	}
-	file, err := openFile(rest[0].Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		clear(buf)
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer file.Close()
 	offset := position - rest[0].Start
 	want := max(0, min(int64(len(buf)), min(s.FileSize, rest[0].Length)-offset))
-	got, err := file.ReadAt(buf[:want], offset)
+	got, err := readFileAt(rest[0].Path, buf[:want], offset)
 	clear(buf[got:])
-	if err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("at byte %d: %w", offset+int64(got), err)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return nil
+	return err
+}
+
+// readFileAt fills buf, or as much of it as the file reaches. It bypasses os.File, whose
+// poller and finalizer cost more than the read when there are many small files.
+func readFileAt(path string, buf []byte, offset int64) (got int, err error) {
+	fd, err := uninterrupted(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0) })
+	if err != nil {
+		return 0, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer unix.Close(fd)
+	for got < len(buf) {
+		at := offset + int64(got)
+		n, err := uninterrupted(func() (int, error) { return unix.Pread(fd, buf[got:], at) })
+		if err != nil {
+			return got, fmt.Errorf("at byte %d: %w", at, &fs.PathError{Op: "read", Path: path, Err: err})
+		}
+		if n == 0 {
+			break
+		}
+		got += n
+	}
+	return got, nil
+}
+
+// uninterrupted repeats a system call that a signal cut short.
+func uninterrupted(call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); !errors.Is(err, unix.EINTR) {
+			return n, err
+		}
+	}
 }
 
 // nextNonZero returns the first position in [from, to) whose byte is not zero, or to.
