@@ -10,33 +10,64 @@ import (
 	crashresult "example.com/commitlab/internal/crash/result"
 )
 
-// causeTrial is what a user of --known would do with one bug: accept the causes that one
-// campaign found, and run another with a new seed.
+// causeTrial is what a user of --known would do with one bug: make a list of its causes,
+// and then run a gate with that list and a new seed.
 type causeTrial struct {
 	accepted, seen []string
-	verdict        crashresult.Verdict // It is that of the second campaign.
+	verdict        crashresult.Verdict // It is that of the gate.
 }
 
-// acceptFactor is how much longer the first campaign is. The docs tell users to take their list from a long run.
-const acceptFactor = 4
+const (
+	// listFactor is how many times longer than the gate a run for the list is.
+	listFactor = 6
+	// maxListRuns ends a list that keeps growing. The gate then shows that it is incomplete.
+	maxListRuns = 12
+	// retryFactor is how many times longer the gate runs again, if some fault had no time to fire.
+	retryFactor = 4
 
-// tryCauses runs both campaigns under the setting that caught the bug.
+	// No hunt has so many rounds, so the seeds are new.
+	firstListRound = 1000
+	gateRound      = 2000
+)
+
+// listCauses does as docs/ci.md says: it accepts what a run finds, and runs again, until a run finds nothing new.
+func listCauses(first string, run func(number int, known []string) ([]crashresult.Violation, error)) ([]string, error) {
+	known := []string{first}
+	for number := range maxListRuns {
+		violations, err := run(number, known)
+		if err != nil {
+			return nil, err
+		}
+		grown := slices.Compact(slices.Sorted(slices.Values(append(causesOf(violations), known...))))
+		if len(grown) == len(known) {
+			break
+		}
+		known = grown
+	}
+	return known, nil
+}
+
+// tryCauses makes the list and runs the gate, both under the setting that caught the bug.
 func (h hunter) tryCauses(ctx context.Context, caught outcome, duration time.Duration) (*causeTrial, error) {
-	const firstRound = 1000 // No hunt has so many rounds, so the seeds are new.
-	first, err := h.run(ctx, h.round(caught.setting, caught.seed, firstRound, acceptFactor*duration))
+	accepted, err := listCauses(caught.violation.Cause, func(number int, known []string) ([]crashresult.Violation, error) {
+		config := h.round(caught.setting, caught.seed, firstListRound+number, listFactor*duration)
+		config.Known, config.FirstOnly = known, true // A new cause means another run anyway.
+		result, err := h.run(ctx, config)
+		return result.Violations, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	trial := &causeTrial{accepted: causesOf(append(first.Violations, *caught.violation))}
-	config := h.round(caught.setting, caught.seed, firstRound+1, duration)
+	trial := &causeTrial{accepted: accepted}
+	config := h.round(caught.setting, caught.seed, gateRound, duration)
 	config.Known = trial.accepted
-	second, err := h.run(ctx, config)
-	if err == nil && second.Verdict == crashresult.Undecided && slices.Contains(slices.Collect(maps.Values(second.Hits)), 0) {
+	gate, err := h.run(ctx, config)
+	if err == nil && gate.Verdict == crashresult.Undecided && slices.Contains(slices.Collect(maps.Values(gate.Hits)), 0) {
 		// It was too short for every fault to fire, which says nothing about causes.
-		config.Duration *= acceptFactor
-		second, err = h.run(ctx, config)
+		config.Duration *= retryFactor
+		gate, err = h.run(ctx, config)
 	}
-	trial.seen, trial.verdict = causesOf(second.Violations), second.Verdict
+	trial.seen, trial.verdict = causesOf(gate.Violations), gate.Verdict
 	return trial, err
 }
 
@@ -49,12 +80,12 @@ func causesOf(violations []crashresult.Violation) []string {
 	return slices.Compact(causes)
 }
 
-// hides reports whether accepting one bug's causes would have passed the other's second campaign.
+// hides reports whether accepting one bug's causes would have passed the other's gate.
 func (t *causeTrial) hides(other *causeTrial) bool {
 	return !slices.ContainsFunc(other.seen, func(cause string) bool { return !slices.Contains(t.accepted, cause) })
 }
 
-// causeRemarks gives the two rates. A bug that the second campaign did not meet says
+// causeRemarks gives the two rates. A bug that its gate did not meet says
 // nothing about causes, so it counts in neither.
 func (r report) causeRemarks() (remarks []string) {
 	tried := slices.DeleteFunc(slices.Clone(r), func(o outcome) bool { return o.causes == nil || len(o.causes.seen) == 0 })
