@@ -136,7 +136,7 @@ func TestOnlyAStoreThatClaimsPipeliningGetsSeveralAppendsInFlight(t *testing.T) 
 	flags := []string{"--store", "several=" + testStore(t, "expiring"), "--opt=several.in-flight=required", "--store", "one=" + testStore(t, "fake")}
 	result := startRun(t, workload, flags...).result(0, "8 appends in flight")
 	for _, s := range result.Summaries {
-		marked := slices.ContainsFunc(s.Notes, func(note string) bool { return strings.Contains(note, "does not claim pipelining") })
+		marked := slices.ContainsFunc(s.Notes, func(note string) bool { return strings.Contains(note, "pipelining is not claimed") })
 		if marked != (s.Store == "one") || s.AppendNS.Count != 500 {
 			t.Errorf("%s made %d appends, with the notes %q", s.Store, s.AppendNS.Count, s.Notes)
 		}

@@ -118,7 +118,7 @@ func (c *benchCase) allNotes() []string {
 	notes = append(notes, retentionNotes(c.runs)...)
 	switch pipelines := s.claims(store.Pipelining); {
 	case l.InFlight > 1 && !pipelines:
-		notes = append(notes, "it does not claim pipelining, so each producer had one append in flight")
+		notes = append(notes, "pipelining is not claimed, so each producer had one append in flight")
 	case l.InFlight <= 1 && l.Producers == 1 && l.Rate == 0 && pipelines:
 		notes = append(notes, "this is the rate of one append at a time; the workload pipelined keeps several in flight")
 	}

@@ -91,7 +91,8 @@ func TestVerdicts(t *testing.T) {
 		"store ignores drift":  {timed(six(same), 100, 0.2), timed(six(slow), 125, 0.2), Regression, "REGRESSION"},
 		"interleaved":          {usual, beside(usual, timed(six(slow), 125, 0.003)), Regression, "REGRESSION"},
 		"begun together":       {usual, with(beside(usual, timed(six(slow), 125, 0.003)), func(b *benchresult.Bench) { b.Seconds++ }), Undecided, "machine's own speed changed"},
-		"worse in each round":  {wild, beside(wild, speeds(8e4, 16e4, 24e4, 32e4, 40e4, 48e4)), Regression, "REGRESSION"},
+		"worse in each round":  {wild, beside(wild, speeds(8e4, 16e4, 24e4, 32e4, 40e4, 48e4)), Regression, "compared one by one"},
+		"noisy rounds":         {wild, beside(wild, speeds(6e5, 5e5, 1e5, 1e5, 1e5, 1e5)), Undecided, "use more runs\n"},
 		"equal in each round":  {wild, wild, Held, "Verdict: held"},
 	} {
 		comparison := Results(c.before, c.after, 0.1)

@@ -17,9 +17,15 @@ const (
 	// throughput. With none, a store that is just within the threshold could never
 	// pass. With no such rule at all, noise alone would let any store pass.
 	passMargin = 0.1
-
-	advice = "use more runs, or interleave the two builds"
 )
+
+// advice says how to get a verdict where noise prevented one.
+func (p *pair) advice() string {
+	if p.interleaved {
+		return "use more runs"
+	}
+	return "use more runs, or interleave the two builds"
+}
 
 func (p *pair) judge(metric *Metric) Row {
 	return p.judgeValues(metric, p.before.values(metric), p.after.values(metric))
@@ -45,8 +51,11 @@ func (p *pair) judgeValues(metric *Metric, before, after []float64) Row {
 	switch {
 	case beyond && sure:
 		row.Verdict = Regression
+		if barP >= alpha {
+			row.Reason = "the rounds, compared one by one, agree that it is worse; p does not take them in pairs"
+		}
 	case beyond:
-		row.Verdict, row.Reason = Undecided, "worse, but within the noise; "+advice
+		row.Verdict, row.Reason = Undecided, "worse, but within the noise; "+p.advice()
 	}
 	return row
 }
@@ -96,15 +105,15 @@ func (p *pair) doubt(row Row, all []*pair) string {
 	case row.Verdict == Held && busier < -benchresult.NotableInterference:
 		return "other programs took more of the CPU during OLD, which could hide a regression"
 	case row.Verdict == Held && corrected != Held:
-		return "the machine was faster during NEW, which could hide a regression; " + advice
+		return "the machine was faster during NEW, which could hide a regression; " + p.advice()
 	case row.Verdict == Held && p.tooNoisyToPass(row.Metric):
-		return fmt.Sprintf("too noisy to rule out a fall of %.0f%%; %s", 100*(p.threshold+passMargin), advice)
+		return fmt.Sprintf("too noisy to rule out a fall of %.0f%%; %s", 100*(p.threshold+passMargin), p.advice())
 	case row.Verdict == Regression && busier > benchresult.NotableInterference:
 		return "other programs took more of the CPU during NEW"
 	case row.Verdict == Regression && p.rawSlowedAsMuch(row.Metric, row.Change, all):
 		return "raw changed with it, so the machine may be the cause"
 	case row.Verdict == Regression && corrected != Regression:
-		return "the machine's own speed changed, and may be the cause; " + advice
+		return "the machine's own speed changed, and may be the cause; " + p.advice()
 	}
 	return ""
 }
