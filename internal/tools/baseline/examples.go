@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path"
@@ -9,7 +10,9 @@ import (
 	"slices"
 
 	crashresult "example.com/commitlab/internal/crash/result"
+	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/report"
+	"example.com/commitlab/internal/text/units"
 )
 
 const replayFolder = "replays"
@@ -20,6 +23,7 @@ type example struct {
 	store, promise string
 	published      string // The path is relative to the page.
 	replay         []byte
+	sizes          string // These are the file sizes that the store was asked for.
 }
 
 var notForNames = regexp.MustCompile(`[^A-Za-z0-9]+`)
@@ -42,12 +46,34 @@ func examplesOf(targets []report.Target) ([]example, error) {
 			if err != nil {
 				return nil, err
 			}
+			sizes, err := fileSizes(replay)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", filepath.Join(t.Result.Dir, v.Replay), err)
+			}
 			// The number keeps apart what the rest of the name does not.
 			name := notForNames.ReplaceAllString(fmt.Sprint(len(examples)+1, " ", t.Store, " ", v.Signature), "-")
-			examples = append(examples, example{v, t.Store, t.Promise, path.Join(replayFolder, name+".json"), replay})
+			examples = append(examples, example{v, t.Store, t.Promise, path.Join(replayFolder, name+".json"), replay, sizes})
 		}
 	}
 	return examples, nil
+}
+
+// fileSizes describes the sizes in a replay file's operations, which each scenario chooses anew.
+func fileSizes(replay []byte) (string, error) {
+	var file struct {
+		Operations scenario.Scenario `json:"operations"`
+	}
+	if err := json.Unmarshal(replay, &file); err != nil {
+		return "", err
+	}
+	log, index := "default", "default"
+	if bytes := file.Operations.LogFileBytes; bytes > 0 {
+		log = units.Bytes(float64(bytes))
+	}
+	if entries := file.Operations.QueueFileEntries; entries > 0 {
+		index = units.Counted(entries, "entry")
+	}
+	return log + "; " + index, nil
 }
 
 func writeReplays(out string, examples []example) error {

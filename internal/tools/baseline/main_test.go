@@ -15,7 +15,7 @@ func TestPublish(t *testing.T) {
 		"bench.json": `{"format":1,"kind":"bench","command":["bench","run","a b"],"machine":{"cpu":"Z80"},"summaries":[
 			{"store":"sound","workload":"w","promise":"power","ran_under":"power","verdict":"held","messages_per_second":{"median":1000}},
 			{"store":"<liar>|","workload":"w","promise":"power","ran_under":"power","verdict":"held","messages_per_second":{"median":9000}},
-			{"store":"sound","workload":"w","promise":"kill","ran_under":"kill","verdict":"held","messages_per_second":{"median":5000}}],"runs":[
+			{"store":"sound","workload":"w","promise":"kill","ran_under":"kill","verdict":"held","shape":{"seconds":25},"messages_per_second":{"median":5000}}],"runs":[
 			{"store":"sound","workload":"w","promise":"kill","verdict":"held","seconds":30,"messages_per_second":4000},
 			{"store":"sound","workload":"w","promise":"kill","verdict":"held","seconds":30,"messages_per_second":6000}]}`,
 		"crash.json": `{"format":1,"kind":"crash","stores":[
@@ -23,7 +23,7 @@ func TestPublish(t *testing.T) {
 			{"store":"<liar>|","promise":"power","ran_under":"power","verdict":"violated","doubts":["it hung"],"violations":[
 				{"invariant":"durable","signature":"durable/lost","operations":9,"replay":"large.json"},
 				{"invariant":"durable","signature":"durable/lost","operations":2,"replay":"small.json"}]}]}`,
-		"small.json": "the smaller example",
+		"small.json": `{"note":"the smaller example","operations":{"log_file_bytes":8192,"queue_file_entries":2}}`,
 		"bugs.md":    "\uFEFF## Planted bugs\r\n",
 	} {
 		if err := os.WriteFile(in(name), []byte(text), 0o644); err != nil {
@@ -39,7 +39,7 @@ func TestPublish(t *testing.T) {
 	for name, wants := range map[string][]string{
 		pageFile: {
 			`| \<liar\>\| | power | 9.00 k/s |`, "| sound | power | 1.00 k/s | not tested | ✓ held (1,009 states) | ? undecided (no such fault fired) |",
-			"| sound | kill | 5.00 k/s (4.00 k to 6.00 k) |", "in 2 runs of 30 s", "[durable/lost](replays/1-liar-durable-lost.json) |\n\n",
+			"| sound | kill | 5.00 k/s (4.00 k to 6.00 k) |", "in 2 runs with up to 25 s of appends", "| 8.0 KiB; 2 entries | [durable/lost](replays/1-liar-durable-lost.json) |\n\n",
 			"promise power:** it hung", "Z80", "bench run 'a b'", "\n\n## Planted bugs\n",
 		},
 		"replays/1-liar-durable-lost.json": {"the smaller example"},

@@ -115,7 +115,8 @@ func (p *page) load(group report.OverviewGroup, benches []benchresult.Bench) {
 	load := group.Load
 	text := fmt.Sprintf("%s. The figure is %s, under the workload %s: %s", group.Meaning(), strings.ToLower(load.Figure.Title), load.Name(), load.Describe())
 	if runs := runsOf(*group.Rows[0].Speed, benches); len(runs) > 0 {
-		text += fmt.Sprintf(", in %s of %.0f s", units.Counted(len(runs), "run"), runs[0].Seconds)
+		// A run's own length would include the time that the store took to catch up afterwards.
+		text += fmt.Sprintf(", in %s with up to %.0f s of appends", units.Counted(len(runs), "run"), group.Rows[0].Speed.Shape.Seconds)
 	}
 	fmt.Fprintf(p, "\n**Promise %s.** %s.\n\n", plain.Markdown(group.Promise), plain.Markdown(text))
 	for _, entry := range load.Entries {
@@ -151,10 +152,11 @@ func (p *page) violations(examples []example) {
 		return
 	}
 	p.heading("Violations")
-	p.WriteString("This is the smallest example of each signature. `crashtest replay FILE` shows it, with its cause.\n\n")
-	p.header("Store", "Promise", "Harm", "Faults needed", "Disk model", "Replay file")
+	p.WriteString("This is the smallest example of each signature. `crashtest replay FILE` shows it, with its cause. The file has the store's\n" +
+		"other settings, and [Method](#method) the campaign's command. A store that cannot make its files so small makes them as small as it can.\n\n")
+	p.header("Store", "Promise", "Harm", "Faults needed", "Disk model", "Log file; index file", "Replay file")
 	for _, e := range examples {
-		row := plain.MarkdownRow(e.store, e.promise, e.Harm(), cmp.Or(strings.Join(e.Faults, ", "), "none"), e.Needs)
+		row := plain.MarkdownRow(e.store, e.promise, e.Harm(), cmp.Or(strings.Join(e.Faults, ", "), "none"), e.Needs, e.sizes)
 		fmt.Fprintf(p, "%s [%s](%s) |\n", strings.TrimSpace(row), plain.Markdown(e.Signature), e.published)
 	}
 }
