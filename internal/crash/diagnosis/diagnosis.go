@@ -88,7 +88,7 @@ func Possible(e Evidence) []string {
 
 // Told returns the explanation. One that blames an error only for having been there says so.
 func (d Diagnosis) Told() string {
-	if len(d.Simpler) == 0 || !strings.HasPrefix(d.Cause, "error-") {
+	if len(d.Simpler) == 0 || !d.BlamesAnError() {
 		return d.Explanation
 	}
 	return d.Explanation + " But it was not shown that the error is needed. If it is not: " + d.Simpler[0].Explanation

@@ -14,6 +14,9 @@ import (
 
 // This file says whether an injected error is to blame.
 
+// BlamesAnError reports whether the cause is an injected error.
+func (d Diagnosis) BlamesAnError() bool { return strings.HasPrefix(d.Cause, "error-") }
+
 // isIncidental reports whether the violation is better named by plain, its diagnosis with
 // the error left aside.
 //

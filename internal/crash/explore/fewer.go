@@ -45,7 +45,7 @@ func (f *Finding) simplerFollowUps(state TestCase) [][]scenario.Session {
 	for candidate := range whole.WithoutErrors {
 		followUps = append(followUps, candidate.Sessions)
 	}
-	if call := f.Diagnosis.Failed; call != nil && call.Changes() {
+	if call := f.killInPlaceOfError(); call != nil {
 		if index := call.Session - state.History.Sessions; index >= 0 && index < len(state.Sessions) && state.Sessions[index].Error != nil {
 			followUps = append(followUps, killedAt(state.Sessions, index, call))
 		}
@@ -105,6 +105,25 @@ func (f *Finding) hasSymptomOf(other *Finding) bool {
 	return slices.Equal(symptom(f), symptom(other))
 }
 
+// killInPlaceOfError returns the call at which a kill stops the store where the error did, or nil.
+// A kill cannot aim at a read or an open, so for those it is the change before.
+func (f *Finding) killInPlaceOfError() *session.Call {
+	failed := f.Diagnosis.Failed
+	if failed == nil || failed.Changes() {
+		return failed
+	}
+	var latest *session.Call
+	for _, record := range f.History.Calls {
+		if record.Call == failed {
+			break
+		}
+		if record.Stage == session.Entered && record.Session == failed.Session && record.Changes() {
+			latest = record.Call
+		}
+	}
+	return latest
+}
+
 // killedAt gives one of the sessions a kill on entering a call, and no error.
 func killedAt(sessions []scenario.Session, index int, call *session.Call) []scenario.Session {
 	sessions = slices.Clone(sessions)
@@ -120,46 +139,56 @@ func killedAt(sessions []scenario.Session, index int, call *session.Call) []scen
 // the violation if it still shows.
 //
 // That they then hold proves little if they seldom fail with the fault either. So the
-// diagnosis keeps its simpler ones, unless the operations also fail each time with it.
+// diagnosis keeps its simpler ones, unless the operations fail each time with the error, and
+// never without it. Both sides are judged by the symptom alone. Otherwise a bug that shows
+// in most states would prove any error guilty whose own rare state did not return.
 func (e *Explorer) byFewerFaults(ctx context.Context, f *Finding) *Finding {
 	const tries = 2
 	if len(f.Diagnosis.Simpler) == 0 || len(f.Operations.Sessions) == 0 {
 		return nil
 	}
-	sameEffect := func(found *Finding) bool { return found.comesFrom(f) }
+	sameEffect := func(found *Finding) bool { return found.comesFrom(f) && found.History.HasIOError() }
+	failsWithout := false
 	for try := range uint64(tries) {
 		for candidate := range f.fewerFaults() {
-			if found := e.findSameBug(ctx, f, Varied(candidate, try)); found != nil {
+			found, alike := e.findSameBug(ctx, f, Varied(candidate, try))
+			if found != nil {
 				return found
 			}
+			failsWithout = failsWithout || alike
 		}
-		if !f.History.HasIOError() || e.reproduce(ctx, Varied(f.Operations, try), sameEffect) == nil {
+		if !f.Diagnosis.BlamesAnError() || !failsWithout && e.reproduce(ctx, Varied(f.Operations, try), sameEffect) == nil {
 			return nil
 		}
 	}
-	f.Diagnosis.Simpler = nil
+	if !failsWithout {
+		f.Diagnosis.Simpler = nil
+	}
 	return nil
 }
 
 // findSameBug runs a scenario that has a fault fewer than f, for a finding that can take its place.
+// It also reports whether any finding had a like symptom.
 //
 // A like symptom is not enough. The operations may also meet another bug, perhaps a known
 // one, and f would then pass for that. So the two must also need the same kind of loss.
-func (e *Explorer) findSameBug(ctx context.Context, f *Finding, s scenario.Scenario) *Finding {
+func (e *Explorer) findSameBug(ctx context.Context, f *Finding, s scenario.Scenario) (same *Finding, alike bool) {
 	looksLeft := 6 // Each look shrinks a state.
 	for found, err := range e.Explore(ctx, s, Closely, Uncounted{}) {
 		if err != nil || !found.comesFrom(f) && !found.hasSymptomOf(f) && !found.isGraverFormOf(f) {
 			continue
 		}
-		if found = e.ShrinkState(ctx, found); found.needsTheLossOf(f) && f.givesWayTo(found, e.target) {
-			return found
+		alike = true
+		found = e.ShrinkState(ctx, found)
+		if found.needsTheLossOf(f) && f.givesWayTo(found, e.target) {
+			return found, alike
 		}
 		looksLeft--
 		if looksLeft == 0 {
 			break
 		}
 	}
-	return nil
+	return nil, alike
 }
 
 // isGraverFormOf allows for an error that makes a store refuse appends. Losing one of those
@@ -211,8 +240,8 @@ func (f *Finding) fewerFaults() iter.Seq[scenario.Scenario] {
 		}
 		// In the last session this also puts the states where the error was, since a search
 		// of a scenario that has been cut down begins at its end.
-		call := f.Diagnosis.Failed
-		if call != nil && call.Changes() && call.Session < len(f.Operations.Sessions) && f.Operations.Sessions[call.Session].Error != nil {
+		call := f.killInPlaceOfError()
+		if call != nil && call.Session < len(f.Operations.Sessions) && f.Operations.Sessions[call.Session].Error != nil {
 			killed := f.Operations
 			killed.Sessions = killedAt(killed.Sessions, call.Session, call)
 			yield(killed)

@@ -1,0 +1,75 @@
+package explore
+
+import (
+	"context"
+	"testing"
+
+	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/diagnosis"
+	"example.com/commitlab/internal/crash/scenario"
+	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/internal/crash/target"
+	"example.com/commitlab/property"
+)
+
+// twoWaySessions has one outcome for a plan with an I/O error, and one for any other.
+type twoWaySessions struct{ withError, without session.Outcome }
+
+func (s twoWaySessions) Run(_ context.Context, d session.Description) (session.Outcome, error) {
+	if d.Plan.Error != nil {
+		return s.withError, nil
+	}
+	return s.without, nil
+}
+
+func (twoWaySessions) EndProcesses() {}
+
+func TestAnErrorIsProvedGuiltyOnlyIfNothingAlikeShowsWithoutIt(t *testing.T) {
+	hole := property.Violation{Invariant: property.Dense, Signature: "dense/hole"}
+	holeAfter := func(kind property.Kind) session.Outcome {
+		return session.Outcome{Ending: session.Violated, Violation: &hole, History: session.History{Events: []property.Event{{Kind: kind}}}}
+	}
+	held, afterError := session.Outcome{Ending: session.Completed, Recovered: true}, holeAfter(property.WriteFailed)
+	const blamed = "error-mishandled:write:log"
+
+	for name, c := range map[string]struct {
+		cause    string
+		sessions twoWaySessions
+		proved   bool
+	}{
+		"it fails only with the error":        {blamed, twoWaySessions{afterError, held}, true},
+		"it does not fail again":              {blamed, twoWaySessions{held, held}, false},
+		"it fails before the error has fired": {blamed, twoWaySessions{holeAfter(property.Killed), held}, false},
+		"a power cut gives the same symptom":  {blamed, twoWaySessions{afterError, holeAfter(property.PowerCut)}, false},
+		"the cause does not name the error":   {"earlier-cut:dense", twoWaySessions{afterError, held}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home := t.TempDir()
+			e := Explorer{target: &target.Target{}, sessions: c.sessions, cutter: &modelCutter{paths: paths{parent: home}}, shared: &Shared{}, room: &room{dir: home}}
+			f := &Finding{
+				Violation: hole, History: afterError.History,
+				Operations: scenario.Scenario{Sessions: []scenario.Session{{Error: &scenario.IOError{Call: scenario.FailedWrite, Count: 1}}}},
+				Diagnosis:  diagnosis.Diagnosis{Cause: c.cause, Simpler: []diagnosis.Diagnosis{{Cause: "nothing-lost:dense"}}},
+			}
+			if found := e.byFewerFaults(t.Context(), f); found != nil {
+				t.Fatalf("it gave way to %+v", found)
+			}
+			if proved := len(f.Diagnosis.Simpler) == 0; proved != c.proved {
+				t.Errorf("proved is %v", proved)
+			}
+		})
+	}
+}
+
+func TestAKillStandsInForAFailedOpenAtTheChangeBeforeIt(t *testing.T) {
+	earlier, remove := &session.Call{Op: supervisor.Write}, &session.Call{Op: supervisor.Remove, Session: 1}
+	read, open := &session.Call{Op: supervisor.Read, Session: 1}, &session.Call{Op: supervisor.Open, Session: 1}
+	later := &session.Call{Op: supervisor.Sync, Session: 1}
+	history := session.History{Calls: []session.Record{{Call: earlier}, {Call: read}, {Call: remove}, {Call: open}, {Call: later}}}
+	for failed, want := range map[*session.Call]*session.Call{open: remove, later: later, read: nil, nil: nil} {
+		f := Finding{History: history, Diagnosis: diagnosis.Diagnosis{Failed: failed}}
+		if got := f.killInPlaceOfError(); got != want {
+			t.Errorf("for %v the kill is at %v, want %v", failed, got, want)
+		}
+	}
+}
