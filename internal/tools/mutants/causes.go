@@ -18,10 +18,11 @@ type causeTrial struct {
 }
 
 const (
-	// listFactor is how many times longer than the gate a run for the list is.
-	listFactor = 6
+	// listFactor is how many times longer than the gate a run for the list is. If such a run
+	// finds nothing new, about one gate in that many still does.
+	listFactor = 15
 	// maxListRuns ends a list that keeps growing. The gate then shows that it is incomplete.
-	maxListRuns = 12
+	maxListRuns = 30
 	// retryFactor is how many times longer the gate runs again, if some fault had no time to fire.
 	retryFactor = 4
 

@@ -65,7 +65,7 @@ Exit codes: 0 all caught and the control held, 1 not so, 2 could not run.`,
 	flags.UintSliceVar(&o.seeds, "seeds", []uint{1}, "run the campaign once with each of these seeds")
 	flags.DurationVar(&o.limit, "limit", time.Minute, "how long to look for one bug with one seed")
 	flags.DurationVar(&o.control, "control", 24*time.Second, "how long the store with no bug must hold at least; 0 skips that")
-	flags.DurationVar(&o.causes, "causes", 0, "also gate each bug that is caught for this long, on the causes from runs six times as long")
+	flags.DurationVar(&o.causes, "causes", 0, "also gate each bug that is caught for this long, on the causes from runs 15 times as long")
 	flags.IntVar(&o.jobs, "jobs", runtime.GOMAXPROCS(0), "scenarios to run at once")
 	flags.StringVar(&o.markdown, "markdown", "", "also write the table to this file")
 	flags.StringVar(&o.keep, "keep", "", "leave each bug's driver, overlay and replay files in a new folder inside this one")
