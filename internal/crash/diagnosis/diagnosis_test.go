@@ -199,3 +199,15 @@ func TestALongTraceKeepsTheGuiltyCallAndTheEnd(t *testing.T) {
 		t.Errorf("got %+v", trace)
 	}
 }
+
+func TestAKillStandsInForAFailedOpenAtTheChangeBeforeIt(t *testing.T) {
+	earlier, remove := &session.Call{Op: supervisor.Write}, &session.Call{Op: supervisor.Remove, Session: 1}
+	read, open := &session.Call{Op: supervisor.Read, Session: 1}, &session.Call{Op: supervisor.Open, Session: 1}
+	later := &session.Call{Op: supervisor.Sync, Session: 1}
+	history := session.History{Calls: []session.Record{{Call: earlier}, {Call: read}, {Call: remove}, {Call: open}, {Call: later}}}
+	for failed, want := range map[*session.Call]*session.Call{open: remove, later: later, read: nil, nil: nil} {
+		if got := (Diagnosis{Failed: failed}).KillInPlaceOfError(history); got != want {
+			t.Errorf("for %v the kill is at %v, want %v", failed, got, want)
+		}
+	}
+}

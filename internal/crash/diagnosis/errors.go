@@ -17,6 +17,19 @@ import (
 // BlamesAnError reports whether the cause is an injected error.
 func (d Diagnosis) BlamesAnError() bool { return strings.HasPrefix(d.Cause, "error-") }
 
+// KillInPlaceOfError returns the call at which a kill stops the store where the error did, or nil.
+// A kill cannot aim at a read or an open, so for those it is the change before.
+func (d Diagnosis) KillInPlaceOfError(history session.History) *session.Call {
+	if d.Failed == nil || d.Failed.Changes() {
+		return d.Failed
+	}
+	calls := history.Calls
+	if end := slices.IndexFunc(calls, func(r session.Record) bool { return r.Call == d.Failed }); end >= 0 {
+		calls = calls[:end]
+	}
+	return callAt(calls, lastEntered(calls, func(call *session.Call) bool { return call.Session == d.Failed.Session && call.Changes() }))
+}
+
 // isIncidental reports whether the violation is better named by plain, its diagnosis with
 // the error left aside.
 //

@@ -45,7 +45,7 @@ func (f *Finding) simplerFollowUps(state TestCase) [][]scenario.Session {
 	for candidate := range whole.WithoutErrors {
 		followUps = append(followUps, candidate.Sessions)
 	}
-	if call := f.killInPlaceOfError(); call != nil {
+	if call := f.Diagnosis.KillInPlaceOfError(f.History); call != nil {
 		if index := call.Session - state.History.Sessions; index >= 0 && index < len(state.Sessions) && state.Sessions[index].Error != nil {
 			followUps = append(followUps, killedAt(state.Sessions, index, call))
 		}
@@ -105,25 +105,6 @@ func (f *Finding) hasSymptomOf(other *Finding) bool {
 	return slices.Equal(symptom(f), symptom(other))
 }
 
-// killInPlaceOfError returns the call at which a kill stops the store where the error did, or nil.
-// A kill cannot aim at a read or an open, so for those it is the change before.
-func (f *Finding) killInPlaceOfError() *session.Call {
-	failed := f.Diagnosis.Failed
-	if failed == nil || failed.Changes() {
-		return failed
-	}
-	var latest *session.Call
-	for _, record := range f.History.Calls {
-		if record.Call == failed {
-			break
-		}
-		if record.Stage == session.Entered && record.Session == failed.Session && record.Changes() {
-			latest = record.Call
-		}
-	}
-	return latest
-}
-
 // killedAt gives one of the sessions a kill on entering a call, and no error.
 func killedAt(sessions []scenario.Session, index int, call *session.Call) []scenario.Session {
 	sessions = slices.Clone(sessions)
@@ -157,7 +138,10 @@ func (e *Explorer) byFewerFaults(ctx context.Context, f *Finding) *Finding {
 			}
 			failsWithout = failsWithout || alike
 		}
-		if !f.Diagnosis.BlamesAnError() || !failsWithout && e.reproduce(ctx, Varied(f.Operations, try), sameEffect) == nil {
+		if !f.Diagnosis.BlamesAnError() {
+			return nil
+		}
+		if !failsWithout && e.reproduce(ctx, Varied(f.Operations, try), sameEffect) == nil {
 			return nil
 		}
 	}
@@ -240,7 +224,7 @@ func (f *Finding) fewerFaults() iter.Seq[scenario.Scenario] {
 		}
 		// In the last session this also puts the states where the error was, since a search
 		// of a scenario that has been cut down begins at its end.
-		call := f.killInPlaceOfError()
+		call := f.Diagnosis.KillInPlaceOfError(f.History)
 		if call != nil && call.Session < len(f.Operations.Sessions) && f.Operations.Sessions[call.Session].Error != nil {
 			killed := f.Operations
 			killed.Sessions = killedAt(killed.Sessions, call.Session, call)

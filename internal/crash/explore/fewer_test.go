@@ -4,7 +4,6 @@ import (
 	"context"
 	"testing"
 
-	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/internal/crash/diagnosis"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/session"
@@ -58,18 +57,5 @@ func TestAnErrorIsProvedGuiltyOnlyIfNothingAlikeShowsWithoutIt(t *testing.T) {
 				t.Errorf("proved is %v", proved)
 			}
 		})
-	}
-}
-
-func TestAKillStandsInForAFailedOpenAtTheChangeBeforeIt(t *testing.T) {
-	earlier, remove := &session.Call{Op: supervisor.Write}, &session.Call{Op: supervisor.Remove, Session: 1}
-	read, open := &session.Call{Op: supervisor.Read, Session: 1}, &session.Call{Op: supervisor.Open, Session: 1}
-	later := &session.Call{Op: supervisor.Sync, Session: 1}
-	history := session.History{Calls: []session.Record{{Call: earlier}, {Call: read}, {Call: remove}, {Call: open}, {Call: later}}}
-	for failed, want := range map[*session.Call]*session.Call{open: remove, later: later, read: nil, nil: nil} {
-		f := Finding{History: history, Diagnosis: diagnosis.Diagnosis{Failed: failed}}
-		if got := f.killInPlaceOfError(); got != want {
-			t.Errorf("for %v the kill is at %v, want %v", failed, got, want)
-		}
 	}
 }
