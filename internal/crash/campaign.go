@@ -109,6 +109,10 @@ type Config struct {
 	// Unshrunk saves violations as they were found.
 	FirstOnly, Unshrunk bool
 
+	// Diagnosed, if set, is told of each finding that is diagnosed, by several goroutines at
+	// once. It is given the causes of which any one, if known, would accept that finding.
+	Diagnosed func(causes []string)
+
 	Dir string // where to make the scratch folder; "" picks a tmpfs if there is one
 	Out string // receives the replay files
 

@@ -82,11 +82,25 @@ func TestAFindingWithANewLookIsDiagnosedBesideACommonKnownOne(t *testing.T) {
 	common, rare := look{"durable/x", "nothing-lost:durable"}, look{"durable/x", "never-synced:log:acknowledged"}
 	sampled := 0
 	for range 1000 {
-		if fs.isSampled(common, true) {
+		if fs.isSampled(common, someTime) {
 			sampled++
 		}
 	}
-	if first, second := fs.isSampled(rare, false), fs.isSampled(rare, false); sampled != 10 || !first || second {
+	if first, second := fs.isSampled(rare, noTime), fs.isSampled(rare, noTime); sampled != 10 || !first || second {
 		t.Errorf("%d of the common ones were sampled; of the rare ones %v and %v", sampled, first, second)
+	}
+}
+
+func TestWithMuchTimeEveryFindingThatCouldFailTheRunIsDiagnosed(t *testing.T) {
+	for known, want := range map[string]int{"nothing-lost:durable": 1000, "durable/x": 10} {
+		fs, sampled := newFindings(nil, []string{known}), 0
+		for range 1000 {
+			if fs.isSampled(look{"durable/x", "nothing-lost:durable"}, muchTime) {
+				sampled++
+			}
+		}
+		if sampled != want {
+			t.Errorf("with %s known, %d were sampled, want %d", known, sampled, want)
+		}
 	}
 }

@@ -22,7 +22,7 @@ const (
 //
 // A bug shows thousands of times, and a diagnosis costs dozens of recoveries. So a finding
 // that has all that an earlier one with its signature needed is counted with that one.
-// Only the others, and a dwindling sample of the rest, are diagnosed. The sample is taken from
+// Only the others, and a sample of the rest, are diagnosed. The sample is taken from
 // each look that findings have before they are shrunk, so that a common bug cannot crowd out a rare one.
 type findings struct {
 	target *target.Target
@@ -99,7 +99,8 @@ func (g *group) attemptsLike(f *explore.Finding) *int {
 
 // countIfFamiliar counts a finding with earlier ones and returns true, unless it is to be diagnosed.
 // With no time to spare, that is only done where the verdict may depend on it.
-func (fs *findings) countIfFamiliar(f *explore.Finding, seen sighting, timeToSpare bool) bool {
+func (fs *findings) countIfFamiliar(f *explore.Finding, seen sighting, spare spareTime) bool {
+	timeToSpare := spare > noTime
 	signature, possible := f.Violation.Signature, f.PossibleCauses()
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
@@ -112,7 +113,7 @@ func (fs *findings) countIfFamiliar(f *explore.Finding, seen sighting, timeToSpa
 			continue
 		}
 		if slices.ContainsFunc(g.marks, func(mark string) bool { return slices.Contains(possible, mark) }) {
-			if fs.isSampled(look{signature, possible[0]}, timeToSpare) || g.wants(f, fs.target) && (timeToSpare || g.example == nil) {
+			if fs.isSampled(look{signature, possible[0]}, spare) || g.wants(f, fs.target) && (timeToSpare || g.example == nil) {
 				return false
 			}
 			g.count(seen)
@@ -131,12 +132,16 @@ func (fs *findings) countIfFamiliar(f *explore.Finding, seen sighting, timeToSpa
 
 // isSampled picks the first, second, fourth and so on of the findings with one look. With no
 // time to spare it picks only the first, and only while the verdict may depend on it.
-func (fs *findings) isSampled(l look, timeToSpare bool) bool {
+//
+// That alone would make a long run hardly better than a short one at finding a new cause
+// behind a known one. So with much time to spare it picks all on which the verdict may depend.
+func (fs *findings) isSampled(l look, spare spareTime) bool {
 	fs.looks[l]++
-	if !timeToSpare {
-		return fs.looks[l] == 1 && !fs.isDecided(l.signature)
+	matters := !fs.isDecided(l.signature)
+	if spare == noTime {
+		return fs.looks[l] == 1 && matters
 	}
-	return bits.OnesCount64(fs.looks[l]) == 1
+	return bits.OnesCount64(fs.looks[l]) == 1 || spare == muchTime && matters
 }
 
 // isDecided reports whether another cause of this signature would leave the verdict as it is.

@@ -24,18 +24,37 @@ type ruling struct {
 	needsSurvivor bool
 }
 
-// diagnosisShare is the part of the workers' time that goes to diagnoses which cannot change the verdict.
-const diagnosisShare = 0.5
+// spareTime says how much time there is for diagnoses that are unlikely to show anything new.
+type spareTime int
+
+const (
+	noTime   spareTime = iota // Diagnoses have had half of the workers' time, or the search is over.
+	someTime                  // They have had a quarter.
+	muchTime
+)
+
+func (s *search) spareTime(p phases, elapsed time.Duration) spareTime {
+	spent, whole := time.Duration(s.diagnosing.Load()), time.Duration(s.config.Jobs)*elapsed
+	switch {
+	case p.searching.Err() != nil, spent >= whole/2:
+		return noTime
+	case spent >= whole/4:
+		return someTime
+	}
+	return muchTime
+}
 
 // triage counts a finding, and follows it up if it is the first or the best of its kind.
 func (s *search) triage(p phases, explorer *explore.Explorer, f *explore.Finding) error {
 	began, elapsed := time.Now(), time.Since(s.began)
 	seen := sighting{states: s.tally.stateCount(), seconds: elapsed.Seconds(), atStake: f.History.Stake().Messages}
-	timeToSpare := p.searching.Err() == nil && float64(s.diagnosing.Load()) < diagnosisShare*float64(s.config.Jobs)*float64(elapsed)
-	if s.findings.countIfFamiliar(f, seen, timeToSpare) {
+	if s.findings.countIfFamiliar(f, seen, s.spareTime(p, elapsed)) {
 		return nil
 	}
 	f = explorer.Diagnose(p.confirming, f)
+	if s.config.Diagnosed != nil {
+		s.config.Diagnosed(append([]string{f.Diagnosis.Cause}, f.Diagnosis.SimplerCauses()...))
+	}
 	f.Prefer(s.config.Known)
 	s.diagnosing.Add(int64(time.Since(began)))
 	g := s.findings.add(f, seen)

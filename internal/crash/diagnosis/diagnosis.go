@@ -63,9 +63,10 @@ func (c *caseFile) diagnose() Diagnosis {
 		return d
 	}
 	if c.isIncidental(failed, d) {
-		d.Failed = c.History.Calls[failed].Call
-		d.Explanation += fmt.Sprintf(" An injected error came first, and may have led to this: %s.", c.History.Events[c.History.Calls[failed].Events].Detail)
-		return d
+		return c.despite(c.History.Calls[failed], d)
+	}
+	if c.leftATornWrite(failed) {
+		return c.tornWrite(c.History.Calls[failed], d)
 	}
 	blamed := c.afterError(failed)
 	if !c.restsOnFailedSync() {
@@ -107,7 +108,7 @@ func (d Diagnosis) SimplerCauses() []string {
 func (c *caseFile) withFewerLosses() (diagnoses []Diagnosis) {
 	seen := map[string]bool{}
 	for _, loss := range c.losses {
-		if kind := session.FileKind(loss.File); !seen[kind] {
+		if kind := c.kindMissed(loss); !seen[kind] {
 			seen[kind] = true
 			diagnoses = append(diagnoses, c.mishandled(loss))
 		}
@@ -182,6 +183,8 @@ func (c *caseFile) withoutError() Diagnosis {
 		}
 	}
 	switch {
+	case c.undidOnlyTheLastChange():
+		return c.setBack(c.losses[0])
 	case len(c.losses) > 0 && c.cut.State == c.Shrunk:
 		// Under the linux model one lost name takes all later ones with it, so the first is the one that matters.
 		return c.mishandled(c.losses[0])

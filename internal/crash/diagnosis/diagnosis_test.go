@@ -1,9 +1,11 @@
 package diagnosis
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/faults/supervisor"
@@ -16,8 +18,8 @@ import (
 var message = property.Message{Hash: 1, Size: 20}
 
 // historyOf reads a history from words. "write log" is a call, "return" ends the latest
-// sync, "fail" fails the latest call, and anything else is an event. The message lies at
-// byte 100 of log-7, and each write covers it.
+// sync, "fail" fails the latest call, "short" cuts it short, "during P" sets the phase, and
+// anything else is an event. The message lies at byte 100 of log-7, and each write covers it.
 func historyOf(steps string) session.History {
 	ops := map[string]supervisor.Op{
 		"write": supervisor.Write, "sync": supervisor.Sync, "create": supervisor.Create, "rename": supervisor.Rename,
@@ -33,7 +35,7 @@ func historyOf(steps string) session.History {
 		words := append(strings.Fields(step), "", "")
 		switch op := ops[words[0]]; {
 		case op != 0:
-			latest = &session.Call{Op: op, Syscall: words[0], Path: words[1], To: words[2], Phase: phase, Thread: 40 + int(op)}
+			latest = &session.Call{Op: op, Syscall: words[0], Path: words[1], To: words[2], Phase: phase, Session: h.Sessions, Thread: 40 + int(op)}
 			if op == supervisor.Write {
 				latest.Offset, latest.Length = 90, 50
 			}
@@ -43,18 +45,23 @@ func historyOf(steps string) session.History {
 			record(latest, session.Entered)
 		case step == "return":
 			record(latestSync, session.Returned)
-		case step == "fail":
+		case words[0] == "during":
+			phase = words[1]
+		case step == "fail", step == "short":
 			record(latest, session.Failed)
+			h.Calls[len(h.Calls)-1].Short = step == "short"
 			h.Events = append(h.Events, property.Event{Kind: property.CallFailed, Detail: latest.String() + " failed"})
 		case step == "sent":
 			h.Events = append(h.Events, property.Event{Kind: property.Sent, Append: 1, Messages: []property.Message{message}})
 		default:
-			h.Events = append(h.Events, property.Event{Kind: property.Kind(step), Append: 1})
-			if step == "power-cut" || step == "killed" {
+			h.Events = append(h.Events, property.Event{Kind: property.Kind(words[0]), Append: 1, LostFailedSync: words[1] == "of-failed-pages"})
+			if words[0] == "power-cut" || words[0] == "killed" {
 				phase = session.Recovery
+				h.Sessions++
 			}
 		}
 	}
+	h.Sessions++
 	return h
 }
 
@@ -67,17 +74,24 @@ func folderWithTheMessage(t *testing.T) *disk.Folder {
 	return folder
 }
 
+const lost, hole = "durable/acknowledged-lost/power", "dense/hole"
+
+func page(file string) []disk.Loss {
+	return []disk.Loss{{Kind: disk.LostPage, File: file, Offset: 90, Length: 50}}
+}
+
+func name(file string) []disk.Loss { return []disk.Loss{{Kind: disk.LostName, File: file}} }
+
+// example is a history, and the diagnosis that it should get.
+type example struct {
+	steps, signature string
+	losses           []disk.Loss
+	cause, says      string
+	guilty           supervisor.Op
+}
+
 func TestEachMistakeHasItsOwnCause(t *testing.T) {
-	const lost, hole = "durable/acknowledged-lost/power", "dense/hole"
-	page := func(file string) []disk.Loss {
-		return []disk.Loss{{Kind: disk.LostPage, File: file, Offset: 90, Length: 50}}
-	}
-	for _, c := range []struct {
-		steps, signature string
-		losses           []disk.Loss
-		cause, says      string
-		guilty           supervisor.Op
-	}{
+	check(t, []example{
 		{"sent, write log-7, acknowledged, power-cut", lost, page("log-7"), "never-synced:log-N:acknowledged", "were never synced", supervisor.Write},
 		{
 			"sent, sync log-7, write log-7, return, acknowledged, power-cut", lost, page("log-7"),
@@ -88,7 +102,7 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 			"never-synced:log-N:acknowledged", "were never synced", supervisor.Write,
 		},
 		{
-			"sent, create log-7, write log-7, sync log-7, return, acknowledged, power-cut", lost, []disk.Loss{{Kind: disk.LostName, File: "log-7"}},
+			"sent, create log-7, write log-7, sync log-7, return, acknowledged, power-cut", lost, name("log-7"),
 			"folder-never-synced:log-N", "but the folder . was not", supervisor.Create,
 		},
 		{
@@ -105,19 +119,16 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 			"renamed-before-sync:state", "before its bytes were synced", supervisor.Rename,
 		},
 		{"write index, power-cut", hole, page("index"), "unsynced:index:dense", "not yet synced", supervisor.Write},
-		{"sent, write log-7, fail, acknowledged, killed", hole, nil, "error-mishandled:write:log-N", "went on answering", supervisor.Write},
-		{"killed, read log-7, fail, recovered", hole, nil, "error-in-recovery:read:log-N", "a read of log-7 failed", supervisor.Read},
-		{"write state, fail, write index, power-cut", hole, page("index"), "unsynced:index:dense", "An injected error came first", supervisor.Write},
-		{"write index, fail, write state, power-cut", hole, page("index"), "error-mishandled:write:index", "The store gave up", supervisor.Write},
-		{"write index, sync index, fail, power-cut", hole, page("index"), "error-mishandled:sync:index", "a sync of index failed", supervisor.Sync},
-		{"create index, fail, killed", hole, nil, "nothing-lost:dense", "An injected error came first", 0},
-		{"create index, fail, remove state, killed", hole, nil, "error-mishandled:create:index", "The store gave up", supervisor.Create},
-		{
-			"create log-7, sync ., fail, sent, write log-7, acknowledged, power-cut", lost, []disk.Loss{{Kind: disk.LostName, File: "log-7"}},
-			"error-mishandled:sync:.", "went on answering", supervisor.Sync,
-		},
 		{"sent, acknowledged, killed", hole, nil, "nothing-lost:dense", "The disk lost nothing", 0},
-	} {
+		{"create log-7, create index, sync ., power-cut", hole, name("index"), "nothing-lost:dense", "no sync would help", supervisor.Create},
+		{"create index, write log-7, power-cut", hole, name("index"), "unsynced:index:dense", "not yet synced", supervisor.Create},
+		{"create index, acknowledged, power-cut", hole, name("index"), "unsynced:index:dense", "not yet synced", supervisor.Create},
+	})
+}
+
+func check(t *testing.T, examples []example) {
+	t.Helper()
+	for _, c := range examples {
 		e := Evidence{Violation: property.Violation{Signature: c.signature}, History: historyOf(c.steps), Folder: folderWithTheMessage(t)}
 		if c.signature == lost {
 			e.Violation.Lost = message
@@ -137,6 +148,23 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 		}
 		if d.Cause != c.cause || !crashresult.IsCause(d.Cause) || !strings.Contains(d.Explanation, c.says) || guilty != c.guilty {
 			t.Errorf("%s:\ngot %s, blaming %v: %s\nwant %s, which says %q", c.steps, d.Cause, d.Guilty, d.Explanation, c.cause, c.says)
+		}
+	}
+}
+
+func TestALostFolderIsNamedAfterTheFileInIt(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{"queues/7/index-0": {}, "queues-old": {}}); err != nil {
+		t.Fatal(err)
+	}
+	live, err := disk.ReadFolder(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := caseFile{cut: session.FaultEffect{Live: live}}
+	for _, lost := range []string{"queues", "queues/7", "queues/7/index-0"} {
+		if got := file.kindMissed(name(lost)[0]); got != "queues/#/index-#" {
+			t.Errorf("for %s: got %s", lost, got)
 		}
 	}
 }

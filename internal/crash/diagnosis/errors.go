@@ -64,6 +64,52 @@ func wasToSave(call *session.Call, loss disk.Loss) bool {
 	return call.Op == supervisor.Sync || call.Path == path.Dir(loss.File) // On ext4 any sync can save a name.
 }
 
+// despite returns a diagnosis in which an error plays no part, with a word about that error.
+func (c *caseFile) despite(failure session.Record, plain Diagnosis) Diagnosis {
+	plain.Failed = failure.Call
+	plain.Explanation += fmt.Sprintf(" An injected error came first, and may have led to this: %s.", c.detailOf(failure))
+	return plain
+}
+
+func (c *caseFile) detailOf(failure session.Record) string {
+	return c.History.Events[failure.Events].Detail
+}
+
+// leftATornWrite reports whether a failure left just what a power cut does that tears a
+// write: the store wrote a part, touched no other file, promised nothing more, and crashed.
+func (c *caseFile) leftATornWrite(failed int) bool {
+	record := c.History.Calls[failed]
+	elsewhere := func(later session.Record) bool {
+		sameJob := later.Path == record.Path && (later.Op == supervisor.Write || later.Op == supervisor.Sync)
+		return later.Session == record.Session && later.Changes() && !sameJob
+	}
+	if !record.Short || c.isCommand() || len(c.losses) > 0 || slices.ContainsFunc(c.History.Calls[failed:], elsewhere) {
+		return false
+	}
+	rest, crashed := c.untilCrash(record)
+	answers := 0
+	for _, event := range rest.Events {
+		if event.Kind != property.Scanned && slices.Contains(vouching, event.Kind) {
+			answers++
+		}
+	}
+	// The answers to appends that had been written whole before may still have been on their way.
+	return crashed && answers == len(c.acknowledgedInFlight(record)) && !c.acknowledgedWhatFailed(record)
+}
+
+// tornWrite gives the cause that the same bytes have when a power cut leaves them.
+func (c *caseFile) tornWrite(failure session.Record, plain Diagnosis) Diagnosis {
+	if plain.Cause != c.nothingLost().Cause {
+		return c.despite(failure, plain)
+	}
+	return Diagnosis{
+		Cause: cause("unsynced", session.FileKind(failure.Path), c.symptom()),
+		Explanation: fmt.Sprintf("An error was injected: %s. The store stopped there, as it should. That leaves what a power cut leaves of a write "+
+			"that it tears, and the recovery does not allow for it.", c.detailOf(failure)),
+		Guilty: failure.Call, Failed: failure.Call, files: []string{failure.Path},
+	}
+}
+
 // stoppedAt reports whether a failure left just what a kill at that call would have: the
 // call did nothing, and the store changed nothing more and vouched for nothing.
 func (c *caseFile) stoppedAt(failed int) bool {
@@ -76,15 +122,18 @@ func (c *caseFile) stoppedAt(failed int) bool {
 
 // wentOnAfter reports whether the store said that all was well between a failure and its next crash.
 func (c *caseFile) wentOnAfter(failure session.Record) bool {
-	for _, event := range c.History.Events[failure.Events:] {
-		if event.Kind == property.Killed || event.Kind == property.PowerCut {
-			break
-		}
-		if slices.Contains(vouching, event.Kind) {
-			return true
-		}
+	rest, _ := c.untilCrash(failure)
+	return rest.Has(vouching...)
+}
+
+// untilCrash returns the events from a failure up to the next crash, and whether there was one.
+func (c *caseFile) untilCrash(failure session.Record) (rest session.History, crashed bool) {
+	events := c.History.Events[failure.Events:]
+	end := slices.IndexFunc(events, func(e property.Event) bool { return e.Kind == property.Killed || e.Kind == property.PowerCut })
+	if end < 0 {
+		return session.History{Events: events}, false
 	}
-	return false
+	return session.History{Events: events[:end]}, true
 }
 
 // recoveredBeforeTheMessage reports whether the lost message was sent only after the store
@@ -126,40 +175,6 @@ func (c *caseFile) owedBeforeError() bool {
 		}
 	}
 	return false
-}
-
-// failedCall returns the first failure of the last session that had one, or -1.
-func (c *caseFile) failedCall() int {
-	first := -1
-	for i, record := range c.History.Calls {
-		if record.Stage == session.Failed && (first < 0 || c.History.Calls[first].Session < record.Session) {
-			first = i
-		}
-	}
-	return first
-}
-
-func (c *caseFile) afterError(failed int) Diagnosis {
-	record := c.History.Calls[failed]
-	sequel := "The store gave up, but its next recovery did not allow for what the failure had left behind."
-	if c.wentOnAfter(record) {
-		sequel = "The store ignored the error or did not undo its effect, and went on answering."
-	}
-	if c.isCommand() {
-		sequel = "The program left a folder that the check refuses."
-		if c.History.Has(session.Succeeded) {
-			sequel = "The program ignored it, and exited with 0."
-		}
-	}
-	mistake := "error-mishandled"
-	if record.Phase == session.Recovery {
-		mistake = "error-in-recovery"
-	}
-	return Diagnosis{
-		Cause:       cause(mistake, string(record.Failure()), session.FileKind(record.Path)),
-		Explanation: fmt.Sprintf("An error was injected: %s. %s", c.History.Events[record.Events].Detail, sequel),
-		Guilty:      record.Call, Failed: record.Call, files: []string{record.Path},
-	}
 }
 
 // vouching has the events in which a store says that all is well.

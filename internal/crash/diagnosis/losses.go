@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/internal/crash/session"
+	"example.com/commitlab/property"
 )
 
 // This file ties what a power cut lost to the system calls that made the change.
@@ -99,9 +101,45 @@ func (c *caseFile) mishandled(loss disk.Loss) Diagnosis {
 		return c.commandLoss(loss)
 	}
 	return Diagnosis{
-		Cause: cause("unsynced", session.FileKind(loss.File), c.symptom()),
+		Cause: cause("unsynced", c.kindMissed(loss), c.symptom()),
 		Explanation: fmt.Sprintf("The cut took a change that was not yet synced (%s). Either the store relied on it too soon, or its recovery does not allow for losing it.",
 			loss),
+		Guilty: callAt(c.History.Calls, c.madeBy(loss)), files: []string{loss.File},
+	}
+}
+
+// kindMissed returns the kind of file that a loss takes from the store. Which of the
+// folders above a file lost its name is chance, so a folder stands for the first file in it.
+func (c *caseFile) kindMissed(loss disk.Loss) string {
+	if loss.Kind == disk.LostName && c.cut.Live != nil {
+		for _, name := range c.cut.Live.Files() {
+			if strings.HasPrefix(name, loss.File+"/") {
+				return session.FileKind(name)
+			}
+		}
+	}
+	return session.FileKind(loss.File)
+}
+
+// undidOnlyTheLastChange reports whether the cut left just what a kill would have, one call earlier.
+func (c *caseFile) undidOnlyTheLastChange() bool {
+	if len(c.losses) != 1 || c.cut.State != c.Shrunk || losesData(c.losses[0]) || c.isCommand() {
+		return false
+	}
+	calls, made := c.beforeCut(), c.madeBy(c.losses[0])
+	last := lastEntered(calls, func(call *session.Call) bool { return call.Changes() && call.Op != supervisor.Sync })
+	if made < 0 || made != last {
+		return false
+	}
+	since := session.History{Events: c.History.Events[calls[made].Events:c.cutAt]}
+	return !since.Has(vouching...) && !since.Has(property.Seen, property.Killed)
+}
+
+func (c *caseFile) setBack(loss disk.Loss) Diagnosis {
+	return Diagnosis{
+		Cause: c.nothingLost().Cause,
+		Explanation: fmt.Sprintf("The cut undid only the store's last change (%s). A kill just before that change leaves the same, so no sync would help: "+
+			"the recovery does not allow for the store stopping there.", loss),
 		Guilty: callAt(c.History.Calls, c.madeBy(loss)), files: []string{loss.File},
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
+	"example.com/commitlab/internal/crash"
 	crashresult "example.com/commitlab/internal/crash/result"
 )
 
@@ -15,7 +17,14 @@ import (
 type causeTrial struct {
 	accepted, seen []string
 	verdict        crashresult.Verdict // It is that of the gate.
+
+	// met is what the gate diagnosed. If that was nothing, it is what the run which caught the bug did.
+	met diagnoses
 }
+
+// diagnoses has, for each finding of a run, the causes of which any one would accept it.
+// A report names only one of them, so reports alone would show too few bugs as hidden.
+type diagnoses [][]string
 
 const (
 	// listFactor is how many times longer than the gate a run for the list is. If such a run
@@ -62,14 +71,29 @@ func (h hunter) tryCauses(ctx context.Context, caught outcome, duration time.Dur
 	trial := &causeTrial{accepted: accepted}
 	config := h.round(caught.setting, caught.seed, gateRound, duration)
 	config.Known = trial.accepted
-	gate, err := h.run(ctx, config)
+	gate, met, err := h.runAndDiagnose(ctx, config)
 	if err == nil && gate.Verdict == crashresult.Undecided && slices.Contains(slices.Collect(maps.Values(gate.Hits)), 0) {
 		// It was too short for every fault to fire, which says nothing about causes.
 		config.Duration *= retryFactor
-		gate, err = h.run(ctx, config)
+		gate, met, err = h.runAndDiagnose(ctx, config)
 	}
-	trial.seen, trial.verdict = causesOf(gate.Violations), gate.Verdict
+	trial.seen, trial.verdict, trial.met = causesOf(gate.Violations), gate.Verdict, met
+	if len(trial.seen) == 0 {
+		trial.met = caught.met
+	}
 	return trial, err
+}
+
+func (h hunter) runAndDiagnose(ctx context.Context, config crash.Config) (crashresult.Target, diagnoses, error) {
+	var mu sync.Mutex
+	var met diagnoses
+	config.Diagnosed = func(causes []string) {
+		mu.Lock()
+		defer mu.Unlock()
+		met = append(met, causes)
+	}
+	result, err := h.run(ctx, config)
+	return result, met, err
 }
 
 func causesOf(violations []crashresult.Violation) []string {
@@ -81,23 +105,28 @@ func causesOf(violations []crashresult.Violation) []string {
 	return slices.Compact(causes)
 }
 
-// hides reports whether accepting one bug's causes would have passed the other's gate.
+// hides reports whether accepting one bug's causes would have passed all that the other's run met.
 func (t *causeTrial) hides(other *causeTrial) bool {
-	return !slices.ContainsFunc(other.seen, func(cause string) bool { return !slices.Contains(t.accepted, cause) })
+	isAccepted := func(cause string) bool { return slices.Contains(t.accepted, cause) }
+	return !slices.ContainsFunc(other.met, func(causes []string) bool { return !slices.ContainsFunc(causes, isAccepted) })
 }
 
-// causeRemarks gives the two rates. A bug that its gate did not meet says
-// nothing about causes, so it counts in neither.
+// causeRemarks gives the two rates. A gate that did not meet its bug
+// passes whatever the list is, so it does not count in the first.
 func (r report) causeRemarks() (remarks []string) {
-	tried := slices.DeleteFunc(slices.Clone(r), func(o outcome) bool { return o.causes == nil || len(o.causes.seen) == 0 })
+	tried := slices.DeleteFunc(slices.Clone(r), func(o outcome) bool { return o.causes == nil })
 	if len(tried) == 0 {
 		return nil
 	}
-	var passed, pairs, failed int
+	var gates, passed, pairs, failed int
 	for _, o := range tried {
-		if o.causes.verdict == crashresult.Held {
+		switch {
+		case len(o.causes.seen) == 0:
+		case o.causes.verdict == crashresult.Held:
+			gates++
 			passed++
-		} else {
+		default:
+			gates++
 			remarks = append(remarks, fmt.Sprintf("%s was %s with its own causes accepted.", o.bug.name(), o.causes.verdict))
 		}
 		for _, other := range tried {
@@ -113,5 +142,5 @@ func (r report) causeRemarks() (remarks []string) {
 		}
 	}
 	return append(remarks, fmt.Sprintf("With one bug's causes accepted, it passed on a new seed in %d of %d cases, and another bug failed in %d of %d.",
-		passed, len(tried), failed, pairs))
+		passed, gates, failed, pairs))
 }

@@ -31,3 +31,23 @@ func TestAListThatKeepsGrowingEnds(t *testing.T) {
 		t.Errorf("got the list %v and the error %v", list, err)
 	}
 }
+
+func TestABugIsHiddenIfEachOfItsFindingsHasAnAcceptedReading(t *testing.T) {
+	trial := func(number int, verdict crashresult.Verdict, accepted, seen []string, met ...[]string) outcome {
+		return outcome{bug: bug{number: number}, causes: &causeTrial{accepted: accepted, seen: seen, verdict: verdict, met: met}}
+	}
+	a, b, c := []string{"a"}, []string{"b"}, []string{"c"}
+	got := report{
+		trial(1, crashresult.Held, a, a, a),
+		trial(2, crashresult.Held, b, nil, []string{"b", "a"}), // Its gate did not meet it.
+		trial(3, crashresult.Violated, c, []string{"a", "c"}, a, c),
+	}.causeRemarks()
+	want := []string{
+		"The causes of bug-01 hide bug-02.",
+		"bug-03 was violated with its own causes accepted.",
+		"With one bug's causes accepted, it passed on a new seed in 1 of 2 cases, and another bug failed in 5 of 6.",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}

@@ -76,6 +76,7 @@ type outcome struct {
 
 	violation *crashresult.Violation // the first, or nil
 	setting   setting                // under which it was found
+	met       diagnoses              // of that round
 	doubt     string                 // trouble in a round, such as a hang
 
 	causes *causeTrial // It is nil unless one was asked for, and the bug was caught.
@@ -97,11 +98,11 @@ func (h hunter) hunt(ctx context.Context, seed uint64, length, enough, limit tim
 		setting := m.settings[i%len(m.settings)]
 		config := h.round(setting, seed, i, min(m.roundTime(i, length), limit-o.elapsed))
 		config.FirstOnly = true
-		result, err := h.run(ctx, config)
+		result, met, err := h.runAndDiagnose(ctx, config)
 		if err != nil {
 			return o, err
 		}
-		o.elapsed = time.Since(began)
+		o.elapsed, o.met = time.Since(began), met
 		o.add(result)
 	}
 	return o, nil
