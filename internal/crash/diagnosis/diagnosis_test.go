@@ -50,7 +50,11 @@ func historyOf(steps string) session.History {
 		case step == "fail", step == "short":
 			record(latest, session.Failed)
 			h.Calls[len(h.Calls)-1].Short = step == "short"
-			h.Events = append(h.Events, property.Event{Kind: property.CallFailed, Detail: latest.String() + " failed"})
+			kind := property.CallFailed
+			if latest.Op == supervisor.Sync {
+				kind = property.SyncFailed
+			}
+			h.Events = append(h.Events, property.Event{Kind: kind, Detail: latest.String() + " failed"})
 		case step == "sent":
 			h.Events = append(h.Events, property.Event{Kind: property.Sent, Append: 1, Messages: []property.Message{message}})
 		default:
@@ -119,6 +123,9 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 			"renamed-before-sync:state", "before its bytes were synced", supervisor.Rename,
 		},
 		{"write index, power-cut", hole, page("index"), "unsynced:index:dense", "not yet synced", supervisor.Write},
+		{"write index, power-cut", "seen-stays/read-lost", page("index"), "unsynced:index:durable", "not yet synced", supervisor.Write},
+		{"write index, power-cut", "stable/recovered-lost", page("index"), "unsynced:index:durable", "not yet synced", supervisor.Write},
+		{"write index, power-cut", "stable/dropped-returned", page("index"), "unsynced:index:stable", "not yet synced", supervisor.Write},
 		{"sent, acknowledged, killed", hole, nil, "nothing-lost:dense", "The disk lost nothing", 0},
 		{"create log-7, create index, sync ., power-cut", hole, name("index"), "nothing-lost:dense", "no sync would help", supervisor.Create},
 		{"create index, write log-7, power-cut", hole, name("index"), "unsynced:index:dense", "not yet synced", supervisor.Create},

@@ -40,7 +40,11 @@ func (c *caseFile) isIncidental(failed int, plain Diagnosis) bool {
 	record := c.History.Calls[failed]
 	lostFailedSync := slices.ContainsFunc(c.History.Events, func(e property.Event) bool { return e.LostFailedSync })
 	switch {
-	case c.isCommand(), lostFailedSync:
+	case c.isCommand():
+		return false
+	case c.isLikeACutAtTheSync(failed):
+		return true
+	case lostFailedSync:
 		return false
 	case slices.ContainsFunc(c.losses, func(loss disk.Loss) bool { return wasToSave(record.Call, loss) }):
 		return false
@@ -51,6 +55,17 @@ func (c *caseFile) isIncidental(failed int, plain Diagnosis) bool {
 		return record.Op != supervisor.Write || record.Path != c.losses[0].File || !strings.HasPrefix(plain.Cause, "unsynced:")
 	}
 	return c.stoppedAt(failed) || c.recoveredBeforeTheMessage(record)
+}
+
+// isLikeACutAtTheSync reports whether the power could as well have gone as a failed sync
+// began: the store changed nothing between that and the cut, and already owed what it lost.
+func (c *caseFile) isLikeACutAtTheSync(failed int) bool {
+	record := c.History.Calls[failed]
+	rest, _ := c.untilCrash(record)
+	if record.Op != supervisor.Sync || len(c.losses) == 0 || record.Events+len(rest.Events) != c.cutAt || c.changedAfter(failed) {
+		return false
+	}
+	return !c.wentOnAfter(record) || c.owedBeforeError()
 }
 
 // wasToSave reports whether a call may be the sync that would have prevented a loss, or the open for that sync.
@@ -102,22 +117,30 @@ func (c *caseFile) tornWrite(failure session.Record, plain Diagnosis) Diagnosis 
 	if plain.Cause != c.nothingLost().Cause {
 		return c.despite(failure, plain)
 	}
-	return Diagnosis{
+	d := Diagnosis{
 		Cause: cause("unsynced", session.FileKind(failure.Path), c.symptom()),
 		Explanation: fmt.Sprintf("An error was injected: %s. The store stopped there, as it should. That leaves what a power cut leaves of a write "+
 			"that it tears, and the recovery does not allow for it.", c.detailOf(failure)),
 		Guilty: failure.Call, Failed: failure.Call, files: []string{failure.Path},
 	}
+	if since := (session.History{Events: c.History.Events[failure.Events : len(c.History.Events)-1]}); since.Has(property.Recovered) {
+		d.Simpler = []Diagnosis{plain} // The store has recovered well from it once, so it may have played no part.
+	}
+	return d
 }
 
 // stoppedAt reports whether a failure left just what a kill at that call would have: the
 // call did nothing, and the store changed nothing more and vouched for nothing.
 func (c *caseFile) stoppedAt(failed int) bool {
 	record := c.History.Calls[failed]
-	changes := func(later session.Record) bool {
-		return later.Session == record.Session && later.Stage == session.Entered && later.Changes()
-	}
-	return !record.Short && !c.wentOnAfter(record) && !slices.ContainsFunc(c.History.Calls[failed:], changes)
+	return !record.Short && !c.wentOnAfter(record) && !c.changedAfter(failed)
+}
+
+// changedAfter reports whether the store tried any change between a failure and its next crash.
+func (c *caseFile) changedAfter(failed int) bool {
+	return slices.ContainsFunc(c.History.Calls[failed:], func(later session.Record) bool {
+		return later.Session == c.History.Calls[failed].Session && later.Stage == session.Entered && later.Changes()
+	})
 }
 
 // wentOnAfter reports whether the store said that all was well between a failure and its next crash.
@@ -160,7 +183,7 @@ func (c *caseFile) restsOnFailedSync() bool {
 // owedBeforeError reports whether the lost message's acknowledgement bound the store, and
 // came before any error. The store was then at fault already, whatever it made of the error.
 func (c *caseFile) owedBeforeError() bool {
-	if !strings.HasSuffix(c.Violation.Signature, "/acknowledged-lost") {
+	if !strings.Contains(c.Violation.Signature, "/acknowledged-lost") {
 		return false
 	}
 	id := -1

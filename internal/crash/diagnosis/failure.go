@@ -19,15 +19,39 @@ import (
 // failure, such as a checkpoint that was given up, and a dozen calls can bring those out.
 // So a call is part of the cause only if something ties the violation to it.
 
-// failedCall returns the first failure of the last session that had one, or -1.
+// failedCall returns the first failure of the last session that had one, or -1. But one after which
+// the lost message was acknowledged comes before later ones that only stopped the store.
 func (c *caseFile) failedCall() int {
 	first := -1
 	for i, record := range c.History.Calls {
-		if record.Stage == session.Failed && (first < 0 || c.History.Calls[first].Session < record.Session) {
-			first = i
+		if record.Stage != session.Failed || first >= 0 && c.History.Calls[first].Session == record.Session {
+			continue
+		}
+		first = i
+		if c.acknowledgedTheLostMessageAfter(record) && c.stoppedAtLaterFailures(i) {
+			break
 		}
 	}
 	return first
+}
+
+func (c *caseFile) acknowledgedTheLostMessageAfter(failure session.Record) bool {
+	sent := slices.IndexFunc(c.History.Events, c.hasLostMessage)
+	rest, _ := c.untilCrash(failure)
+	return sent >= 0 && acknowledges(rest, c.History.Events[sent])
+}
+
+func acknowledges(history session.History, sent property.Event) bool {
+	return slices.ContainsFunc(history.Events, func(e property.Event) bool { return e.Kind == property.Acknowledged && e.Append == sent.Append })
+}
+
+func (c *caseFile) stoppedAtLaterFailures(failed int) bool {
+	for i, record := range c.History.Calls {
+		if record.Stage == session.Failed && record.Session > c.History.Calls[failed].Session && !c.stoppedAt(i) {
+			return false
+		}
+	}
+	return true
 }
 
 // afterError is given the first failure. Of several in a row, it blames the first that has a tie.
@@ -55,7 +79,7 @@ func (c *caseFile) blameCall(failure session.Record) Diagnosis {
 		sequel = "The program ignored it, and exited with 0."
 	case c.isCommand():
 		sequel = "The program left a folder that the check refuses."
-	case c.recoveredFromTheCache(failure) && !slices.ContainsFunc(c.acknowledgedInFlight(failure), c.hasLostMessage):
+	case c.recoveredFromTheCache(failure) && !c.acknowledgedTheLostMessageAfter(failure):
 		mistake = "error-forgotten"
 		sequel = "That left bytes in the page cache alone, marked as clean. The next recovery read them there and relied on them. " +
 			"No later sync writes such bytes, unless they are written again first."
@@ -159,8 +183,7 @@ func (c *caseFile) complainsOf(file string) bool {
 func (c *caseFile) acknowledgedInFlight(failure session.Record) (appends []property.Event) {
 	rest, _ := c.untilCrash(failure)
 	for _, sent := range c.History.Events[:failure.Events] {
-		answers := func(e property.Event) bool { return e.Kind == property.Acknowledged && e.Append == sent.Append }
-		if sent.Kind == property.Sent && slices.ContainsFunc(rest.Events, answers) {
+		if sent.Kind == property.Sent && acknowledges(rest, sent) {
 			appends = append(appends, sent)
 		}
 	}
