@@ -78,7 +78,7 @@ func folderWithTheMessage(t *testing.T) *disk.Folder {
 	return folder
 }
 
-const lost, hole = "durable/acknowledged-lost/power", "dense/hole"
+const lost, hole, forgotten = "durable/acknowledged-lost/power", "dense/hole", "stable/expired-offset-forgotten"
 
 func page(file string) []disk.Loss {
 	return []disk.Loss{{Kind: disk.LostPage, File: file, Offset: 90, Length: 50}}
@@ -126,6 +126,7 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 		{"write index, power-cut", "seen-stays/read-lost", page("index"), "unsynced:index:durable", "not yet synced", supervisor.Write},
 		{"write index, power-cut", "stable/recovered-lost", page("index"), "unsynced:index:durable", "not yet synced", supervisor.Write},
 		{"write index, power-cut", "stable/dropped-returned", page("index"), "unsynced:index:stable", "not yet synced", supervisor.Write},
+		{"sent, acknowledged, expiring, killed, truncate log-7, recovered", forgotten, nil, "nothing-lost:stable", "The disk lost nothing", 0},
 		{"sent, acknowledged, killed", hole, nil, "nothing-lost:dense", "The disk lost nothing", 0},
 		{"create log-7, create index, sync ., power-cut", hole, name("index"), "nothing-lost:dense", "no sync would help", supervisor.Create},
 		{"create index, write log-7, power-cut", hole, name("index"), "unsynced:index:dense", "not yet synced", supervisor.Create},
@@ -137,7 +138,7 @@ func check(t *testing.T, examples []example) {
 	t.Helper()
 	for _, c := range examples {
 		e := Evidence{Violation: property.Violation{Signature: c.signature}, History: historyOf(c.steps), Folder: folderWithTheMessage(t)}
-		if c.signature == lost {
+		if c.signature == lost || c.signature == forgotten {
 			e.Violation.Lost = message
 		}
 		if strings.Contains(c.steps, "truncate") {

@@ -49,6 +49,9 @@ func (c *caseFile) lostMessage() (Diagnosis, bool) {
 			}
 		}
 	}
+	if _, detail := c.signature(); detail == "expired-offset-forgotten" {
+		return Diagnosis{}, false // The store was free to delete these bytes. It is their offset that it had to keep.
+	}
 	if onDisk := m.in(c.Folder, marker); len(onDisk) > 0 && c.After != nil && len(m.in(c.After, marker)) == 0 {
 		if d, found := c.cutOff(onDisk[0]); found {
 			return d, true
