@@ -48,6 +48,7 @@ type Diagnosis struct {
 	Guilty *session.Call // It is nil if no one call is to blame.
 	Failed *session.Call // It is the call that was made to fail, if one was.
 	files  []string      // The trace is about these.
+	torn   bool          // A short write is blamed, though the cause does not say so.
 }
 
 // Of diagnoses a violation.
@@ -58,17 +59,17 @@ func (c *caseFile) diagnose() Diagnosis {
 		return c.damage()
 	}
 	d := c.withoutError()
-	failed := c.failedCall()
-	if failed < 0 {
+	failures := c.failures()
+	if len(failures) == 0 {
 		return d
 	}
-	if c.isIncidental(failed, d) {
-		return c.despite(c.History.Calls[failed], d)
+	latest := c.History.Calls[failures[0]]
+	suspects := slices.DeleteFunc(failures, func(failed int) bool { return c.isIncidental(failed, d) })
+	if len(suspects) == 0 {
+		return c.despite(latest, d)
 	}
-	if c.leftATornWrite(failed) {
-		return c.tornWrite(c.History.Calls[failed], d)
-	}
-	blamed := c.afterError(failed)
+	blamed := c.afterError(suspects)
+	c.mentionOthers(&blamed, suspects)
 	if !c.restsOnFailedSync() {
 		blamed.Simpler = append([]Diagnosis{d}, d.Simpler...)
 	}
@@ -186,8 +187,7 @@ func (c *caseFile) withoutError() Diagnosis {
 	case c.undidOnlyTheLastChange():
 		return c.setBack(c.losses[0])
 	case len(c.losses) > 0 && c.cut.State == c.Shrunk:
-		// Under the linux model one lost name takes all later ones with it, so the first is the one that matters.
-		return c.mishandled(c.losses[0])
+		return c.mishandledLosses()
 	case len(c.losses) > 0:
 		return Diagnosis{
 			Cause: cause("earlier-cut", c.symptom()), Simpler: c.withFewerLosses(),

@@ -127,6 +127,7 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 		{"write index, power-cut", "stable/recovered-lost", page("index"), "unsynced:index:durable", "not yet synced", supervisor.Write},
 		{"write index, power-cut", "stable/dropped-returned", page("index"), "unsynced:index:stable", "not yet synced", supervisor.Write},
 		{"sent, acknowledged, expiring, killed, truncate log-7, recovered", forgotten, nil, "nothing-lost:stable", "The disk lost nothing", 0},
+		{"write index, create state, power-cut", hole, append(name("state"), page("index")...), "unsynced:index:dense", "a second loss", supervisor.Write},
 		{"sent, acknowledged, killed", hole, nil, "nothing-lost:dense", "The disk lost nothing", 0},
 		{"create log-7, create index, sync ., power-cut", hole, name("index"), "nothing-lost:dense", "no sync would help", supervisor.Create},
 		{"create index, write log-7, power-cut", hole, name("index"), "unsynced:index:dense", "not yet synced", supervisor.Create},

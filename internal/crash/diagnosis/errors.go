@@ -15,7 +15,7 @@ import (
 // This file says whether an injected error is to blame.
 
 // BlamesAnError reports whether the cause is an injected error.
-func (d Diagnosis) BlamesAnError() bool { return strings.HasPrefix(d.Cause, "error-") }
+func (d Diagnosis) BlamesAnError() bool { return d.torn || strings.HasPrefix(d.Cause, "error-") }
 
 // KillInPlaceOfError returns the call at which a kill stops the store where the error did, or nil.
 // A kill cannot aim at a read or an open, so for those it is the change before.
@@ -44,6 +44,8 @@ func (c *caseFile) isIncidental(failed int, plain Diagnosis) bool {
 		return false
 	case c.isLikeACutAtTheSync(failed):
 		return true
+	case c.leftATornWrite(failed):
+		return plain.Cause != c.nothingLost().Cause // A power cut that tore the write would be given that cause too.
 	case lostFailedSync:
 		return false
 	case slices.ContainsFunc(c.losses, func(loss disk.Loss) bool { return wasToSave(record.Call, loss) }):
@@ -110,23 +112,6 @@ func (c *caseFile) leftATornWrite(failed int) bool {
 	}
 	// The answers to appends that had been written whole before may still have been on their way.
 	return crashed && answers == len(c.acknowledgedInFlight(record)) && !c.acknowledgedWhatFailed(record)
-}
-
-// tornWrite gives the cause that the same bytes have when a power cut leaves them.
-func (c *caseFile) tornWrite(failure session.Record, plain Diagnosis) Diagnosis {
-	if plain.Cause != c.nothingLost().Cause {
-		return c.despite(failure, plain)
-	}
-	d := Diagnosis{
-		Cause: cause("unsynced", session.FileKind(failure.Path), c.symptom()),
-		Explanation: fmt.Sprintf("An error was injected: %s. The store stopped there, as it should. That leaves what a power cut leaves of a write "+
-			"that it tears, and the recovery does not allow for it.", c.detailOf(failure)),
-		Guilty: failure.Call, Failed: failure.Call, files: []string{failure.Path},
-	}
-	if since := (session.History{Events: c.History.Events[failure.Events : len(c.History.Events)-1]}); since.Has(property.Recovered) {
-		d.Simpler = []Diagnosis{plain} // The store has recovered well from it once, so it may have played no part.
-	}
-	return d
 }
 
 // stoppedAt reports whether a failure left just what a kill at that call would have: the

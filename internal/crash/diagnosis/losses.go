@@ -108,6 +108,20 @@ func (c *caseFile) mishandled(loss disk.Loss) Diagnosis {
 	}
 }
 
+// mishandledLosses picks one loss of a shrunk state. Lost bytes come first: a name that must
+// be lost with them mostly just sets the store back to a time when it needed those bytes.
+// Under the linux model one lost name takes all later ones with it, so of names the first matters.
+func (c *caseFile) mishandledLosses() Diagnosis {
+	bytes := slices.IndexFunc(c.losses, losesData)
+	if bytes <= 0 || c.isCommand() {
+		return c.mishandled(c.losses[0])
+	}
+	d := c.mishandled(c.losses[bytes])
+	d.Explanation += fmt.Sprintf(" It takes a second loss as well (%s).", c.losses[0])
+	d.files = append(d.files, c.losses[0].File)
+	return d
+}
+
 // kindMissed returns the kind of file that a loss takes from the store. Which of the
 // folders above a file lost its name is chance, so a folder stands for the first file in it.
 func (c *caseFile) kindMissed(loss disk.Loss) string {
