@@ -53,7 +53,7 @@ func (s *search) triage(p phases, explorer *explore.Explorer, f *explore.Finding
 	}
 	f = explorer.Diagnose(p.confirming, f)
 	if s.config.Diagnosed != nil {
-		s.config.Diagnosed(append([]string{f.Diagnosis.Cause}, f.Diagnosis.SimplerCauses()...))
+		s.config.Diagnosed(f.Diagnosis.Causes())
 	}
 	f.Prefer(s.config.Known)
 	s.diagnosing.Add(int64(time.Since(began)))

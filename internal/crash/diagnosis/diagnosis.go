@@ -80,8 +80,7 @@ func (c *caseFile) diagnose() Diagnosis {
 // Possible lists the causes that a violation may have once it has been shrunk, the fullest first.
 func Possible(e Evidence) []string {
 	c := newCase(e)
-	d := c.diagnose()
-	causes := append([]string{d.Cause}, d.SimplerCauses()...)
+	causes := c.diagnose().Causes()
 	if c.History.Has(property.Damaged) || c.restsOnFailedSync() {
 		return causes
 	}
@@ -95,6 +94,9 @@ func (d Diagnosis) Told() string {
 	}
 	return d.Explanation + " But it was not shown that the error is needed. If it is not: " + d.Simpler[0].Explanation
 }
+
+// Causes lists the cause, and then those of the simpler diagnoses.
+func (d Diagnosis) Causes() []string { return append([]string{d.Cause}, d.SimplerCauses()...) }
 
 // SimplerCauses lists the causes of the simpler diagnoses.
 func (d Diagnosis) SimplerCauses() []string {

@@ -72,7 +72,7 @@ var successOf = map[string]property.Kind{
 
 func (c *caseFile) requestSucceededDespite(failure session.Record) bool {
 	for _, event := range c.History.Events[failure.Events:] {
-		if !(session.History{Events: []property.Event{event}}).HasIOError() {
+		if !session.IsIOError(event) {
 			return event.Kind == successOf[failure.Phase]
 		}
 	}

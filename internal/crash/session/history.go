@@ -78,8 +78,11 @@ func (h History) EndsIn(kind property.Kind) bool {
 }
 
 // HasIOError reports whether a system call was made to fail.
-func (h History) HasIOError() bool {
-	return h.Has(property.SyncFailed, property.WriteFailed, property.CallFailed)
+func (h History) HasIOError() bool { return slices.ContainsFunc(h.Events, IsIOError) }
+
+// IsIOError reports whether an event is a call that was made to fail.
+func IsIOError(e property.Event) bool {
+	return e.Kind == property.SyncFailed || e.Kind == property.WriteFailed || e.Kind == property.CallFailed
 }
 
 // FullySynced reports whether the store has synced or closed since it last wrote,
