@@ -220,10 +220,10 @@ func (c *caseFile) nothingLost() Diagnosis {
 func (c *caseFile) symptom() string {
 	const mostWords = 5
 	invariant, detail := c.signature()
-	if strings.HasSuffix(detail, "-lost") {
-		return string(property.Durable) // Which promise covered the first message that is missed is chance.
-	}
 	if invariant != string(property.Opens) && invariant != string(property.Live) {
+		if strings.HasSuffix(detail, "-lost") {
+			return string(property.Durable) // Which promise covered the first message that is missed is chance.
+		}
 		return invariant
 	}
 	words := strings.Split(detail, "-")

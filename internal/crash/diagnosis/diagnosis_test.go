@@ -248,3 +248,9 @@ func TestAKillStandsInForAFailedOpenAtTheChangeBeforeIt(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalThatEndsInTheWordLostIsNoLostMessage(t *testing.T) {
+	if got := Of(Evidence{Violation: property.Violation{Signature: "opens/index-is-lost"}}).Cause; got != "nothing-lost:opens/index-is-lost" {
+		t.Errorf("got %s", got)
+	}
+}
