@@ -43,6 +43,16 @@ func TestACutIsNotBlamedForWhatAKillDoesToo(t *testing.T) {
 	}
 }
 
+func TestALossIsNotBlamedForARaceThatComesAfterTheCut(t *testing.T) {
+	s := oneAppend()
+	write := scenario.Step{Op: scenario.Write, Producers: [][]scenario.Append{{{ID: 2, Count: 1, Size: 50}}}}
+	s.FollowUps = [][]scenario.Session{{{Steps: []scenario.Step{write, {Op: scenario.Close}}, End: scenario.Leave}}}
+	causes, classes := causesOf(t, s, "forgets-at-times", target.Power)
+	if want := []string{"nothing-lost:durable"}; !slices.Equal(causes, want) || !slices.Contains(classes, target.Power) {
+		t.Errorf("got %q under %v, want %q", causes, classes, want)
+	}
+}
+
 func TestDamageIsNotBlamedForWhatIsLostWithoutIt(t *testing.T) {
 	s := oneAppend()
 	s.Sessions[0].Steps, s.Sessions[0].End = append(s.Sessions[0].Steps, scenario.Step{Op: scenario.Close}), scenario.Leave

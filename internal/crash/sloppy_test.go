@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"example.com/commitlab/store"
 )
@@ -103,4 +104,14 @@ func (l *sloppyLog) Append(entries [][]byte) (int64, error) {
 func (l *sloppyLog) Read(index int64) ([]byte, error) { return l.entries[index], nil }
 func (l *sloppyLog) Bounds() (int64, int64, error)    { return 0, int64(len(l.entries)), nil }
 func (l *sloppyLog) Sync() error                      { return l.file.Sync() }
-func (l *sloppyLog) Close() error                     { return errors.Join(l.file.Sync(), l.file.Close()) }
+
+// sloppyCloses stands in for a race: it makes a mistake show in only some runs of the same steps.
+var sloppyCloses atomic.Int64
+
+func (l *sloppyLog) Close() error {
+	var err error
+	if l.mistake == "forgets-at-times" && len(l.entries) > 0 && sloppyCloses.Add(1)%3 == 0 {
+		err = l.file.Truncate(0)
+	}
+	return errors.Join(err, l.file.Sync(), l.file.Close())
+}

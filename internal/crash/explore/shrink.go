@@ -58,19 +58,34 @@ func (e *Explorer) ShrinkState(ctx context.Context, f *Finding) *Finding {
 		return f
 	}
 	return descend(f, func(f *Finding) *Finding {
-		for state := range f.cut.state.Smaller() {
-			if ctx.Err() != nil {
-				break
-			}
-			lesser := modelledCut{f.cut.moment, state, f.cut.followUp}
-			found, _ := e.Check(ctx, lesser.testCase(&f.Operations))
-			if found.comesFrom(f) && !f.AsksLessThan(found.Demand(e.target), e.target) {
-				found.Operations, found.cut, found.EndedChain = f.Operations, &lesser, f.EndedChain
+		// What is run on a state depends on the store's threads. If it happens to hold once,
+		// that is no proof that a loss is needed.
+		tries := 1
+		if len(f.cut.followUp) > 0 {
+			tries = 4
+		}
+		for range tries {
+			if found := e.withFewerLosses(ctx, f); found != nil {
 				return found
 			}
 		}
 		return nil
 	})
+}
+
+func (e *Explorer) withFewerLosses(ctx context.Context, f *Finding) *Finding {
+	for state := range f.cut.state.Smaller() {
+		if ctx.Err() != nil {
+			break
+		}
+		lesser := modelledCut{f.cut.moment, state, f.cut.followUp}
+		found, _ := e.Check(ctx, lesser.testCase(&f.Operations))
+		if found.comesFrom(f) && !f.AsksLessThan(found.Demand(e.target), e.target) {
+			found.Operations, found.cut, found.EndedChain = f.Operations, &lesser, f.EndedChain
+			return found
+		}
+	}
+	return nil
 }
 
 // shrinkOperations leaves operations out for as long as some crash state still fails. It
