@@ -17,10 +17,11 @@ import (
 func TestABrokenPromiseIsFoundShrunkAndReplayed(t *testing.T) {
 	c := config(t, driver.Refstore, 100_000, target.Power)
 	c.Options, c.FirstOnly, c.Jobs = asyncFlush, true, 1
-	c.Known = []string{"seen-stays/read-lost"}
+	// A message that races with the flusher takes more operations, so the search goes on past one.
+	c.Known = []string{"seen-stays/read-lost", "written-during-sync:commitlog/N:acknowledged"}
 	result := runOne(t, c)
-	at := slices.IndexFunc(result.Violations, func(v crashresult.Violation) bool { return v.Signature == "durable/acknowledged-lost/power" })
-	if at < 0 {
+	at := slices.IndexFunc(result.Violations, func(v crashresult.Violation) bool { return v.Cause == "never-synced:commitlog/N:acknowledged" })
+	if at < 0 || result.Violations[at].Signature != "durable/acknowledged-lost/power" {
 		t.Fatalf("got %s: %+v", result.Reason, result.Violations)
 	}
 	v := result.Violations[at]

@@ -45,6 +45,10 @@ type Diagnosis struct {
 	// that would hold if the fault played no part, or a smaller one.
 	Simpler []Diagnosis
 
+	// Wider has the causes of bugs that give this very finding now and then, by chance. So
+	// it is no sign of a new bug where one of those is known.
+	Wider []string
+
 	Guilty *session.Call // It is nil if no one call is to blame.
 	Failed *session.Call // It is the call that was made to fail, if one was.
 	files  []string      // The trace is about these.
@@ -70,6 +74,7 @@ func (c *caseFile) diagnose() Diagnosis {
 	}
 	blamed := c.afterError(suspects)
 	c.mentionOthers(&blamed, suspects)
+	blamed.Wider = c.otherMishandlings(blamed, suspects)
 	if !c.restsOnFailedSync() {
 		blamed.Simpler = append([]Diagnosis{d}, d.Simpler...)
 	}
@@ -95,8 +100,28 @@ func (d Diagnosis) Told() string {
 	return d.Explanation + " But it was not shown that the error is needed. If it is not: " + d.Simpler[0].Explanation
 }
 
-// Causes lists the cause, and then those of the simpler diagnoses.
-func (d Diagnosis) Causes() []string { return append([]string{d.Cause}, d.SimplerCauses()...) }
+// Causes lists the cause, and then the others under which the finding may be known.
+func (d Diagnosis) Causes() (causes []string) {
+	for _, reading := range d.Readings() {
+		causes = append(causes, reading.Cause)
+	}
+	return causes
+}
+
+// Readings lists the diagnosis, and then the others that the evidence allows.
+func (d Diagnosis) Readings() []Diagnosis {
+	readings := []Diagnosis{d}
+	for _, cause := range d.Wider {
+		wider := d
+		wider.Cause, wider.Simpler, wider.Wider = cause, nil, nil
+		wider.Explanation += fmt.Sprintf(" By itself that is %s, but the known bug can do this too.", d.Cause)
+		readings = append(readings, wider)
+	}
+	for _, simpler := range d.Simpler {
+		readings = append(readings, simpler.Readings()...)
+	}
+	return readings
+}
 
 // SimplerCauses lists the causes of the simpler diagnoses.
 func (d Diagnosis) SimplerCauses() []string {

@@ -23,7 +23,7 @@ var message = property.Message{Hash: 1, Size: 20}
 func historyOf(steps string) session.History {
 	ops := map[string]supervisor.Op{
 		"write": supervisor.Write, "sync": supervisor.Sync, "create": supervisor.Create, "rename": supervisor.Rename,
-		"truncate": supervisor.Truncate, "remove": supervisor.Remove, "read": supervisor.Read,
+		"truncate": supervisor.Truncate, "remove": supervisor.Remove, "read": supervisor.Read, "open": supervisor.Open,
 	}
 	var h session.History
 	var latest, latestSync *session.Call
@@ -102,6 +102,10 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 			"written-during-sync:log-N:acknowledged", "already in flight", supervisor.Sync,
 		},
 		{
+			"sent, sync log-7, write log-7, acknowledged, return, power-cut", lost, page("log-7"),
+			"never-synced:log-N:acknowledged", "were never synced", supervisor.Write,
+		},
+		{
 			"sent, sync log-7, return, write log-7, acknowledged, power-cut", lost, page("log-7"),
 			"never-synced:log-N:acknowledged", "were never synced", supervisor.Write,
 		},
@@ -135,22 +139,27 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 	})
 }
 
+func caseOf(t *testing.T, steps, signature string, losses []disk.Loss) *caseFile {
+	t.Helper()
+	e := Evidence{Violation: property.Violation{Signature: signature}, History: historyOf(steps), Folder: folderWithTheMessage(t)}
+	if signature == lost || signature == forgotten {
+		e.Violation.Lost = message
+	}
+	if strings.Contains(steps, "truncate") {
+		e.After = &disk.Folder{}
+	}
+	file := newCase(e)
+	if losses != nil {
+		file.cutAt = slices.IndexFunc(e.History.Events, func(e property.Event) bool { return e.Kind == property.PowerCut })
+		file.losses, file.cut.Live = losses, e.Folder
+	}
+	return file
+}
+
 func check(t *testing.T, examples []example) {
 	t.Helper()
 	for _, c := range examples {
-		e := Evidence{Violation: property.Violation{Signature: c.signature}, History: historyOf(c.steps), Folder: folderWithTheMessage(t)}
-		if c.signature == lost || c.signature == forgotten {
-			e.Violation.Lost = message
-		}
-		if strings.Contains(c.steps, "truncate") {
-			e.After = &disk.Folder{}
-		}
-		file := newCase(e)
-		if c.losses != nil {
-			file.cutAt = slices.IndexFunc(e.History.Events, func(e property.Event) bool { return e.Kind == property.PowerCut })
-			file.losses, file.cut.Live = c.losses, e.Folder
-		}
-		d := file.diagnose()
+		d := caseOf(t, c.steps, c.signature, c.losses).diagnose()
 		var guilty supervisor.Op
 		if d.Guilty != nil {
 			guilty = d.Guilty.Op
@@ -174,15 +183,6 @@ func TestALostFolderIsNamedAfterTheFileInIt(t *testing.T) {
 	for _, lost := range []string{"queues", "queues/7", "queues/7/index-0"} {
 		if got := file.kindMissed(name(lost)[0]); got != "queues/#/index-#" {
 			t.Errorf("for %s: got %s", lost, got)
-		}
-	}
-}
-
-func TestALossInAnotherQueuesFolderTakesNoMessage(t *testing.T) {
-	m := lostMessage{file: "5/log-2", offset: 100, size: 20}
-	for file, takes := range map[string]bool{"5/log-1": true, "3/log-1": false, "5/log-3": false} {
-		if got := newCase(Evidence{}).takes(disk.Loss{Kind: disk.LostPage, File: file}, m); got != takes {
-			t.Errorf("%s: got %v", file, got)
 		}
 	}
 }

@@ -50,8 +50,8 @@ func (c *caseFile) isIncidental(failed int, plain Diagnosis) bool {
 		return false
 	case slices.ContainsFunc(c.losses, func(loss disk.Loss) bool { return wasToSave(record.Call, loss) }):
 		return false
-	case c.wentOnAfter(record) && c.Violation.Lost == (property.Message{}) && strings.Contains(c.Violation.Message, record.Path+" "):
-		return false // The store itself complains of the file on which the call failed.
+	case c.wentOnAfter(record) && c.Violation.Lost == (property.Message{}) && c.complainsOf(record.Path):
+		return false
 	case len(c.losses) > 0 && c.cut.State == c.Shrunk && record.Events < c.cutAt:
 		// The store relied on something that it had not synced, unless a failed write left that behind.
 		return record.Op != supervisor.Write || record.Path != c.losses[0].File || !strings.HasPrefix(plain.Cause, "unsynced:")
@@ -59,15 +59,16 @@ func (c *caseFile) isIncidental(failed int, plain Diagnosis) bool {
 	return c.stoppedAt(failed) || c.recoveredBeforeTheMessage(record)
 }
 
-// isLikeACutAtTheSync reports whether the power could as well have gone as a failed sync
-// began: the store changed nothing between that and the cut, and already owed what it lost.
+// isLikeACutAtTheSync reports whether the power could as well have gone as a failed sync, or the
+// open for one, began: the store changed nothing between that and the cut, and already owed what it lost.
 func (c *caseFile) isLikeACutAtTheSync(failed int) bool {
 	record := c.History.Calls[failed]
 	rest, _ := c.untilCrash(record)
-	if record.Op != supervisor.Sync || len(c.losses) == 0 || record.Events+len(rest.Events) != c.cutAt || c.changedAfter(failed) {
+	isForASync := record.Op == supervisor.Sync || record.Op == supervisor.Open
+	if !isForASync || len(c.losses) == 0 || record.Events+len(rest.Events) != c.cutAt || c.changedAfter(failed) {
 		return false
 	}
-	return !c.wentOnAfter(record) || c.owedBeforeError()
+	return !c.wentOnAfter(record) || record.Op == supervisor.Sync && c.owedBeforeError()
 }
 
 // wasToSave reports whether a call may be the sync that would have prevented a loss, or the open for that sync.

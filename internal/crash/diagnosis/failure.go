@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/commitlab/faults/supervisor"
+	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/session"
 )
 
@@ -13,6 +15,8 @@ import (
 // Some bugs are in the handling of one call. Others are in what the store does after any
 // failure, such as a checkpoint that was given up, and a dozen calls can bring those out.
 // So a call is part of the cause only if something ties the violation to it.
+
+const aftermath = "error-aftermath"
 
 // failures returns the indexes of the calls that failed, those of the latest session first.
 func (c *caseFile) failures() (indexes []int) {
@@ -47,7 +51,38 @@ func (c *caseFile) afterError(suspects []int) Diagnosis {
 	if c.wentOnAfter(failure) {
 		sequel = "The store went on answering, but did not allow for the work that was left half done."
 	}
-	return c.blame(failure, cause("error-aftermath", c.symptom()), sequel)
+	return c.blame(failure, cause(aftermath, c.symptom()), sequel)
+}
+
+// otherMishandlings lists the causes, apart from its own, that a diagnosis would have if the
+// evidence pointed at another of the failures. A failure that the store is known to
+// mishandle can explain whatever comes after it.
+func (c *caseFile) otherMishandlings(d Diagnosis, suspects []int) (causes []string) {
+	for _, failed := range suspects {
+		failure := c.History.Calls[failed]
+		calls := []scenario.FailingCall{failure.Failure()}
+		switch {
+		case failure.Failure() == d.Failed.Failure() && failure.Path == d.Failed.Path && !strings.HasPrefix(d.Cause, aftermath):
+			continue // The evidence has said what the store did about such a failure.
+		case failure.Op == supervisor.Open:
+			// A store opens a file to use it, and its caller mostly gets one error for both.
+			calls = append(calls, scenario.FailedRead, scenario.FailedWrite, scenario.FailedSync)
+		}
+		for _, call := range calls {
+			other := cause(mistakeAt(failure), string(call), session.FileKind(failure.Path))
+			if other != d.Cause && !slices.Contains(causes, other) {
+				causes = append(causes, other)
+			}
+		}
+	}
+	return causes
+}
+
+func mistakeAt(failure session.Record) string {
+	if failure.Phase == session.Recovery {
+		return "error-in-recovery"
+	}
+	return "error-mishandled"
 }
 
 // mentionOthers adds the failures on other files, since the evidence for one is seldom proof.
@@ -82,10 +117,7 @@ func (c *caseFile) blameCleanUp(failed int) Diagnosis {
 
 func (c *caseFile) blameCall(failed int) Diagnosis {
 	failure := c.History.Calls[failed]
-	mistake, sequel := "error-mishandled", "The store gave up, but its next recovery did not allow for what the failure had left behind."
-	if failure.Phase == session.Recovery {
-		mistake = "error-in-recovery"
-	}
+	mistake, sequel := mistakeAt(failure), "The store gave up, but its next recovery did not allow for what the failure had left behind."
 	switch {
 	case c.isCommand() && c.History.Has(session.Succeeded):
 		sequel = "The program ignored it, and exited with 0."

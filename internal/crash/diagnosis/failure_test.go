@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"example.com/commitlab/faults/disk"
 	"example.com/commitlab/faults/supervisor"
 	"example.com/commitlab/property"
 )
@@ -13,6 +14,7 @@ func TestAnErrorThatPlayedNoPartIsNotNamed(t *testing.T) {
 		{"write state, fail, write index, power-cut", hole, page("index"), "unsynced:index:dense", "An injected error came first", supervisor.Write},
 		{"write index, sync index, fail, refused, power-cut of-failed-pages", hole, page("index"), "unsynced:index:dense", "came first", supervisor.Write},
 		{"sent, acknowledged, write index, sync index, fail, scanned, power-cut", lost, page("index"), "unsynced:index:durable", "came first", supervisor.Write},
+		{"rename new state, open ., fail, power-cut", hole, []disk.Loss{{Kind: disk.LostRename, File: "new"}}, "nothing-lost:dense", "came first", supervisor.Rename},
 		{"create index, fail, killed", hole, nil, "nothing-lost:dense", "An injected error came first", 0},
 	})
 }
@@ -31,6 +33,10 @@ func TestACallIsNamedIfSomethingTiesTheViolationToIt(t *testing.T) {
 		{
 			"create log-7, sync ., fail, sent, write log-7, acknowledged, power-cut", lost, name("log-7"),
 			"error-mishandled:sync:.", "went on answering", supervisor.Sync,
+		},
+		{
+			"sent, create log-7, write log-7, open ., fail, acknowledged, power-cut", lost, name("log-7"),
+			"error-mishandled:open:.", "went on answering", supervisor.Open,
 		},
 		{
 			"sync ., fail, sent, write log-7, sync log-7, fail, acknowledged, power-cut of-failed-pages", lost, page("log-7"),

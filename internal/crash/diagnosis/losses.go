@@ -63,13 +63,19 @@ func is(op supervisor.Op, file string) func(*session.Call) bool {
 	return func(call *session.Call) bool { return call.Op == op && call.Path == file }
 }
 
+func writes(file string, offset int64) func(*session.Call) bool {
+	return func(call *session.Call) bool {
+		return is(supervisor.Write, file)(call) && call.Offset <= offset && offset < call.Offset+call.Length
+	}
+}
+
 // madeBy returns the index of the call whose change was lost. Writing through a mapping takes none.
 func (c *caseFile) madeBy(loss disk.Loss) int {
 	return lastEntered(c.beforeCut(), func(call *session.Call) bool {
 		if !losesData(loss) {
 			return call.Path == loss.File && slices.Contains(undone[loss.Kind], call.Op)
 		}
-		return is(supervisor.Write, loss.File)(call) && call.Offset <= loss.Offset && loss.Offset < call.Offset+call.Length
+		return writes(loss.File, loss.Offset)(call)
 	})
 }
 
@@ -114,7 +120,11 @@ func (c *caseFile) mishandled(loss disk.Loss) Diagnosis {
 func (c *caseFile) mishandledLosses() Diagnosis {
 	bytes := slices.IndexFunc(c.losses, losesData)
 	if bytes <= 0 || c.isCommand() {
-		return c.mishandled(c.losses[0])
+		d := c.mishandled(c.losses[0])
+		if c.mayOnlyHaveSetBack() {
+			d.Wider = []string{c.nothingLost().Cause}
+		}
+		return d
 	}
 	d := c.mishandled(c.losses[bytes])
 	d.Explanation += fmt.Sprintf(" It takes a second loss as well (%s).", c.losses[0])
@@ -149,6 +159,16 @@ func (c *caseFile) undidOnlyTheLastChange() bool {
 	return !since.Has(vouching...) && !since.Has(property.Seen, property.Killed)
 }
 
+// mayOnlyHaveSetBack reports whether a store refuses a folder whose files and lengths
+// are those of an earlier moment. A kill at that moment may well get the same refusal.
+func (c *caseFile) mayOnlyHaveSetBack() bool {
+	invariant, _ := c.signature()
+	if invariant != string(property.Opens) || c.isCommand() || slices.ContainsFunc(c.losses, losesData) {
+		return false
+	}
+	return c.cut.State == nil || c.cut.State.Needs() == disk.Linux // That model keeps such changes in their order.
+}
+
 func (c *caseFile) setBack(loss disk.Loss) Diagnosis {
 	return Diagnosis{
 		Cause: c.nothingLost().Cause,
@@ -163,9 +183,7 @@ func (c *caseFile) neverSynced(loss disk.Loss, m lostMessage) Diagnosis {
 	calls := c.beforeCut()
 	file := m.fileOr(loss)
 	d := Diagnosis{Cause: cause("never-synced", session.FileKind(file), m.promisedBy), files: []string{file, loss.File}}
-	written := lastEntered(calls, func(call *session.Call) bool {
-		return is(supervisor.Write, file)(call) && call.Offset <= m.offset && m.offset < call.Offset+call.Length
-	})
+	written := lastEntered(calls, writes(file, m.offset))
 	if losesData(loss) {
 		file, written = loss.File, c.madeBy(loss)
 	}
@@ -179,7 +197,9 @@ func (c *caseFile) neverSynced(loss disk.Loss, m lostMessage) Diagnosis {
 		d.Cause = cause(folderNeverSynced, session.FileKind(loss.File))
 		d.Explanation = fmt.Sprintf("The bytes of %s were synced, but the folder %s was not, so the cut took a name: %s.", file, path.Dir(loss.File), loss)
 		d.Guilty = callAt(calls, c.madeBy(loss))
-	case synced >= 0 && synced < written && written < returned(calls, calls[synced].Call):
+	case synced >= 0 && synced < written && c.mayHaveReliedOn(returned(calls, calls[synced].Call), written, m):
+		// A store that does not wait for a sync also writes during one now and then.
+		d.Wider = []string{d.Cause}
 		d.Cause = cause("written-during-sync", session.FileKind(file), m.promisedBy)
 		d.Explanation = fmt.Sprintf("The lost bytes of %s were written while its last sync was already in flight. A sync covers only what came before it, yet %s.", file, m.promise)
 		d.Guilty = calls[synced].Call
@@ -191,6 +211,16 @@ func (c *caseFile) neverSynced(loss disk.Loss, m lostMessage) Diagnosis {
 		d.Guilty = callAt(calls, written)
 	}
 	return d
+}
+
+// mayHaveReliedOn reports whether a sync that returned at one index was in flight at a write, and
+// could be what the store waited for. It cannot be if the message was acknowledged before it returned.
+func (c *caseFile) mayHaveReliedOn(returned, written int, m lostMessage) bool {
+	if returned < written {
+		return false
+	}
+	before := session.History{Events: c.History.Events[:c.History.Calls[returned].Events]}
+	return m.promisedBy != "acknowledged" || !acknowledges(before, c.History.Events[m.sentAt])
 }
 
 // returned returns the index at which a sync returned, or -1.

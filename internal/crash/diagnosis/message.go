@@ -39,11 +39,13 @@ var promises = map[string]string{
 
 func (c *caseFile) lostMessage() (Diagnosis, bool) {
 	m, marker := c.identify(c.Violation.Lost)
-	places := m.in(cmp.Or(c.cut.Live, c.Folder), marker)
+	live := cmp.Or(c.cut.Live, c.Folder)
+	places := m.in(live, marker)
 	if c.hadCut() && m.sentAt > c.cutAt {
 		places = m.in(c.Folder, marker)
 	} else {
-		for _, place := range places {
+		// A recovery is right to drop the whole of a batch whose end was lost.
+		for _, place := range slices.Concat(places, c.endOfBatch(m, live)) {
 			if i := slices.IndexFunc(c.losses, func(loss disk.Loss) bool { return c.takes(loss, place) }); i >= 0 {
 				return c.blameLoss(i, place), true
 			}
@@ -100,6 +102,17 @@ func (c *caseFile) identify(content property.Message) (m lostMessage, marker []b
 	return m, marker
 }
 
+// endOfBatch returns the places of the last message in m's batch, unless that is m itself.
+func (c *caseFile) endOfBatch(m lostMessage, folder *disk.Folder) []lostMessage {
+	sent := c.History.Events[m.sentAt]
+	last := len(sent.Messages) - 1
+	if last < 0 || sent.Messages[last] == c.Violation.Lost {
+		return nil
+	}
+	m.size = int64(sent.Messages[last].Size)
+	return m.in(folder, scenario.Marker(sent.Append+last, sent.Messages[last].Size))
+}
+
 // keepsBodiesPlain reports whether any message at all can be found in the store's files.
 // If not, the store may encode them, and not finding one says nothing.
 func (c *caseFile) keepsBodiesPlain() bool {
@@ -142,13 +155,24 @@ func (c *caseFile) takes(loss disk.Loss, m lostMessage) bool {
 	case loss.File == m.file && loss.Offset < m.offset+m.size:
 		return true
 	case loss.File == m.file:
-		// What a later call wrote is the next record, which this one can do without.
+		// What one call wrote may have one checksum. What a later call wrote is the next
+		// record, which this one can do without.
 		write := callAt(c.History.Calls, c.madeBy(loss))
+		if write != nil && write == c.firstWriteOf(m) {
+			return true
+		}
 		return loss.Offset < m.offset+m.size+trailerBytes && (write == nil || write.Offset <= m.offset || write.Length <= trailerBytes)
 	case loss.To == m.file, strings.HasPrefix(m.file, loss.File+"/"):
 		return true
 	}
 	return path.Dir(loss.File) == path.Dir(m.file) && session.FileKind(loss.File) == session.FileKind(m.file) && loss.File < m.file
+}
+
+// firstWriteOf returns the call that put a message in its place, or nil.
+func (c *caseFile) firstWriteOf(m lostMessage) *session.Call {
+	return callAt(c.History.Calls, slices.IndexFunc(c.History.Calls, func(r session.Record) bool {
+		return r.Events > m.sentAt && writes(m.file, m.offset)(r.Call)
+	}))
 }
 
 // cutOff is for a message that was in the crashed folder, and was gone once the store had opened it.

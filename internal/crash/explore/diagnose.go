@@ -64,14 +64,14 @@ func (f *Finding) evidence() diagnosis.Evidence {
 // PossibleCauses lists the causes that the finding may turn out to have. It runs nothing.
 func (f *Finding) PossibleCauses() []string { return diagnosis.Possible(f.evidence()) }
 
-// Prefer gives the finding one of its simpler diagnoses, if that has a known cause and its own has not.
+// Prefer gives the finding another reading of its diagnosis, if that has a known cause and its own has not.
 func (f *Finding) Prefer(known []string) {
 	if slices.Contains(known, f.Diagnosis.Cause) {
 		return
 	}
-	for _, simpler := range f.Diagnosis.Simpler {
-		if slices.Contains(known, simpler.Cause) {
-			f.Diagnosis, f.Marks = simpler, []string{simpler.Cause}
+	for _, reading := range f.Diagnosis.Readings() {
+		if slices.Contains(known, reading.Cause) {
+			f.Diagnosis, f.Marks = reading, []string{reading.Cause}
 			return
 		}
 	}
