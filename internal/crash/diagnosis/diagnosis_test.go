@@ -106,6 +106,14 @@ func TestEachMistakeHasItsOwnCause(t *testing.T) {
 			"never-synced:log-N:acknowledged", "were never synced", supervisor.Write,
 		},
 		{
+			"sent, sync log-7, write log-7, return, sync log-8, return, acknowledged, power-cut", lost, page("log-7"),
+			"never-synced:log-N:acknowledged", "were never synced", supervisor.Write,
+		},
+		{
+			"sent, sync log-7, write log-7, return, acknowledged, sync log-8, return, power-cut", lost, page("log-7"),
+			"written-during-sync:log-N:acknowledged", "already in flight", supervisor.Sync,
+		},
+		{
 			"sent, sync log-7, return, write log-7, acknowledged, power-cut", lost, page("log-7"),
 			"never-synced:log-N:acknowledged", "were never synced", supervisor.Write,
 		},

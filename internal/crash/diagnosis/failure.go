@@ -54,23 +54,24 @@ func (c *caseFile) afterError(suspects []int) Diagnosis {
 	return c.blame(failure, cause(aftermath, c.symptom()), sequel)
 }
 
-// otherMishandlings lists the causes, apart from its own, that a diagnosis would have if the
-// evidence pointed at another of the failures. A failure that the store is known to
-// mishandle can explain whatever comes after it.
+// otherMishandlings lists the causes that a diagnosis would have if it named another of the
+// failures. That can be any, if the evidence points at none. Otherwise it can only be one on
+// another kind of file in the same step, as when a full disk fails the log and its index at once.
 func (c *caseFile) otherMishandlings(d Diagnosis, suspects []int) (causes []string) {
 	for _, failed := range suspects {
 		failure := c.History.Calls[failed]
 		calls := []scenario.FailingCall{failure.Failure()}
+		together := failure.Session == d.Failed.Session && failure.Step == d.Failed.Step
 		switch {
-		case failure.Failure() == d.Failed.Failure() && failure.Path == d.Failed.Path && !strings.HasPrefix(d.Cause, aftermath):
-			continue // The evidence has said what the store did about such a failure.
+		case !strings.HasPrefix(d.Cause, aftermath) && (!together || session.FileKind(failure.Path) == session.FileKind(d.Failed.Path)):
+			continue
 		case failure.Op == supervisor.Open:
 			// A store opens a file to use it, and its caller mostly gets one error for both.
 			calls = append(calls, scenario.FailedRead, scenario.FailedWrite, scenario.FailedSync)
 		}
 		for _, call := range calls {
 			other := cause(mistakeAt(failure), string(call), session.FileKind(failure.Path))
-			if other != d.Cause && !slices.Contains(causes, other) {
+			if !slices.Contains(causes, other) {
 				causes = append(causes, other)
 			}
 		}

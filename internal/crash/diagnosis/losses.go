@@ -198,8 +198,6 @@ func (c *caseFile) neverSynced(loss disk.Loss, m lostMessage) Diagnosis {
 		d.Explanation = fmt.Sprintf("The bytes of %s were synced, but the folder %s was not, so the cut took a name: %s.", file, path.Dir(loss.File), loss)
 		d.Guilty = callAt(calls, c.madeBy(loss))
 	case synced >= 0 && synced < written && c.mayHaveReliedOn(returned(calls, calls[synced].Call), written, m):
-		// A store that does not wait for a sync also writes during one now and then.
-		d.Wider = []string{d.Cause}
 		d.Cause = cause("written-during-sync", session.FileKind(file), m.promisedBy)
 		d.Explanation = fmt.Sprintf("The lost bytes of %s were written while its last sync was already in flight. A sync covers only what came before it, yet %s.", file, m.promise)
 		d.Guilty = calls[synced].Call
@@ -214,13 +212,23 @@ func (c *caseFile) neverSynced(loss disk.Loss, m lostMessage) Diagnosis {
 }
 
 // mayHaveReliedOn reports whether a sync that returned at one index was in flight at a write, and
-// could be what the store waited for. It cannot be if the message was acknowledged before it returned.
-func (c *caseFile) mayHaveReliedOn(returned, written int, m lostMessage) bool {
-	if returned < written {
+// could be what the store waited for. It was not if the message was acknowledged before it
+// returned, or if the store first went on to sync the next file of the log.
+func (c *caseFile) mayHaveReliedOn(ended, written int, m lostMessage) bool {
+	calls := c.beforeCut()
+	promisedAt := func(i int) bool {
+		before := session.History{Events: c.History.Events[:calls[i].Events]}
+		return m.promisedBy == "acknowledged" && acknowledges(before, c.History.Events[m.sentAt])
+	}
+	if ended < written || promisedAt(ended) {
 		return false
 	}
-	before := session.History{Events: c.History.Events[:c.History.Calls[returned].Events]}
-	return m.promisedBy != "acknowledged" || !acknowledges(before, c.History.Events[m.sentAt])
+	for i := written; i < len(calls) && !promisedAt(i); i++ {
+		if call := calls[i]; call.Stage == session.Returned && call.Op == supervisor.Sync && precedes(calls[written].Path, call.Path) {
+			return false
+		}
+	}
+	return true
 }
 
 // returned returns the index at which a sync returned, or -1.

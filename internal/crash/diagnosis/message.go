@@ -165,7 +165,12 @@ func (c *caseFile) takes(loss disk.Loss, m lostMessage) bool {
 	case loss.To == m.file, strings.HasPrefix(m.file, loss.File+"/"):
 		return true
 	}
-	return path.Dir(loss.File) == path.Dir(m.file) && session.FileKind(loss.File) == session.FileKind(m.file) && loss.File < m.file
+	return precedes(loss.File, m.file)
+}
+
+// precedes reports whether two files are of one log, and in this order.
+func precedes(file, other string) bool {
+	return path.Dir(file) == path.Dir(other) && session.FileKind(file) == session.FileKind(other) && file < other
 }
 
 // firstWriteOf returns the call that put a message in its place, or nil.

@@ -15,8 +15,7 @@ func TestOnlyABugThatCanGiveAFindingByChanceCoversIt(t *testing.T) {
 		losses           []disk.Loss
 		wider            []string
 	}{
-		{"sent, sync log-7, write log-7, return, acknowledged, power-cut", lost, page("log-7"), []string{neverSynced}},
-		{"sent, write log-7, acknowledged, power-cut", lost, page("log-7"), nil},
+		{"sent, sync log-7, write log-7, return, acknowledged, power-cut", lost, page("log-7"), nil},
 
 		{"create index, write log-7, power-cut", refusal, name("index"), []string{"nothing-lost:" + refusal}},
 		{"create index, write log-7, power-cut", hole, name("index"), nil},
@@ -29,7 +28,8 @@ func TestOnlyABugThatCanGiveAFindingByChanceCoversIt(t *testing.T) {
 			"open new, fail, write state, killed", hole, nil,
 			[]string{"error-mishandled:open:new", "error-mishandled:read:new", "error-mishandled:write:new", "error-mishandled:sync:new"},
 		},
-		{"sent, write log-7, sync log-7, fail, sync log-7, fail, killed, sync log-7, recovered, power-cut of-failed-pages", lost, page("log-7"), nil},
+		{"write state, fail, killed, recovered, write index, fail, sync index, synced, killed", hole, nil, nil},
+		{"sent, write log-7, sync log-6, fail, sync log-7, fail, killed, sync log-7, recovered, power-cut of-failed-pages", lost, page("log-7"), nil},
 	} {
 		if d := caseOf(t, c.steps, c.signature, c.losses).diagnose(); !slices.Equal(d.Wider, c.wider) {
 			t.Errorf("%s: %s is covered by %q, want %q", c.steps, d.Cause, d.Wider, c.wider)
