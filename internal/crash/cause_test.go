@@ -6,6 +6,7 @@ import (
 
 	"example.com/commitlab/internal/crash/diagnosis"
 	"example.com/commitlab/internal/crash/explore"
+	crashresult "example.com/commitlab/internal/crash/result"
 	"example.com/commitlab/internal/crash/scenario"
 	"example.com/commitlab/internal/crash/target"
 )
@@ -70,6 +71,37 @@ func TestAnErrorOnAnotherQueueIsNotBlamed(t *testing.T) {
 	causes, classes := causesOf(t, s, "forgets", target.Power, target.IO)
 	if want := []string{"nothing-lost:durable"}; !slices.Equal(causes, want) || !slices.Contains(classes, target.IO) {
 		t.Errorf("got %q under %v, want %q", causes, classes, want)
+	}
+}
+
+func TestAnErrorThatWasShownToBeNeededIsStillBlamedOnceShrunk(t *testing.T) {
+	s := oneAppend()
+	s.Sessions[0].Steps[0].Producers[0] = []scenario.Append{{ID: 1, Count: 1, Size: 50}, {ID: 2, Count: 1, Size: 50}}
+	s.Sessions[0].Error = &scenario.IOError{Call: scenario.FailedWrite, Count: 1}
+	searches, err := plan(t.Context(), sloppy(t, "ignores-errors", target.Power, target.IO), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	explorer := explorerFor(t, searches[0].target)
+	found := explorer.Reproduce(t.Context(), s, "honest/acknowledged-lost")
+	if found == nil {
+		t.Fatal("the mistake did not show")
+	}
+	shrunk := explorer.Shrink(t.Context(), explorer.Diagnose(t.Context(), found), explore.ShrinkLimit)
+	if d := shrunk.Diagnosis; d.Cause != "error-mishandled:write:N/log-N" || d.Told() != d.Explanation {
+		t.Errorf("got %s: %s", d.Cause, d.Told())
+	}
+}
+
+func TestAFaultClassIsNotBlamedForACauseThatShowsWithoutIt(t *testing.T) {
+	const cause = "never-synced:log:acknowledged"
+	fs := newFindings(nil, nil)
+	fs.groups = []*group{
+		{signature: "honest/acknowledged-lost", cause: cause, occurrences: 1, example: &crashresult.Violation{Faults: []string{target.Power, target.IO}}},
+		{signature: "durable/acknowledged-lost/power", cause: cause, occurrences: 2, example: &crashresult.Violation{Faults: []string{target.Power}}},
+	}
+	if got := fs.confirmed(); len(got) != 1 || got[0].Occurrences != 3 || slices.Contains(got[0].Faults, target.IO) {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -187,8 +187,10 @@ func (fs *findings) find(signature, cause string) *group {
 	return fs.groups[i]
 }
 
-func (fs *findings) findWithoutError(signature, cause string) *group {
-	i := slices.IndexFunc(fs.groups, func(g *group) bool { return g.cause == cause && explore.MayComeDownTo(signature, g.signature) })
+func (fs *findings) findWithoutError(from *group, cause string) *group {
+	i := slices.IndexFunc(fs.groups, func(g *group) bool {
+		return g != from && g.cause == cause && explore.MayComeDownTo(from.signature, g.signature)
+	})
 	if i < 0 {
 		return nil
 	}
@@ -263,8 +265,8 @@ func (fs *findings) settled() []group {
 		copies[g] = new(*g)
 	}
 	for _, g := range fs.groups {
-		for _, cause := range g.simpler {
-			into := copies[fs.findWithoutError(g.signature, cause)]
+		for _, cause := range append([]string{g.cause}, g.simpler...) {
+			into := copies[fs.findWithoutError(g, cause)]
 			if from := copies[g]; into != nil && into.example != nil && !slices.Contains(into.example.Faults, target.IO) {
 				into.occurrences, into.atStake = into.occurrences+from.occurrences, max(into.atStake, from.atStake)
 				if from.first.states < into.first.states {

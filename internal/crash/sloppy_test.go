@@ -91,7 +91,7 @@ func (l *sloppyLog) Append(entries [][]byte) (int64, error) {
 		}
 		record = nil
 	}
-	if _, err := l.file.Write(append(record, entries[0]...)); err != nil {
+	if _, err := l.file.Write(append(record, entries[0]...)); err != nil && l.mistake != "ignores-errors" {
 		return 0, err
 	}
 	l.entries = append(l.entries, slices.Clone(entries[0]))

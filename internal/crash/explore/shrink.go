@@ -43,6 +43,9 @@ func (e *Explorer) Shrink(ctx context.Context, f *Finding, limit time.Duration) 
 		}
 		if shown, _ := e.showsAfresh(ctx, step, step.Case.Tries()); shown {
 			smallest = *step
+			if len(f.Diagnosis.Simpler) == 0 {
+				smallest.Diagnosis.Simpler = nil // The fault has been shown to be needed, and a new diagnosis does not know that.
+			}
 			break
 		}
 	}
