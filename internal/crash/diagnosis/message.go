@@ -102,13 +102,19 @@ func (c *caseFile) identify(content property.Message) (m lostMessage, marker []b
 	return m, marker
 }
 
-// endOfBatch returns the places of the last message in m's batch, unless that is m itself.
+// endOfBatch returns the places of the last message in m's batch. Finding them means reading
+// the whole folder, so it returns none if that is m itself, or if there is no loss to take it.
 func (c *caseFile) endOfBatch(m lostMessage, folder *disk.Folder) []lostMessage {
 	sent := c.History.Events[m.sentAt]
-	last := len(sent.Messages) - 1
-	if last < 0 || sent.Messages[last] == c.Violation.Lost {
+	if len(c.losses) == 0 || len(sent.Messages) == 0 || sent.Messages[len(sent.Messages)-1] == c.Violation.Lost {
 		return nil
 	}
+	return m.lastOf(sent, folder)
+}
+
+// lastOf returns a copy of m for each file that has an append's last message.
+func (m lostMessage) lastOf(sent property.Event, folder *disk.Folder) []lostMessage {
+	last := len(sent.Messages) - 1
 	m.size = int64(sent.Messages[last].Size)
 	return m.in(folder, scenario.Marker(sent.Append+last, sent.Messages[last].Size))
 }

@@ -153,8 +153,7 @@ func (c *caseFile) hasLostMessage(sent property.Event) bool {
 // was to write or sync. An answer for another append may just have been on its way.
 func (c *caseFile) acknowledgedWhatFailed(failure session.Record) bool {
 	return slices.ContainsFunc(c.acknowledgedInFlight(failure), func(sent property.Event) bool {
-		last := len(sent.Messages) - 1
-		places := lostMessage{}.in(c.Folder, scenario.Marker(sent.Append+last, sent.Messages[last].Size))
+		places := lostMessage{}.lastOf(sent, c.Folder)
 		unsynced := failure.Op == supervisor.Sync && slices.ContainsFunc(places, func(m lostMessage) bool { return m.file == failure.Path })
 		return c.hasLostMessage(sent) || len(places) == 0 || unsynced
 	})
