@@ -51,7 +51,7 @@ func Check(rules Rules, history []Event) (*Violation, error) {
 			break // the store has declared that nothing binds from here on
 		}
 		if f := j.apply(&history[i]); f != nil {
-			return &Violation{Invariant: f.invariant, Signature: j.signature(f), Message: f.message, Lost: f.lost}, nil
+			return &Violation{Invariant: f.invariant, Signature: j.signature(f), Message: f.message, Lost: f.lost, Obligation: wording[f.owedFor].word}, nil
 		}
 	}
 	return nil, nil

@@ -113,6 +113,25 @@ func TestBadHistoriesAreRejected(t *testing.T) {
 	}
 }
 
+func TestAViolationSaysWhyTheLostMessageHadToStay(t *testing.T) {
+	for _, c := range []struct {
+		rules   property.Rules
+		history timeline
+		want    string
+	}{
+		{power, concat(acked("a", 0), cut, recovered("")), "acknowledged"},
+		{kill, concat(acked("a", 0), synced, cut, recovered("")), "synced"},
+		{power, concat(acked("a", 0), expiring(1), cut, recovered("")), "acknowledged"},
+		{kill, concat(acked("a", 0), synced, expiring(1), cut, recovered("")), "synced"},
+		{firm, concat(acked("a", 0), killed, recovered("a"), expiring(1), cut, recovered("")), "recovered"},
+		{power, concat(sent("a"), sentBy(1, 0, "b"), answered('b', 1), cut, recovered("b")), ""},
+	} {
+		if v, err := property.Check(c.rules, c.history); err != nil || v == nil || v.Obligation != c.want {
+			t.Errorf("Check = %+v, %v; want the obligation %q", v, err, c.want)
+		}
+	}
+}
+
 var legalHistories = []struct {
 	name    string
 	rules   property.Rules

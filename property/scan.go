@@ -156,15 +156,15 @@ func (x *examination) checkDensity(queue int) {
 	}
 }
 
-// wording gives, for each reason, the invariant, the symptom and the clause that tells it.
+// wording gives, for each reason, the invariant that a loss breaks, and the reason as a word and as a clause.
 var wording = map[reason]struct {
-	invariant       Invariant
-	symptom, clause string
+	invariant    Invariant
+	word, clause string
 }{
-	acknowledged: {Durable, "acknowledged-lost", "was acknowledged"},
-	synced:       {Durable, "synced-lost", "was acknowledged, before a Sync that returned,"},
-	read:         {SeenStays, "read-lost", "was read by a consumer"},
-	recovered:    {Stable, "recovered-lost", "was served after an earlier recovery"},
+	acknowledged: {Durable, "acknowledged", "was acknowledged"},
+	synced:       {Durable, "synced", "was acknowledged, before a Sync that returned,"},
+	read:         {SeenStays, "read", "was read by a consumer"},
+	recovered:    {Stable, "recovered", "was served after an earlier recovery"},
 }
 
 func (x *examination) checkObligation(m *tracked) {
@@ -175,17 +175,17 @@ func (x *examination) checkObligation(m *tracked) {
 	q, owed := x.queues[m.queue], m.stays[noCrash]
 	if m.expirable() && !served {
 		if m.offset >= q.Max {
-			x.add(finding{invariant: Stable, symptom: "expired-offset-forgotten", absence: true, lost: m.content, message: fmt.Sprintf(
+			x.add(finding{invariant: Stable, symptom: "expired-offset-forgotten", absence: true, lost: m.content, owedFor: owed.reason, message: fmt.Sprintf(
 				"%s: offset %d was used by %v, which the store was allowed to expire, and would be given again: %s", x.judge.name(m.queue), m.offset, m, describe(q))})
 		}
 		return
 	}
 	w := wording[owed.reason]
-	f := finding{invariant: w.invariant, symptom: w.symptom, absence: !served}
+	f := finding{invariant: w.invariant, symptom: w.word + "-lost", absence: !served}
 	f.message = fmt.Sprintf("%s: %v %s at offset %d, and is gone; %s", x.judge.name(m.queue), m, w.clause, m.offset, describe(q))
-	f.lost = m.content
+	f.lost, f.owedFor = m.content, owed.reason
 	if served {
-		f.lost = Message{}
+		f.lost, f.owedFor = Message{}, noReason
 		f.message = fmt.Sprintf("%s: %v %s at offset %d, and is now at offset %d", x.judge.name(m.queue), m, w.clause, m.offset, offset)
 	}
 	if w.invariant == Durable && (owed.afterFailedWrite || owed.afterFailedSync && x.judge.lostFailedSync) {

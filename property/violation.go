@@ -40,6 +40,10 @@ type Violation struct {
 
 	// Lost is the message that is gone, if that is what is wrong, and otherwise zero.
 	Lost Message
+
+	// Obligation says why the store had to keep Lost, or at least its offset: it had been
+	// "acknowledged", "synced", "read" or "recovered". It is empty if nothing is lost.
+	Obligation string
 }
 
 // finding is a broken invariant as one check sees it. Of those from one event, the
@@ -50,6 +54,7 @@ type finding struct {
 	message   string
 	absence   bool // something was not served, which a reported error would explain
 	lost      Message
+	owedFor   reason // why the lost message had to stay
 }
 
 // gravest returns the first of the findings that rank highest.

@@ -151,7 +151,7 @@ func caseOf(t *testing.T, steps, signature string, losses []disk.Loss) *caseFile
 	t.Helper()
 	e := Evidence{Violation: property.Violation{Signature: signature}, History: historyOf(steps), Folder: folderWithTheMessage(t)}
 	if signature == lost || signature == forgotten {
-		e.Violation.Lost = message
+		e.Violation.Lost, e.Violation.Obligation = message, "acknowledged"
 	}
 	if strings.Contains(steps, "truncate") {
 		e.After = &disk.Folder{}
@@ -174,6 +174,16 @@ func check(t *testing.T, examples []example) {
 		}
 		if d.Cause != c.cause || !crashresult.IsCause(d.Cause) || !strings.Contains(d.Explanation, c.says) || guilty != c.guilty {
 			t.Errorf("%s:\ngot %s, blaming %v: %s\nwant %s, which says %q", c.steps, d.Cause, d.Guilty, d.Explanation, c.cause, c.says)
+		}
+	}
+}
+
+func TestAForgottenOffsetHasTheCauseOfALostMessage(t *testing.T) {
+	for _, signature := range []string{"durable/synced-lost/power", forgotten} {
+		file := caseOf(t, "sent, write log-7, acknowledged, expiring, power-cut", signature, page("log-7"))
+		file.Violation.Lost, file.Violation.Obligation = message, "synced"
+		if d := file.diagnose(); d.Cause != "never-synced:log-N:synced" || !strings.Contains(d.Explanation, "a Sync returned") {
+			t.Errorf("%s: got %s: %s", signature, d.Cause, d.Explanation)
 		}
 	}
 }

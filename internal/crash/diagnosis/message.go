@@ -88,11 +88,7 @@ func (c *caseFile) blameLoss(index int, m lostMessage) Diagnosis {
 
 // identify returns what the history says of a message, and bytes by which to find it in a file.
 func (c *caseFile) identify(content property.Message) (m lostMessage, marker []byte) {
-	_, symptom := c.signature()
-	m.promisedBy = strings.TrimSuffix(symptom, "-lost")
-	if promises[m.promisedBy] == "" { // It need not have been served any more, but it left no trace either.
-		m.promisedBy = "acknowledged"
-	}
+	m.promisedBy = c.Violation.Obligation
 	m.promise, m.size = promises[m.promisedBy], int64(content.Size)
 	for at, event := range c.History.Events {
 		if i := slices.Index(event.Messages, content); i >= 0 {
