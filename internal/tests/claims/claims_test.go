@@ -5,6 +5,7 @@ package claims_test
 import (
 	"flag"
 	"os"
+	"slices"
 	"testing"
 
 	"example.com/commitlab/faults/supervisor"
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func campaign(t *testing.T, b bug, promise store.Promise, faults []string, states int64) (verdict crashresult.Verdict, reason string, found []crashresult.Violation) {
+func campaign(t *testing.T, b bug, promise store.Promise, faults []string, states int64, known []string) crashresult.Target {
 	t.Helper()
 	if err := supervisor.Check(); err != nil || testing.Short() {
 		t.Skip("too slow for -short, or no supervisor: ", err)
@@ -45,22 +46,22 @@ func campaign(t *testing.T, b bug, promise store.Promise, faults []string, state
 	workload.Topics, workload.QueuesPerTopic = 1, 2
 	result, err := crash.Run(t.Context(), crash.Config{
 		Stores: []driver.Spec{spec}, Promises: []store.Promise{promise}, Workload: workload,
-		Faults: faults, Disk: crash.DefaultDisk, FileSystem: crash.DefaultFS, States: states, Seed: 1, FirstOnly: true,
+		Faults: faults, Disk: crash.DefaultDisk, FileSystem: crash.DefaultFS, States: states, Seed: 1, FirstOnly: true, Known: known,
 		Shard: 1, Shards: 1, Jobs: crash.DefaultJobs(), OpTimeout: crash.DefaultOpTimeout, Out: t.TempDir(),
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	row := result.Stores[0]
-	t.Logf("%s after %d states", row.Verdict, row.States)
-	return row.Verdict, row.Reason, row.Violations
+	t.Logf("%s after %d states: %s", row.Verdict, row.States, row.Reason)
+	return row
 }
 
 func TestTheSoundStoreHolds(t *testing.T) {
 	for _, promise := range []store.Promise{store.Power, store.Kill} {
 		t.Run(string(promise), func(t *testing.T) {
-			if verdict, reason, found := campaign(t, noBug, promise, target.DefaultClasses(), *soundStates); verdict != crashresult.Held {
-				t.Errorf("%s: %s: %+v", verdict, reason, found)
+			if got := campaign(t, noBug, promise, target.DefaultClasses(), *soundStates, nil); got.Verdict != crashresult.Held {
+				t.Errorf("it did not hold: %+v", got.Violations)
 			}
 		})
 	}
@@ -75,9 +76,18 @@ func TestEachBrokenTwinIsCaught(t *testing.T) {
 		dividedBatch: "atomic/partial-batch",
 	} {
 		t.Run(string(b), func(t *testing.T) {
-			verdict, reason, found := campaign(t, b, store.Kill, []string{"power"}, mostStates)
-			if verdict != crashresult.Violated || found[0].Signature != want {
-				t.Errorf("%s: %s: %+v; want %s", verdict, reason, found, want)
+			// A bug has several symptoms, and the store's threads decide which comes first. A lost
+			// message that was to be expired shows as a forgotten offset, for example. So each
+			// campaign goes on past the symptoms that have ended an earlier one.
+			var seen []string
+			for !slices.Contains(seen, want) {
+				got := campaign(t, b, store.Kill, []string{target.Power}, mostStates, seen)
+				if got.Verdict != crashresult.Violated {
+					t.Fatalf("it showed %q, and not %s", seen, want)
+				}
+				for _, v := range got.Violations {
+					seen = append(seen, v.Signature)
+				}
 			}
 		})
 	}
