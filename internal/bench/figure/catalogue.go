@@ -117,7 +117,7 @@ var (
 		savedIn: func(s *summary) **estimate { return &s.MessagesPerSecond },
 	}
 	Settled = &Figure{
-		Title: "Settled", Heading: "settled/s", Column: "settled_messages_per_second", GoUnit: "settled-msgs/s",
+		Title: "Settled throughput", Heading: "settled/s", Column: "settled_messages_per_second", GoUnit: "settled-msgs/s",
 		Group: Speed, Unit: perSecond, HigherIsBetter: true, ShowInterval: true,
 		ofRun:   func(r *run) float64 { return orZero(r.Sustained).MessagesPerSecond },
 		savedIn: func(s *summary) **estimate { return &s.SettledMessagesPerSecond },

@@ -21,7 +21,7 @@ const introduction = `# Baseline
 
 ![Each store's speed and crash verdict, as in the table below](` + chartFile + `)
 
-Each row is one store with one set of options: its speed, and what each kind of fault does to it. A speed is the median of interleaved
+Each row is one store with one set of options: its speed, and what each kind of fault does to it. A speed is in messages a second, and is the median of interleaved
 runs, with the slowest and the fastest in brackets. Compare speeds only under one promise. "Held" means that no violation was found in
 the states tried, which is evidence and not proof. Campaigns mostly use files of a few KiB, so a violation may need far more traffic
 at a store's default sizes.
