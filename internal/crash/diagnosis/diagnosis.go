@@ -203,6 +203,9 @@ func Faults(history session.History) []string {
 
 func (c *caseFile) withoutError() Diagnosis {
 	if d, found := c.renamedBeforeSync(); found {
+		if c.cut.State != c.Shrunk { // The losses of an earlier cut have not been shown to be needed.
+			d.Simpler = []Diagnosis{c.nothingLost()}
+		}
 		return d
 	}
 	if c.Violation.Lost != (property.Message{}) {

@@ -188,6 +188,27 @@ func TestAForgottenOffsetHasTheCauseOfALostMessage(t *testing.T) {
 	}
 }
 
+func TestAnEarlierCutIsNotBlamedForWhatCameThroughIt(t *testing.T) {
+	const written, thenLost = "sent, write log-7, acknowledged, write log-3, power-cut", ", recovered, expiring, killed, recovered"
+	for _, c := range []struct {
+		steps, signature, file, cause string
+		mayNeedNoLoss                 bool
+	}{
+		{written + ", recovered", lost, "log-3", "never-synced:log-N:acknowledged", false},
+		{written + ", killed, recovered", lost, "log-3", "never-synced:log-N:acknowledged", false},
+		{written + thenLost, lost, "log-3", "earlier-cut:durable", true},
+		{written + thenLost, forgotten, "log-3", "earlier-cut:stable", true},
+		{"write new, rename new hint, power-cut" + thenLost, hole, "hint", "renamed-before-sync:hint", true},
+	} {
+		file := caseOf(t, c.steps, c.signature, page(c.file))
+		file.cut.State = &disk.State{} // It is not the state that was shrunk.
+		d := file.diagnose()
+		if d.Cause != c.cause || slices.Contains(d.Causes(), file.nothingLost().Cause) != c.mayNeedNoLoss {
+			t.Errorf("%s: got %q, want %s", c.steps, d.Causes(), c.cause)
+		}
+	}
+}
+
 func TestALostFolderIsNamedAfterTheFileInIt(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, fstest.MapFS{"queues/7/index-0": {}, "queues-old": {}}); err != nil {

@@ -41,7 +41,8 @@ func (c *caseFile) lostMessage() (Diagnosis, bool) {
 	m, marker := c.identify(c.Violation.Lost)
 	live := cmp.Or(c.cut.Live, c.Folder)
 	places := m.in(live, marker)
-	if c.hadCut() && m.sentAt > c.cutAt {
+	spared := c.hadCut() && (m.sentAt > c.cutAt || c.recoveredFromCut())
+	if spared {
 		places = m.in(c.Folder, marker)
 	} else {
 		// A recovery is right to drop the whole of a batch whose end was lost.
@@ -62,12 +63,19 @@ func (c *caseFile) lostMessage() (Diagnosis, bool) {
 	switch {
 	case len(places) > 0:
 		return Diagnosis{}, false
-	case len(c.losses) > 0 && m.sentAt < c.cutAt && !c.keepsBodiesPlain():
+	case len(c.losses) > 0 && !spared && !c.keepsBodiesPlain():
 		return c.neverSynced(c.losses[0], m), true
 	case c.hadCut():
 		return Diagnosis{}, false
 	}
 	return c.notInFiles(m), true
+}
+
+// recoveredFromCut reports whether a recovery passed between the cut and the violation. That
+// one had every message that the store owed, so the cut took none, however near it came.
+func (c *caseFile) recoveredFromCut() bool {
+	between := session.History{Events: c.History.Events[c.cutAt : len(c.History.Events)-1]}
+	return between.Has(property.Recovered)
 }
 
 // blameLoss is for a message that was taken by the loss with this index. Under the linux
