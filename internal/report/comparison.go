@@ -31,12 +31,19 @@ type Entry struct {
 	Ranked      CrashStatus           // by the faults that all the comparison's stores met
 	Score       *benchresult.Estimate // by the comparison's figure; nil if there is none
 	ScoreText   string                // the score in words
+	Unsettled   bool                  // some run's rate never settled, so the score may not last
 
 	evidence []Target
 }
 
 // Comparisons ranks the stores of bench under each of its loads, in the order run.
 func Comparisons(bench benchresult.Bench, targets []Target) []Comparison {
+	unsettled := map[benchresult.BenchCase]bool{}
+	for _, run := range bench.Runs {
+		if run.Sustained != nil && run.Sustained.Unsettled != "" {
+			unsettled[run.BenchCase] = true
+		}
+	}
 	var comparisons []Comparison
 	index := map[benchresult.BenchCase]int{}
 	for _, summary := range bench.Summaries {
@@ -47,6 +54,7 @@ func Comparisons(bench benchresult.Bench, targets []Target) []Comparison {
 			comparisons = append(comparisons, Comparison{BenchCase: summary.Load(), Shape: summary.Shape})
 		}
 		entry := Entry{BenchSummary: summary, CrashStatus: crashStatusOf(summary, bench, targets)}
+		entry.Unsettled = unsettled[summary.BenchCase]
 		entry.evidence, _ = evidenceFor(summary, targets)
 		comparisons[i].Entries = append(comparisons[i].Entries, entry)
 	}
@@ -178,6 +186,9 @@ func (e Entry) Caveats() string {
 	}
 	if e.Saturated {
 		marks = append(marks, "fell behind")
+	}
+	if e.Unsettled {
+		marks = append(marks, "a run never settled")
 	}
 	if n := e.Clamped(); n > 0 {
 		marks = append(marks, humanize.Comma(n)+" clamped")

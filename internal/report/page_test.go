@@ -79,3 +79,16 @@ func FuzzAnyResultIsDrawn(f *testing.F) {
 		}
 	})
 }
+
+func TestASpeedThatNeverSettledIsMarkedWhereItStands(t *testing.T) {
+	for why, marked := range map[string]bool{"": false, "it expired nothing": true} {
+		s := measured("a", 10)
+		run := benchresult.BenchRun{BenchCase: s.BenchCase, Sustained: &benchresult.Sustained{Unsettled: why}}
+		page := html(t, Input{Benches: []benchresult.Bench{{Summaries: []summary{s}, Runs: []benchresult.BenchRun{run}}}})
+		for _, mark := range []string{"a run never settled, so this may not last</small>", `<span class="mark">a run never settled`} {
+			if strings.Contains(page, mark) != marked {
+				t.Errorf("for %q, the presence of %q should be %v", why, mark, marked)
+			}
+		}
+	}
+}
