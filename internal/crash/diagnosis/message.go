@@ -39,12 +39,13 @@ var promises = map[string]string{
 
 func (c *caseFile) lostMessage() (Diagnosis, bool) {
 	m, marker := c.identify(c.Violation.Lost)
-	live := cmp.Or(c.cut.Live, c.Folder)
-	places := m.in(live, marker)
 	spared := c.hadCut() && (m.sentAt > c.cutAt || c.recoveredFromCut())
+	var places []lostMessage
 	if spared {
 		places = m.in(c.Folder, marker)
 	} else {
+		live := cmp.Or(c.cut.Live, c.Folder)
+		places = m.in(live, marker)
 		// A recovery is right to drop the whole of a batch whose end was lost.
 		for _, place := range slices.Concat(places, c.endOfBatch(m, live)) {
 			if i := slices.IndexFunc(c.losses, func(loss disk.Loss) bool { return c.takes(loss, place) }); i >= 0 {
